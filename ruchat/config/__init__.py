@@ -1,0 +1,1 @@
+"""Settings, teams and model profiles."""

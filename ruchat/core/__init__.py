@@ -1,0 +1,1 @@
+"""Data and protocols. No I/O."""

@@ -1,0 +1,24 @@
+"""Failures that end a command. Expected failures inside a run are values, not exceptions."""
+
+
+class RuchatError(Exception):
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(f"{cause} {remedy}".strip())
+        self.cause = cause
+        self.remedy = remedy
+
+
+class UsageError(RuchatError):
+    """The call, the configuration or the machine's set-up is wrong."""
+
+
+class BackendError(RuchatError):
+    """The model server cannot be reached, or keeps failing."""
+
+
+class PromptTooLargeError(RuchatError):
+    """A prompt does not fit the model's window."""
+
+
+class ForbiddenPathError(RuchatError):
+    """A path that no tool or edit may read or write."""

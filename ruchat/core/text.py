@@ -1,0 +1,56 @@
+"""One reading of a file's bytes as text, so that every package counts the same lines."""
+
+import codecs
+from dataclasses import dataclass
+
+_BOMS = (
+    (codecs.BOM_UTF8, "utf-8"),
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """Text that encodes back to exactly the bytes it came from."""
+
+    text: str
+    encoding: str = "utf-8"
+    bom: bytes = b""
+
+    def encode(self, text: str) -> bytes:
+        return self.bom + text.encode(self.encoding)
+
+
+def decode(data: bytes) -> Decoded | None:
+    """None for binary data."""
+    bom, encoding = next((pair for pair in _BOMS if data.startswith(pair[0])), (b"", "utf-8"))
+    try:
+        decoded = Decoded(data[len(bom) :].decode(encoding), encoding, bom)
+    except UnicodeDecodeError:
+        decoded = Decoded(data.decode("latin-1"), "latin-1")
+    return None if "\0" in decoded.text else decoded
+
+
+def plain_text(data: bytes) -> str | None:
+    """The text with LF endings, as parsers and prompts see it. None for binary data."""
+    decoded = decode(data)
+    return None if decoded is None else decoded.text.replace("\r\n", "\n")
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines with their endings. Unlike `str.splitlines`, a form feed or U+2028 ends no line."""
+    *whole, last = text.split("\n")
+    return [line + "\n" for line in whole] + ([last] if last else [])
+
+
+def clip(text: str, limit: int) -> str:
+    """At most about `limit` characters: the start and the end, with the gap named."""
+    if len(text) <= limit:
+        return text
+    tail = limit // 3
+    return (
+        f"{text[: limit - tail]}\n[… {len(text) - limit} characters left out …]\n{text[len(text) - tail :]}"
+    )

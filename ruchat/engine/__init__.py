@@ -1,0 +1,1 @@
+"""The runner, and a stage's door to the world."""

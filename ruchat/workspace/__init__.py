@@ -1,0 +1,1 @@
+"""Git, worktrees, the sandbox and test runners."""
