@@ -15,7 +15,7 @@ class Symbol(Frozen):
     name: str  # qualified by its containers: "Cart.total"
     kind: SymbolKind
     start: int  # decorators, attributes, `export` and attached doc comments included
-    body: int  # the first line after the signature and any docstring
+    body: int  # the first line after the signature and any docstring; their own line, if code shares it
     end: int
     is_test: bool = False
 
