@@ -1,0 +1,148 @@
+"""`ruchat model`: list, pull and import."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ruchat.cli.common import HERE, Json, Repo, emit, err, out, plain
+
+if TYPE_CHECKING:
+    from ruchat.app.models import Inventory
+    from ruchat.models.install.progress import OnProgress, Progress
+
+app = typer.Typer(help="List and install models.", no_args_is_help=True)
+
+_TOO_SMALL_TO_SHOW_BYTES = 5_000_000
+
+
+@app.command("list")
+def list_(repo: Repo = HERE, as_json: Json = False) -> None:
+    """Show the installed models, and which one ruchat would choose."""
+    import asyncio
+
+    from ruchat.app.models import list_models
+
+    inventory = asyncio.run(list_models(repo))
+    if as_json:
+        emit(inventory)
+    else:
+        _show(inventory)
+
+
+@app.command()
+def pull(
+    name: Annotated[
+        str | None, typer.Argument(help="Left out: a good coding model that fits this machine's memory.")
+    ] = None,
+    repo: Repo = HERE,
+    as_json: Json = False,
+) -> None:
+    """Download a model from Ollama's library."""
+    import asyncio
+
+    from ruchat.app.models import pull_model
+
+    with _progress() as on_progress:
+        model = asyncio.run(pull_model(repo, name, on_progress))
+    if as_json:
+        emit(model)
+    else:
+        out.print(plain(f"Pulled {model.name}."))
+
+
+@app.command("import")
+def import_(
+    source: Annotated[str, typer.Argument(help="A Hugging Face name, a model's folder, or a GGUF file.")],
+    name: Annotated[
+        str | None, typer.Option(help="Its name in Ollama. Replaces a model of that name.")
+    ] = None,
+    quantize: Annotated[
+        str | None, typer.Option(help="q4_k_s, q4_k_m, q8_0 (the default for chat models) or f16.")
+    ] = None,
+    repo: Repo = HERE,
+    as_json: Json = False,
+) -> None:
+    """Bring a model into Ollama from Hugging Face or from disk."""
+    import asyncio
+
+    from ruchat.app.models import import_model
+
+    with _progress() as on_progress:
+        imported = asyncio.run(import_model(repo, source, name, quantize, on_progress))
+    for warning in imported.warnings:
+        err.print(f"warning: {warning}", style="yellow")
+    if as_json:
+        emit(imported)
+    else:
+        out.print(f"Imported {imported.name}." if imported.changed else f"{imported.name} is up to date.")
+
+
+def _show(inventory: "Inventory") -> None:
+    from rich.filesize import decimal
+    from rich.table import Table
+
+    table = Table("", "NAME", "SIZE", "PARAMETERS", "CAPABILITIES", box=None, pad_edge=False)
+    for column in table.columns:
+        column.overflow = "fold"
+    for model in inventory.models:
+        table.add_row(
+            "*" if model.name == inventory.chosen else "",
+            plain(model.name),
+            decimal(model.size_bytes),
+            _count(model.parameters),
+            plain(", ".join(model.capabilities)),
+        )
+    if inventory.models:
+        out.print(table)
+    if inventory.chosen:
+        out.print("* is what ruchat uses when no model is named.")
+    else:
+        out.print(f"No chat model is installed. `ruchat model pull` gets {inventory.recommended}.")
+
+
+def _count(parameters: int | None) -> str:
+    if parameters is None:
+        return "?"
+    return f"{parameters / 1e9:.1f}B" if parameters >= 1e9 else f"{parameters / 1e6:.0f}M"
+
+
+@contextmanager
+def _progress() -> Iterator["OnProgress"]:
+    """A bar on a terminal; elsewhere a line for each quarter of each activity."""
+    from rich import progress as bars
+
+    display = bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.DownloadColumn(),
+        bars.TransferSpeedColumn(),
+        bars.TimeRemainingColumn(),
+        console=err,
+        transient=True,
+    )
+    printed: set[str] = set()
+
+    def as_bar(update: "Progress") -> None:
+        if [task.description for task in display.tasks] != [plain(update.activity)]:
+            for earlier in display.task_ids:
+                display.remove_task(earlier)
+            display.add_task(plain(update.activity), total=None, completed=update.done_bytes)
+        display.update(display.task_ids[0], completed=update.done_bytes, total=update.total_bytes)
+
+    def as_line(update: "Progress") -> None:
+        line, total = plain(update.activity), update.total_bytes
+        if total is not None:
+            if total < _TOO_SMALL_TO_SHOW_BYTES:
+                return
+            line += f": {4 * update.done_bytes // total * 25}% of {total / 1e6:,.0f} MB"
+        if line not in printed:
+            printed.add(line)
+            err.print(line)
+
+    if err.is_terminal:
+        with display:
+            yield as_bar
+    else:
+        yield as_line

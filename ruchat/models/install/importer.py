@@ -1,0 +1,163 @@
+"""Turns safetensors or a GGUF file into an Ollama model with the right pre-tokenizer and chat template."""
+
+import codecs
+import hashlib
+import os
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+
+from ruchat.core.data import Frozen
+from ruchat.core.errors import UsageError
+from ruchat.models.install import pretokenizers
+from ruchat.models.install.blobs import Blob
+from ruchat.models.install.gguf import read_header
+from ruchat.models.install.progress import OnProgress
+from ruchat.models.install.server import Server, StoredModel, full_name
+from ruchat.models.install.sources import Source, default_name, open_source
+from ruchat.models.install.templates import FORMATS, ChatFormat, chat_format
+from ruchat.models.install.traits import Traits, read_traits
+
+_DEFAULT_QUANTIZATION = "q8_0"
+_UNQUANTIZED = "f16"
+_QUANTIZATIONS = ("q4_k_s", "q4_k_m", "q8_0", _UNQUANTIZED)  # all that Ollama can produce
+
+
+class Imported(Frozen):
+    name: str
+    changed: bool = True  # False when the server already had exactly this
+    chat_format: str | None = None
+    pre_tokenizer: str | None = None
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Importer:
+    server: Server
+    cache: Path
+    on_progress: OnProgress
+
+    async def run(self, source: str, name: str | None = None, quantize: str | None = None) -> Imported:
+        """Only a `name` that the caller chose may replace an installed model."""
+        quantize = quantize.lower() if quantize else None
+        if quantize not in (None, *_QUANTIZATIONS):
+            raise UsageError(f"{quantize!r} is not a quantization.", f"Use {', '.join(_QUANTIZATIONS)}.")
+        name = full_name(name) if name else None
+        try:
+            async with open_source(source, quantize, self.cache / "downloads") as opened:
+                return await self._import_once(opened, name, quantize)
+        except OSError as error:
+            raise UsageError(
+                f"The import cannot use {error.filename or 'a file'}: {error.strerror or error}.",
+                f"Check the file, its permissions and the free space in {self.cache}.",
+            ) from error
+
+    async def _import_once(self, source: Source, chosen_name: str | None, quantize: str | None) -> Imported:
+        name = chosen_name or full_name(default_name(source.title))
+        if installed := await self.server.digest(name):
+            if earlier := _read_receipt(self._receipt(source, quantize, installed)):
+                return earlier.model_copy(update={"name": name, "changed": False})
+            if not chosen_name:
+                raise UsageError(
+                    f"Ollama already has another model called {name}.",
+                    f"Choose a new name with --name, or replace that model with --name {name}.",
+                )
+        imported = await self._build(name, await source.fetch(self.on_progress), quantize)
+        receipt = self._receipt(source, quantize, await self.server.digest(name))
+        receipt.parent.mkdir(parents=True, exist_ok=True)
+        receipt.write_text(imported.model_dump_json(), encoding="utf-8")
+        source.discard_downloads()
+        return imported
+
+    def _receipt(self, source: Source, quantize: str | None, digest: str | None) -> Path:
+        """The file that exists if these inputs once gave the model with this digest."""
+        inputs = (source.version(), quantize, [known.ollama_template() for known in FORMATS], digest)
+        return self.cache / "imports" / f"{hashlib.sha256(repr(inputs).encode()).hexdigest()}.json"
+
+    async def _build(self, name: str, files: dict[str, Path], quantize: str | None) -> Imported:
+        traits = read_traits(files)
+        chat = None if traits.is_embedder else chat_format(traits.chat_template)
+        # Each file goes under its own path: an embedder's pooling is read from a subfolder.
+        digests = {label: await self.server.upload(label, _blob(path)) for label, path in files.items()}
+        # The model gets its real name only once it is right.
+        draft = f"ruchat-import-{secrets.token_hex(4)}"
+        try:
+            await self.server.create(draft, digests, _quantization(quantize, traits, files))
+            converted = await self.server.stored(draft)
+            parts, pre_tokenizer = await self._with_right_pre_tokenizer(converted, traits)
+            await self.server.create(
+                name,
+                {f"model-{index}.gguf": digest for index, digest in enumerate(parts)},
+                template=chat.ollama_template() if chat else None,
+                stop=chat.markers if chat else (),
+            )
+        finally:
+            await self.server.delete(draft)
+        is_misread = converted.settings.get("tokenizer.ggml.model") == "gpt2" and (
+            pre_tokenizer in (None, pretokenizers.UNRECOGNISED)
+        )
+        return Imported(
+            name=name,
+            chat_format=chat.name if chat else None,
+            pre_tokenizer=pre_tokenizer,
+            warnings=_warnings(traits, chat, is_misread),
+        )
+
+    async def _with_right_pre_tokenizer(
+        self, converted: StoredModel, traits: Traits
+    ) -> tuple[list[str], str | None]:
+        """The digests of the model's files, and the pre-tokenizer that they name."""
+        recorded, needed = converted.settings.get(pretokenizers.KEY), traits.pre_tokenizer
+        if not converted.files:
+            raise UsageError("Ollama did not convert the model to GGUF.", "Import a GGUF file of the model.")
+        if needed is None or recorded != pretokenizers.UNRECOGNISED:
+            return list(converted.files), recorded
+        (_, weights), *others = converted.files.items()
+        if not os.access(weights, os.R_OK):
+            raise UsageError(
+                f"Ollama converted the model without its pre-tokenizer ({needed}), which would garble white "
+                f"space. To correct that, ruchat has to read the server's file {weights}, and cannot.",
+                "Import on the server's machine as a user who may read that file, or import a GGUF file.",
+            )
+        corrected = read_header(weights).with_text(pretokenizers.KEY, needed)
+        return [await self.server.upload("the corrected model", corrected), *dict(others)], needed
+
+
+def _read_receipt(path: Path) -> Imported | None:
+    try:
+        return Imported.model_validate_json(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def _blob(path: Path) -> Blob:
+    """Ollama cannot read JSON that begins with a byte order mark."""
+    with path.open("rb") as file:
+        has_mark = path.suffix == ".json" and file.read(3) == codecs.BOM_UTF8
+    return Blob(path, offset=3 if has_mark else 0)
+
+
+def _quantization(asked: str | None, traits: Traits, files: dict[str, Path]) -> str | None:
+    if asked is None:
+        return None if traits.is_gguf or traits.is_embedder else _DEFAULT_QUANTIZATION
+    is_done = traits.is_gguf and any(asked in path.name.lower() for path in files.values())
+    return None if is_done or asked == _UNQUANTIZED else asked
+
+
+def _warnings(traits: Traits, chat: ChatFormat | None, is_misread: bool) -> tuple[str, ...]:
+    warnings = []
+    if is_misread:
+        warnings.append(
+            "The model's pre-tokenizer is unknown, so it may garble white space. "
+            "Prefer a GGUF file from its publisher, or `ruchat model pull`."
+        )
+    if chat is None and not traits.is_embedder:
+        known = ", ".join(each.name for each in FORMATS)
+        warnings.append(
+            f"The chat template is none of {known}, so Ollama was left to guess it. "
+            "If replies are poor, set TEMPLATE in a Modelfile, or use `ruchat model pull`."
+            if traits.chat_template
+            else "The model has no chat template, so it may not follow instructions. "
+            "Prefer its instruction-tuned version."
+        )
+    return tuple(warnings)
