@@ -1,0 +1,70 @@
+"""Scripted replies and debug sequences."""
+
+import json
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, RootModel
+
+from ruchat.config.files import load_file
+from ruchat.config.roles import keyed_by_role, role_name
+from ruchat.core.data import Strict
+from ruchat.core.spec import Imputations
+from ruchat.core.team import END, SIGNALS, Critic, Edge, Node, Role, StageKind, Team, role_family
+
+MAX_SEQUENCE = 200
+
+_KINDS: dict[str, StageKind] = {
+    "Scoper": "scoper",
+    "Librarian": "librarian",
+    "Architect": "architect",
+    "Worker": "worker",
+    "Validator": "critics",
+    "Critic": "critics",
+    "Summarizer": "summarizer",
+}
+
+
+def _as_texts(replies: Any) -> list[str]:
+    listed = replies if isinstance(replies, list) else [replies]
+    return [reply if isinstance(reply, str) else json.dumps(reply, default=str) for reply in listed]
+
+
+def _speaker(written: str) -> str:
+    role = role_name(written)
+    return "Critic_0" if role == "Critic" else role
+
+
+Replies = Annotated[
+    dict[Annotated[str, AfterValidator(_speaker)], Annotated[tuple[str, ...], BeforeValidator(_as_texts)]],
+    BeforeValidator(keyed_by_role),
+]
+
+
+class DebugSequence(Strict):
+    sequence: Annotated[
+        tuple[Annotated[str, AfterValidator(_speaker)], ...], Field(min_length=1, max_length=MAX_SEQUENCE)
+    ]
+    description: str = ""
+    goal: str = ""
+    context_imputations: Imputations = Imputations()
+    replies: Replies | None = None
+
+    def as_team(self, base: Team) -> Team:
+        """A straight line in which every role asks, with the critics and models of `base`."""
+        names = [f"{role} ({number})" for number, role in enumerate(self.sequence, start=1)]
+        stages = {}
+        for role, (name, following) in zip(self.sequence, pairwise([*names, END]), strict=True):
+            kind = _KINDS[role_family(role)]
+            edges = dict.fromkeys(SIGNALS[kind], Edge(to=following))
+            stages[name] = Node(kind=kind, next=edges, only=role if kind == "critics" else None)
+        numbers = [int(role.partition("_")[2]) for role in self.sequence if role_family(role) == "Critic"]
+        extra = range(len(base.critics), max(numbers, default=-1) + 1)
+        critics = base.critics | {f"Critic_{n}": Critic(task="Is anything wrong with the change?") for n in extra}
+        asking = {role: base.roles.get(role, Role()).model_copy(update={"ask": "always"}) for role in self.sequence}
+        return Team(start=names[0], stages=stages, critics=critics, roles=base.roles | asking, limits=base.limits)
+
+
+def load_replies(path: Path) -> dict[str, tuple[str, ...]]:
+    return load_file(path, RootModel[Replies]).root

@@ -1,0 +1,114 @@
+"""Settings. Weakest first: defaults, the user's file, the repository's, a profile, RUCHAT_* variables, flags."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from platformdirs import user_cache_path, user_config_path
+from pydantic import BeforeValidator, PositiveFloat
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsError
+
+from ruchat.config.files import find_file, given, load_file, merge, suggest, validate
+from ruchat.config.roles import keyed_by_role
+from ruchat.core.environment import CheckSettings, SandboxSettings
+from ruchat.core.errors import UsageError
+from ruchat.core.limits import Limits
+from ruchat.core.patches import PatchLimits
+from ruchat.core.profile import Technique
+from ruchat.core.team import ModelOptions, Role
+
+# A cloned repository must not be able to send code elsewhere or widen what its own tests may do.
+USER_ONLY = ("host", "sandbox")
+
+OneOrMany = Annotated[
+    tuple[str, ...], NoDecode, BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)
+]
+
+
+class Settings(Limits):
+    host: str = ""
+    model: str | None = None
+    team: str = "default"
+    options: ModelOptions = ModelOptions()
+    roles: Annotated[dict[str, Role], BeforeValidator(keyed_by_role)] = {}
+    technique: Technique = Technique()
+    patch: PatchLimits = PatchLimits()
+    check: OneOrMany = ()
+    checks: dict[str, str] = {}
+    no_check: bool = False
+    check_timeout: PositiveFloat | None = None
+    setup: OneOrMany = ()
+    link: OneOrMany = ()
+    sandbox: SandboxSettings = SandboxSettings()
+
+    def check_settings(self) -> CheckSettings:
+        return CheckSettings(
+            commands=self.check,
+            compare=self.checks,
+            enabled=not self.no_check,
+            timeout=self.check_timeout,
+            setup=self.setup,
+            link=self.link,
+        )
+
+    def limits_over(self, team: Limits) -> Limits:
+        own = self.model_dump(include=set(Limits.model_fields), exclude_unset=True)
+        return Limits.model_validate(merge(given(team), own))
+
+
+class SettingsFile(Settings):
+    profiles: dict[str, Settings] = {}
+
+
+class _Variables(Settings, BaseSettings):
+    """Tells pydantic-settings which variables to look for."""
+
+
+def config_dir() -> Path:
+    return user_config_path("ruchat")
+
+
+def cache_dir() -> Path:
+    return user_cache_path("ruchat")
+
+
+def load_settings(repo: Path | None, profile: str | None = None, flags: Mapping[str, Any] = {}) -> Settings:
+    files = merge(_user_layer(), _repository_layer(repo))
+    profiles = files.pop("profiles", {})
+    if profile is not None and profile not in profiles:
+        raise UsageError(f"There is no [profiles.{profile}] table in the settings.", suggest(profile, profiles))
+    chosen = profiles[profile] if profile is not None else {}
+    return Settings.model_validate(merge(files, chosen, _variables(), given(validate(flags, Settings, "Options"))))
+
+
+def _user_layer() -> dict[str, Any]:
+    path = find_file(config_dir(), "config")
+    return given(load_file(path, SettingsFile)) if path else {}
+
+
+def _repository_layer(start: Path | None) -> dict[str, Any]:
+    folder = (start or Path.cwd()).resolve()
+    root = next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), folder)
+    path = find_file(root, "ruchat")
+    if path is None:
+        return {}
+    layer = given(load_file(path, SettingsFile))
+    for table in (layer, *layer.get("profiles", {}).values()):
+        for key in USER_ONLY:
+            if key in table:
+                raise UsageError(
+                    f"{path}: a repository's settings cannot set {key!r}.",
+                    f"Move it to your own {config_dir() / 'config.toml'}.",
+                )
+    return layer
+
+
+def _variables() -> dict[str, Any]:
+    source = EnvSettingsSource(_Variables, env_prefix="RUCHAT_", env_nested_delimiter="__", env_ignore_empty=True)
+    try:
+        ours = source()
+    except SettingsError as error:
+        raise UsageError(f"A RUCHAT_* variable cannot be read: {error}.", "Give a table as JSON.") from error
+    host = os.environ.get("OLLAMA_HOST") or os.environ.get("OLLAMA_SERVER")
+    return given(validate(merge({"host": host} if host else {}, ours), Settings, "RUCHAT_* variables"))

@@ -1,0 +1,180 @@
+"""Everything that can happen in a run."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from ruchat.core.chat import ChatRequest, Reply
+from ruchat.core.checks import Failure, Judgement
+from ruchat.core.data import Frozen
+from ruchat.core.patches import Refusal
+from ruchat.core.repository import Applied, Delivery
+from ruchat.core.spec import RunSpec
+from ruchat.core.team import Signal
+from ruchat.core.work import Candidate, Places, Plan, Review
+
+Status = Literal["running", "committed", "answered", "failed", "interrupted", "error"]
+
+
+class BaseEvent(Frozen):
+    version: int = 1
+    elapsed: float = 0.0  # the run's active seconds so far
+
+
+class RunStarted(BaseEvent):
+    kind: Literal["run_started"] = "run_started"
+    spec: RunSpec
+
+
+class StageStarted(BaseEvent):
+    kind: Literal["stage_started"] = "stage_started"
+    stage: str
+
+
+class StageFinished(BaseEvent):
+    kind: Literal["stage_finished"] = "stage_finished"
+    stage: str
+    signal: Signal
+
+
+class ModelAnswered(BaseEvent):
+    kind: Literal["model_answered"] = "model_answered"
+    key: str  # stage, visit, lane and ordinal: critics finish in any order
+    request: ChatRequest
+    reply: Reply | None
+    seconds: float
+
+
+class ToolRan(BaseEvent):
+    kind: Literal["tool_ran"] = "tool_ran"
+    key: str
+    tool: str
+    tree: str
+    arguments: dict[str, Any]
+    result: Any
+    seconds: float
+
+
+class Noted(BaseEvent):
+    kind: Literal["noted"] = "noted"
+    key: str
+    level: Literal["info", "repair", "warning"]
+    text: str
+
+
+class TargetsChosen(BaseEvent):
+    kind: Literal["targets_chosen"] = "targets_chosen"
+    targets: tuple[Failure, ...]
+    checks: tuple[str, ...]
+    passing: int
+    failing: int
+
+
+class Located(BaseEvent):
+    kind: Literal["located"] = "located"
+    places: Places
+
+
+class Documented(BaseEvent):
+    kind: Literal["documented"] = "documented"
+    rules: str
+    documents: str
+
+
+class Planned(BaseEvent):
+    kind: Literal["planned"] = "planned"
+    plan: Plan
+
+
+class Proposed(BaseEvent):
+    kind: Literal["proposed"] = "proposed"
+    subject: str
+    method: str
+    outcome: Candidate | Refusal
+
+
+class ScopeRequested(BaseEvent):
+    kind: Literal["scope_requested"] = "scope_requested"
+    path: str
+    reason: str
+
+
+class Judged(BaseEvent):
+    kind: Literal["judged"] = "judged"
+    judgement: Judgement
+    kept: bool = False
+
+
+class Reviewed(BaseEvent):
+    kind: Literal["reviewed"] = "reviewed"
+    review: Review
+
+
+class Summarized(BaseEvent):
+    kind: Literal["summarized"] = "summarized"
+    summary: str
+
+
+class GaveUp(BaseEvent):
+    kind: Literal["gave_up"] = "gave_up"
+    reason: str
+
+
+class BudgetSpent(BaseEvent):
+    kind: Literal["budget_spent"] = "budget_spent"
+    reason: str
+
+
+class CommitRefused(BaseEvent):
+    kind: Literal["commit_refused"] = "commit_refused"
+    tree: str
+    output: str
+
+
+class Committed(BaseEvent):
+    kind: Literal["committed"] = "committed"
+    delivery: Delivery
+
+
+class RunEnded(BaseEvent):
+    kind: Literal["run_ended"] = "run_ended"
+    status: Status
+    reason: str | None = None
+
+
+class RunResumed(BaseEvent):
+    kind: Literal["run_resumed"] = "run_resumed"
+
+
+class CheckoutChanged(BaseEvent):
+    """`apply`, or with nothing applied, `undo`."""
+
+    kind: Literal["checkout_changed"] = "checkout_changed"
+    applied: Applied | None
+
+
+Event = Annotated[
+    RunStarted
+    | StageStarted
+    | StageFinished
+    | ModelAnswered
+    | ToolRan
+    | Noted
+    | TargetsChosen
+    | Located
+    | Documented
+    | Planned
+    | Proposed
+    | ScopeRequested
+    | Judged
+    | Reviewed
+    | Summarized
+    | GaveUp
+    | BudgetSpent
+    | CommitRefused
+    | Committed
+    | RunEnded
+    | RunResumed
+    | CheckoutChanged,
+    Field(discriminator="kind"),
+]

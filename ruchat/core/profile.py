@@ -1,0 +1,42 @@
+"""How much a model is shown and trusted."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from ruchat.core.data import Frozen, Strict
+
+Rung = Literal[
+    "rewrite",  # one definition, given the failure
+    "afresh",  # the same with the old body hidden
+    "repair",  # the last candidate, given its failure
+    "sample",  # a rewrite at a higher temperature
+    "files",  # whole files, and any edits within the plan
+    "explore",  # the same with tools
+]
+EditForm = Literal["blocks", "definitions"]
+
+
+class Technique(Strict):
+    ladder: Annotated[tuple[Rung, ...], Field(min_length=1)] = ("explore",)  # repeats when it runs out
+    window: PositiveInt = 32_768
+    prompt_tokens: PositiveInt = 16_000  # optional material is added only up to this
+    reply_tokens: PositiveInt = 4_096
+    rules_tokens: NonNegativeInt = 1_500  # for AGENTS.md
+    edit_form: EditForm = "blocks"
+    prefill: bool = True
+    think: bool = True
+    native_tools: bool = True
+    tool_calls: NonNegativeInt = 10  # in one question
+    plans: bool = True  # whether the Scoper, Librarian and Architect may ask it
+    trusted_critic: bool = True  # whether its objection buys a round
+    advisory_critics: NonNegativeInt = 16  # how many non-blocking critics are worth asking
+    mechanical: bool = True
+    coverage: bool = True
+
+
+class Profile(Frozen):
+    model: str
+    digest: str = ""
+    tier: str
+    technique: Technique

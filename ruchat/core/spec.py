@@ -1,0 +1,42 @@
+"""Everything that is decided before a run starts. It is the run's first event, so a resume needs nothing else."""
+
+from ruchat.core.data import Frozen, Strict
+from ruchat.core.environment import CheckSettings
+from ruchat.core.limits import Limits
+from ruchat.core.patches import PatchLimits
+from ruchat.core.profile import Profile
+from ruchat.core.repository import Snapshot
+from ruchat.core.team import Asking, ModelOptions, Team
+
+
+class Actor(Frozen):
+    """A role, cast with a model."""
+
+    profile: Profile
+    options: ModelOptions = ModelOptions()
+    ask: Asking = "auto"
+
+
+class Imputations(Strict):
+    """What a debug sequence puts into the Context, as if earlier stages had run."""
+
+    history: str = ""
+    documents: str = ""
+    context: str = ""
+
+
+class RunSpec(Frozen):
+    id: str
+    goal: str
+    snapshot: Snapshot
+    team_name: str
+    team: Team
+    actors: dict[str, Actor]
+    prompts: dict[str, str]
+    limits: Limits = Limits()
+    patch_limits: PatchLimits = PatchLimits()
+    checks: CheckSettings = CheckSettings()
+    files: tuple[str, ...] = ()
+    tests: tuple[str, ...] = ()
+    replies: dict[str, tuple[str, ...]] | None = None
+    imputations: Imputations = Imputations()

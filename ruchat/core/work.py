@@ -1,0 +1,90 @@
+"""What the stages produce: a survey, a plan, candidates and reviews."""
+
+from typing import Literal
+
+from ruchat.core.checks import Failure, Judgement
+from ruchat.core.data import Frozen
+from ruchat.core.patches import Refusal
+from ruchat.core.symbols import Suspect, Symbol
+
+
+class Places(Frozen):
+    """Where the evidence points."""
+
+    suspects: tuple[Suspect, ...] = ()
+    missing: tuple[Symbol, ...] = ()  # definitions that are wanted and do not exist
+    named_files: tuple[str, ...] = ()  # by the goal; they may be new
+    callers: tuple[Symbol, ...] = ()  # of the first suspect, when the goal changes its signature
+
+
+class PlanStep(Frozen):
+    file: str
+    symbol: Symbol | None = None
+    action: str = ""
+    changes_signature: bool = False
+
+    @property
+    def label(self) -> str:
+        return self.symbol.label if self.symbol else self.file
+
+
+class Plan(Frozen):
+    steps: tuple[PlanStep, ...]
+    files: tuple[str, ...]  # the patch scope
+    summary: str = ""
+
+    @property
+    def label(self) -> str:
+        return ", ".join(step.label for step in self.steps)
+
+
+class Candidate(Frozen):
+    tree: str
+    diff: str  # from the tree that the run started on
+    files: tuple[str, ...]
+    altered_tests: tuple[str, ...] = ()
+
+
+class Review(Frozen):
+    critic: str
+    verdict: Literal["approve", "reject", "unreadable"]
+    reason: str = ""
+
+
+class Attempt(Frozen):
+    """One answer of the Worker, and everything that was then said about it."""
+
+    round: int
+    subject: str  # the label of the plan that it follows
+    method: str
+    outcome: Candidate | Refusal
+    judgement: Judgement | None = None
+    kept: bool = False  # partial progress that later attempts build on
+    reviews: tuple[Review, ...] = ()
+    hook_output: str | None = None  # set when git refused to commit it
+
+    @property
+    def candidate(self) -> Candidate | None:
+        return self.outcome if isinstance(self.outcome, Candidate) else None
+
+    @property
+    def passed(self) -> bool:
+        return self.judgement is not None and self.judgement.passed
+
+    @property
+    def failures(self) -> tuple[Failure, ...]:
+        return (*self.judgement.regressed, *self.judgement.remaining) if self.judgement else ()
+
+    @property
+    def objections(self) -> tuple[str, ...]:
+        return tuple(f"{review.critic}: {review.reason}" for review in self.reviews if review.verdict != "approve")
+
+    @property
+    def complaint(self) -> str:
+        """Why this attempt did not end the run; empty when nothing speaks against it."""
+        if isinstance(self.outcome, Refusal):
+            return self.outcome.message
+        if self.hook_output is not None:
+            return f"git refused the commit:\n{self.hook_output}"
+        failures = [f"{failure.id}: {failure.summary}" for failure in self.failures[:3]]
+        return "\n".join(failures or self.objections)
