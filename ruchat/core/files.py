@@ -9,6 +9,25 @@ _TEST_PATH = re.compile(
     r"|(^|/)(test_[^/]*|tests?|conftest|test-[^/]*)\.(py|[cm]?[jt]sx?|rs|c|cc|cpp|sh)$"
     r"|[._-](test|spec)\.\w+$|_tests\.(py|rs)$|Tests?\.java$"
 )
+_SECRET_NAME = re.compile(
+    r"\.env([._-].*|rc)?|.*\.env|id_(rsa|dsa|ecdsa|ed25519)([_-][^.]*)?"
+    r"|.*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfvars|tfstate(\.backup)?)"
+    r"|[._]netrc|\.(npmrc|pypirc|pgpass|htpasswd|git-credentials|dockercfg|secrets)"
+    r"|\.?(credentials|secrets?|client_secret.*|service[_-]account.*)\.(json|ya?ml|toml|ini)"
+)
+_SECRET_FOLDER = re.compile(r"(^|/)\.(ssh|aws|gnupg|kube)/")
+_TEMPLATE_NAME = re.compile(r"(^|[._-])(example|sample|template|dist)(\.|$)")
+
+
+def is_secret_path(path: str) -> bool:
+    """Whether the name is one that credentials go by. A template such as `.env.example` is not."""
+    folder, _, name = path.lower().rpartition("/")
+    if _SECRET_FOLDER.search(folder + "/"):
+        return True
+    if not _SECRET_NAME.fullmatch(name):
+        return False
+    # A site's key is often named after the site, so only settings files can be templates.
+    return name.endswith((".pem", ".key")) or not _TEMPLATE_NAME.search(name)
 
 
 def is_test_path(path: str) -> bool:
