@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
-from ruchat.config.settings import load_settings
+from ruchat.config.settings import cache_dir, load_settings
 from ruchat.core.chat import ModelFacts
 from ruchat.core.data import Frozen
 from ruchat.models.catalog import Catalog, best_coder, machine_memory, recommended, refuse_cloud
@@ -41,12 +39,8 @@ async def pull_model(repo: Path, name: str | None, on_progress: OnProgress) -> M
 async def import_model(
     repo: Path, source: str, name: str | None, quantize: str | None, on_progress: OnProgress
 ) -> Imported:
-    if name:
-        refuse_cloud(name)
     async with _connect(repo) as connection:
-        importer = Importer(
-            Server(connection, on_progress), user_cache_path("ruchat") / "models", on_progress
-        )
+        importer = Importer(Server(connection, on_progress), cache_dir() / "models", on_progress)
         return await importer.run(source, name, quantize)
 
 

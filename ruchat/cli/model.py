@@ -92,7 +92,7 @@ def _show(inventory: "Inventory") -> None:
             plain(model.name),
             decimal(model.size_bytes),
             _count(model.parameters),
-            plain(", ".join(model.capabilities)),
+            "cloud-backed, never used" if model.cloud else plain(", ".join(model.capabilities)),
         )
     if inventory.models:
         out.print(table)

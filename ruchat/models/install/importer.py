@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ruchat.core.data import Frozen
 from ruchat.core.errors import UsageError
+from ruchat.models.catalog import refuse_cloud
 from ruchat.models.install import pretokenizers
 from ruchat.models.install.blobs import Blob
 from ruchat.models.install.gguf import read_header
@@ -54,6 +55,7 @@ class Importer:
 
     async def _import_once(self, source: Source, chosen_name: str | None, quantize: str | None) -> Imported:
         name = chosen_name or full_name(default_name(source.title))
+        refuse_cloud(name)
         if installed := await self.server.digest(name):
             if earlier := _read_receipt(self._receipt(source, quantize, installed)):
                 return earlier.model_copy(update={"name": name, "changed": False})
