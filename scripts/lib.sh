@@ -1,0 +1,158 @@
+# shellcheck shell=bash
+# Shared by scripts/quickstart, scripts/test and .ci/run. Written for bash 3.2, which macOS ships.
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+TOOLS=$ROOT/.tools
+VENV=$ROOT/.venv
+STARTED_OLLAMA=
+
+say() { printf '==> %s\n' "$*" >&2; }
+die() { printf 'error: %s\n' "$*" >&2; exit 2; }
+have() { command -v "$1" >/dev/null 2>&1; }
+ruchat() { "$VENV/bin/ruchat" "$@"; }
+
+# Puts what earlier calls installed on the PATH, behind the user's own programs.
+use_tools() {
+    local folder
+    for folder in "$TOOLS"/*/bin; do
+        case ":$PATH:" in
+            *":$folder:"*) ;;
+            *) if [ -d "$folder" ]; then PATH=$PATH:$folder; fi ;;
+        esac
+    done
+}
+
+find_python() {
+    local name
+    for name in python3 python3.14 python3.13 python3.12 python3.11 python; do
+        if "$name" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+            echo "$name"
+            return
+        fi
+    done
+    die "ruchat needs Python 3.11 or newer. Install it, then run this again."
+}
+
+# ensure_venv [EXTRA]: installs ruchat into .venv, again only when pyproject.toml or the folder has changed.
+ensure_venv() {
+    local target=$ROOT${1:+[$1]} stamp=$VENV/.installed${1:+-$1} python wanted
+    wanted=$(echo "$ROOT" | cat - "$ROOT/pyproject.toml" | cksum)
+    if ! "$VENV/bin/python" -c '' 2>/dev/null; then
+        python=$(find_python) || exit
+        say "Making the virtual environment in .venv"
+        "$python" -m venv --clear "$VENV" ||
+            die "Python cannot make a virtual environment. On Debian and Ubuntu, install python3-venv."
+    fi
+    if [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ]; then return; fi
+    say "Installing ruchat and its dependencies"
+    if have uv; then
+        uv pip install --quiet --python "$VENV/bin/python" --editable "$target"
+    else
+        "$VENV/bin/python" -m pip --version >/dev/null 2>&1 || "$VENV/bin/python" -m ensurepip >/dev/null
+        "$VENV/bin/python" -m pip install --quiet --disable-pip-version-check --editable "$target"
+    fi || die "The installation failed. See the messages above, then run this again."
+    echo "$wanted" >"$stamp"
+}
+
+# conda_install PROGRAM PACKAGE: from conda-forge into .tools/PROGRAM.
+conda_install() {
+    local manager
+    for manager in micromamba mamba conda; do
+        have "$manager" || continue
+        say "Installing $1 with $manager"
+        mkdir -p "$TOOLS"
+        rm -rf "${TOOLS:?}/$1"
+        if "$manager" create --quiet --yes --prefix "$TOOLS/$1" --override-channels -c conda-forge "$2" >&2; then
+            use_tools
+            have "$1" && return
+        fi
+    done
+    return 1
+}
+
+# apt_install PACKAGE: only where that needs no password.
+apt_install() {
+    local run="env DEBIAN_FRONTEND=noninteractive"
+    have apt-get || return 1
+    if [ "$(id -u)" != 0 ]; then
+        sudo -n true 2>/dev/null || return 1
+        run="sudo -n $run"
+    fi
+    say "Installing $1 with apt-get"
+    $run apt-get update -qq >/dev/null || true
+    $run apt-get install -qq --yes --no-install-recommends "$1" >/dev/null
+}
+
+# ensure_program PROGRAM CONDA_PACKAGE DEBIAN_PACKAGE
+ensure_program() {
+    have "$1" || conda_install "$1" "$2" || apt_install "$3"
+}
+
+ensure_bubblewrap() {
+    if [ "$(uname -s)" != Linux ]; then return; fi
+    have bwrap || apt_install bubblewrap || conda_install bwrap bubblewrap ||
+        say "bubblewrap could not be installed, so checks are less contained. See docs/safety.md."
+}
+
+ensure_ollama() {
+    local package=ollama
+    if have ollama; then return; fi
+    # The CUDA build is gigabytes larger.
+    if [ "$(uname -s)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then package='ollama=*=cpu*'; fi
+    conda_install ollama "$package" || { have brew && brew install ollama >&2; } ||
+        die "Ollama is missing, and micromamba, conda or Homebrew could not install it." \
+            "Get it from https://ollama.com/download, then run this again."
+}
+
+# The server that ruchat would use.
+ollama_url() {
+    "$VENV/bin/python" - <<'PYTHON'
+import sys
+from ruchat.config.settings import load_settings
+from ruchat.core.errors import RuchatError
+from ruchat.models.connection import parse_host
+try:
+    print(parse_host(load_settings(None).host))
+except RuchatError as error:
+    sys.exit(f"error: {error}")
+PYTHON
+}
+
+ollama_answers() {
+    "$VENV/bin/python" - "$1" 2>/dev/null <<'PYTHON'
+import sys, httpx
+httpx.get(sys.argv[1] + "/api/version", trust_env=False, timeout=5)
+PYTHON
+}
+
+free_port() {
+    "$VENV/bin/python" -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'
+}
+
+# start_ollama URL: leaves the server's process id in STARTED_OLLAMA.
+start_ollama() {
+    local log=$TOOLS/ollama.log deadline=$((SECONDS + 90))
+    mkdir -p "$TOOLS"
+    say "Starting Ollama at $1 (log: $log)"
+    set -m # a process group of its own keeps the terminal's Ctrl-C away from it
+    OLLAMA_HOST=$1 OLLAMA_NO_CLOUD=1 nohup ollama serve </dev/null >"$log" 2>&1 &
+    STARTED_OLLAMA=$!
+    set +m
+    until ollama_answers "$1"; do
+        if ! kill -0 "$STARTED_OLLAMA" 2>/dev/null || [ "$SECONDS" -gt "$deadline" ]; then
+            tail -n 5 "$log" >&2
+            stop_ollama
+            die "Ollama did not start. See $log."
+        fi
+        sleep 0.5
+    done
+}
+
+stop_ollama() {
+    if [ -n "$STARTED_OLLAMA" ] && kill "$STARTED_OLLAMA" 2>/dev/null; then
+        wait "$STARTED_OLLAMA" 2>/dev/null || true
+    fi
+    STARTED_OLLAMA=
+}
+
+use_tools
