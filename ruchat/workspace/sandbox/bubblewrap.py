@@ -7,24 +7,20 @@ from pathlib import Path
 
 from ruchat.core.environment import SandboxSettings
 from ruchat.workspace.sandbox.links import CACHES, Link, real
-from ruchat.workspace.sandbox.mounts import Mount, Mounts
+from ruchat.workspace.sandbox.mounts import Kind, Mount, Mounts
 from ruchat.workspace.sandbox.place import Place
+from ruchat.workspace.sandbox.probe import can_overlay
 from ruchat.workspace.sandbox.toolchains import installations, private, shared_folders, toolchains
 
 # Sockets accept connections even on a read-only mount, so their folders have to go.
-_RUN_TIME_FOLDERS = ("/tmp", "/var/tmp", "/run", "/var/run", "/var/snap", "/nix/var/nix/daemon-socket")
+_RUN_TIME_FOLDERS = (
+    *("/tmp", "/var/tmp", "/run", "/var/run", "/var/snap", "/nix/var/nix/daemon-socket"),
+    *("/var/lib/mysql", "/var/lib/lxd", "/var/lib/incus", "/mnt/wsl", "/mnt/wslg"),
+)
+_MOST_PACKAGE_MOUNTS = 1500  # bubblewrap takes 9,000 arguments, and each mount is slower than the last
 _SYSTEM_FILES = ("/etc/resolv.conf", "/run/current-system", "/run/opengl-driver")
 _GIT_MOUNTS = Path("/run/ruchat")
 _GIT_CONFIG = "[user]\nname = ruchat\nemail = ruchat@localhost\n"  # for tests that make commits of their own
-
-
-def isolation(program: str, network: bool) -> list[str]:
-    return [
-        program,
-        *("--unshare-all", *(["--share-net"] if network else [])),
-        *("--die-with-parent", "--new-session", "--cap-drop", "ALL"),
-        *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
-    ]
 
 
 def user_paths(names: Sequence[str]) -> list[Path]:
@@ -33,32 +29,35 @@ def user_paths(names: Sequence[str]) -> list[Path]:
 
 
 def layout(
-    settings: SandboxSettings, place: Place, links: Sequence[Link], env: Mapping[str, str], program: Path
+    settings: SandboxSettings,
+    place: Place,
+    links: Sequence[Link],
+    env: Mapping[str, str],
+    programs: Path,
+    bwrap: str,
 ) -> Mounts:
-    home = real(Path.home())
+    """The mounts for a command that has the variables `env`, and whose program lies in `programs`."""
+    home, checkout, worktree = real(Path.home()), real(place.checkout), real(place.worktree)
     mounts = Mounts()
-    for folder in (*_RUN_TIME_FOLDERS, home, os.environ.get("XDG_RUNTIME_DIR", "/run")):
+    for folder in (*_RUN_TIME_FOLDERS, home, os.environ.get("XDG_RUNTIME_DIR") or "/run"):
         mounts.hide(Path(folder))
-    for path, source in (
-        (place.checkout, place.worktree),
-        (place.worktree, place.worktree),
-        (place.scratch, place.scratch),
-    ):
-        mounts.table[mounts.follow(path)] = Mount("write", real(source))
+    loosened = _loosened(settings, mounts, checkout)
+    mounts.table.update(loosened)
+    mounts.table[mounts.follow(place.checkout)] = Mount("write", worktree)
+    for own in (place.worktree, place.scratch):
+        mounts.table[mounts.follow(own)] = Mount("write", real(own))
 
-    tools = [*toolchains(home, env), *installations(program.parent), *map(Path, _SYSTEM_FILES)]
-    tools += [path for link in links for path in installations(link.source / "bin") if path.is_absolute()]
-    secrets = [real(path) for path in private(home, env)]
+    tools = [*toolchains(home, env), *installations(programs), *map(Path, _SYSTEM_FILES)]
+    tools += [path for link in links for path in installations(link.source / "bin")]
     mounts.reveal([*_ordinary_entries(home), *tools], never=shared_folders(home))
-    for secret in secrets:
-        mounts.hide(secret)
+    for secret in private(home, env):
+        if real(secret) not in loosened:
+            mounts.hide(secret)
     if mounts.table.get(home) == Mount("empty"):
         mounts.table.setdefault(home / ".gitconfig", Mount("text", _GIT_CONFIG))
 
-    checkout = real(place.checkout)
-    mounts.table.update(_link_mounts(links, checkout))
-    mounts.table.update(_loosened(settings, mounts, checkout))
-    mounts.table.update(_git_mounts(real(place.worktree), checkout))
+    mounts.table.update(_link_mounts(links, checkout, bwrap))
+    mounts.table.update(_git_mounts(worktree, checkout))
     return mounts
 
 
@@ -70,13 +69,13 @@ def _ordinary_entries(home: Path) -> Iterator[Path]:
                 yield entry
 
 
-def _link_mounts(links: Sequence[Link], checkout: Path) -> Iterator[tuple[Path, Mount]]:
+def _link_mounts(links: Sequence[Link], checkout: Path, bwrap: str) -> Iterator[tuple[Path, Mount]]:
     for link in links:
         if link.pointer:
             continue
         target = checkout / link.path
         if link.path.name == "node_modules" and link.source.is_dir():
-            yield from _packages(link.source, target)
+            yield from _packages(link.source, target, bwrap)
         else:
             yield target, Mount("read", link.source)
         for secret in link.secrets:
@@ -84,23 +83,32 @@ def _link_mounts(links: Sequence[Link], checkout: Path) -> Iterator[tuple[Path, 
                 yield target / secret, Mount("text")
 
 
-def _packages(source: Path, target: Path) -> Iterator[tuple[Path, Mount]]:
-    yield target, Mount("read", source)
-    for name in CACHES:
-        if (source / name).is_dir() and not (source / name).is_symlink():
-            yield target / name, Mount("empty")
+def _packages(source: Path, target: Path, bwrap: str) -> Iterator[tuple[Path, Mount]]:
+    """Tools expect to make caches in node_modules. They may, and what they write is thrown away."""
+    if can_overlay(bwrap, source):
+        yield target, Mount("overlay", source)
+        return
+    entries = [entry for entry in source.iterdir() if entry.name not in CACHES]
+    if len(entries) > _MOST_PACKAGE_MOUNTS:
+        yield target, Mount("read", source)
+        caches = [name for name in CACHES if (source / name).is_dir() and not (source / name).is_symlink()]
+        yield from ((target / name, Mount("empty")) for name in caches)
+        return
+    yield target, Mount("empty")
+    for entry in entries:
+        mount = Mount("symlink", entry.readlink()) if entry.is_symlink() else Mount("read", entry)
+        yield target / entry.name, mount
 
 
-def _loosened(settings: SandboxSettings, mounts: Mounts, checkout: Path) -> list[tuple[Path, Mount]]:
+def _loosened(settings: SandboxSettings, mounts: Mounts, checkout: Path) -> dict[Path, Mount]:
     """Paths in the checkout are left to the links: mounting them would hide the patch."""
-    wanted = [(path, False) for path in user_paths(settings.readable)]
-    wanted += [(path, True) for path in user_paths(settings.writable)]
-    found = [(mounts.follow(path), writable) for path, writable in wanted if os.path.exists(path)]  # noqa: PTH110
-    return [
-        (path, Mount("write" if writable else "read", path))
-        for path, writable in found
-        if not path.is_relative_to(checkout)
-    ]
+    wanted: dict[Kind, Sequence[str]] = {"read": settings.readable, "write": settings.writable}
+    return {
+        mounts.follow(path): Mount(kind, real(path))
+        for kind, names in wanted.items()
+        for path in user_paths(names)
+        if os.access(path, os.F_OK) and path != path.parent and not real(path).is_relative_to(checkout)
+    }
 
 
 def _git_mounts(worktree: Path, checkout: Path) -> Iterator[tuple[Path, Mount]]:
@@ -111,8 +119,7 @@ def _git_mounts(worktree: Path, checkout: Path) -> Iterator[tuple[Path, Mount]]:
     yield git, Mount("read", git)
     if git.is_dir():
         yield checkout / ".git", Mount("read", git)
-        objects = git / "objects"
-        yield from _alternates(objects, checkout / ".git/objects")
+        yield from _alternates(git / "objects", checkout / ".git/objects")
         return
     entry = real(worktree / os.fsdecode(git.read_bytes()).removeprefix("gitdir:").strip())
     common = entry.parent.parent if (entry / "commondir").exists() else entry

@@ -1,12 +1,12 @@
 """Makes ignored files of the checkout, such as `.venv`, appear in the worktree while a command runs."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from fnmatch import fnmatch
 from pathlib import Path, PurePath
 
 from ruchat.core.errors import UsageError
@@ -14,8 +14,10 @@ from ruchat.core.errors import UsageError
 # Tools write to these folders inside node_modules, so each command gets its own.
 CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
 
-_SECRETS = ".env .env.* *.env .envrc .netrc .npmrc .pypirc *.pem *.key *.p12 *.pfx id_rsa id_ed25519".split()
-_SECRETS += ["id_ecdsa", "credentials", "credentials.json", "secrets.json", "secrets.y*ml", "secrets.toml"]
+_SECRET_NAME = re.compile(
+    r"\.env(rc|\..*)?|.*\.(env|pem|key|p12|pfx)|\.(netrc|npmrc|pypirc)|id_(rsa|ecdsa|ed25519)"
+    r"|(credentials|secrets)(\.(json|ya?ml|toml))?"
+)
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,11 @@ def find_links(names: Sequence[str], checkout: Path, worktree: Path, allowed: Se
     """The links that exist, outermost only. Secrets stay out, unless they are in `allowed`."""
 
     def is_secret(file: Path) -> bool:
-        named = any(fnmatch(file.name, pattern) for pattern in _SECRETS)
+        named = _SECRET_NAME.fullmatch(file.name) is not None
         return named and file.is_file() and not any(map(file.is_relative_to, allowed))
 
     paths = sorted({_checked(name, checkout) for name in names})
-    tracked = _tracked(worktree, paths)
+    tracked = _tracked(checkout, paths) + _tracked(worktree, paths)
     links: list[Link] = []
     for path in paths:
         source = real(checkout / path)
@@ -73,10 +75,10 @@ def _checked(name: str, checkout: Path) -> PurePath:
     )
 
 
-def _tracked(worktree: Path, paths: Sequence[PurePath]) -> list[PurePath]:
+def _tracked(tree: Path, paths: Sequence[PurePath]) -> list[PurePath]:
     if not paths:
         return []
-    git = ["git", "--literal-pathspecs", "-c", "core.fsmonitor=false", "-C", str(worktree)]
+    git = ["git", "--literal-pathspecs", "-c", "core.fsmonitor=false", "-C", str(tree)]
     env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     listed = subprocess.run([*git, "ls-files", "-z", "--", *paths], env=env, capture_output=True, check=False)
     return [PurePath(os.fsdecode(name)) for name in listed.stdout.split(b"\0") if name]

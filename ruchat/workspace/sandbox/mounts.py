@@ -9,7 +9,7 @@ from typing import Literal, assert_never
 
 from ruchat.workspace.sandbox.links import real
 
-Kind = Literal["read", "write", "empty", "symlink", "text"]
+Kind = Literal["read", "write", "overlay", "empty", "symlink", "text"]
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,13 @@ class Mounts:
     def hide(self, path: Path) -> None:
         path = real(path)
         above = self._above(path)
-        on_view = above is None or (self.table[above].kind == "read" and self.table[above].source == above)
-        if on_view and os.path.exists(path) and path != path.parent:  # noqa: PTH110
+        on_view = above is None or self.table[above].source == above
+        if on_view and os.access(path, os.F_OK) and path != path.parent:
             self.table[path] = Mount("empty" if path.is_dir() else "text")
 
     def reveal(self, paths: Iterable[Path], never: set[Path]) -> None:
         """Brings back, read-only, those paths that lie inside a hidden folder."""
-        sources = {self.follow(path) for path in set(paths) if os.path.exists(path)}  # noqa: PTH110
+        sources = {self.follow(path) for path in set(paths) if os.access(path, os.F_OK)}
         for source in sorted(sources - never):
             if self._is_hidden(source):
                 self.table[source] = Mount("read", source)
@@ -41,7 +41,7 @@ class Mounts:
     def follow(self, path: Path) -> Path:
         """The real path. Symbolic links on the way to it are restored where they were hidden."""
         here = Path("/")
-        for part in path.parts[1:]:
+        for part in path.absolute().parts[1:]:
             here = here.parent if part == ".." else here / part
             if here.is_symlink():
                 if self._is_hidden(here):
@@ -59,6 +59,8 @@ class Mounts:
                     words += ["--ro-bind-try", str(mount.source)]
                 case "write":
                     words += ["--bind", str(mount.source)]
+                case "overlay":
+                    words += ["--overlay-src", str(mount.source), "--tmp-overlay"]
                 case "empty":
                     words += ["--tmpfs"]
                 case "symlink":

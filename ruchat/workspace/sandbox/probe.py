@@ -1,23 +1,29 @@
 """Finds out, by really running a command, which containment works on this machine."""
 
 import marshal
+import os
 import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Literal
 
 from ruchat.core.environment import SandboxSettings
-from ruchat.workspace.sandbox.bubblewrap import isolation
+from ruchat.core.errors import UsageError
 from ruchat.workspace.sandbox.process import SUPERVISOR, Launch, job, supervisor_env
+from ruchat.workspace.sandbox.seatbelt import seatbelt
 
 _NOTHING = ("/bin/sh", "-c", ":")
 
 
+Method = Literal["bubblewrap", "landlock", "seatbelt", "limits"]
+
+
 @dataclass(frozen=True)
 class Containment:
-    method: Literal["bubblewrap", "landlock", "limits"]
+    method: Method
     program: str = ""
     cause: str = ""  # why it is not bubblewrap
     remedy: str = ""
@@ -26,18 +32,36 @@ class Containment:
     def warning(self) -> str | None:
         if self.method == "bubblewrap":
             return None
-        files = "read your files" if self.method == "landlock" else "read and change your files"
-        return (
-            f"{self.cause} Checks run with limits, but can use the network and {files}. {self.remedy}".strip()
-        )
+        files = "read and change your files" if self.method == "limits" else "read your files"
+        exposure = f"Checks run with limits, but can use the network and local services, and {files}."
+        return f"{self.cause} {exposure} {self.remedy}".strip()
+
+
+def isolation(program: str, network: bool) -> list[str]:
+    """How every bubblewrap command starts."""
+    return [
+        program,
+        *("--unshare-all", *(["--share-net"] if network else [])),
+        *("--die-with-parent", "--new-session", "--cap-drop", "ALL"),
+        *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
+    ]
 
 
 def probe(settings: SandboxSettings) -> Containment:
+    if os.name != "posix":
+        raise UsageError("Checks cannot run on Windows itself.", "Run ruchat in WSL 2.")
     if settings.mode == "off":
         return Containment("limits", cause="The sandbox is switched off.")
-    if sys.platform != "linux":
-        return Containment("limits", cause="The sandbox needs Linux.", remedy="Run ruchat in a container.")
-    return _on_linux(shutil.which("bwrap"), settings.network)
+    if sys.platform == "linux":
+        return _on_linux(shutil.which("bwrap"), settings.network)
+    return _elsewhere()
+
+
+@cache
+def can_overlay(program: str, folder: Path) -> bool:
+    """This needs a recent bubblewrap and kernel, and depends on the folder's file system."""
+    overlay = ("--overlay-src", str(folder), "--tmp-overlay", str(folder))
+    return not _failure(Launch([*isolation(program, network=True), *overlay, *_NOTHING], {}))
 
 
 @cache
@@ -48,10 +72,14 @@ def _on_linux(program: str | None, network: bool) -> Containment:
         cause, remedy = f"bubblewrap does not work here ({failure}).", "See docs/safety.md to enable it."
     else:
         return Containment("bubblewrap", program)
-    method: Literal["landlock", "limits"] = (
-        "limits" if _failure(Launch(_NOTHING, {}, writable=())) else "landlock"
-    )
+    method: Method = "limits" if _failure(Launch(_NOTHING, {}, writable=())) else "landlock"
     return Containment(method, cause=cause, remedy=remedy)
+
+
+@cache
+def _elsewhere() -> Containment:
+    method: Method = "limits" if _failure(Launch([*seatbelt([]), *_NOTHING], {})) else "seatbelt"
+    return Containment(method, cause="The full sandbox needs Linux.")
 
 
 def _failure(launch: Launch) -> str | None:

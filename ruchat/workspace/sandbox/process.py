@@ -4,7 +4,6 @@ import asyncio
 import marshal
 import os
 import re
-import signal
 import sys
 import time
 from collections.abc import Mapping, Sequence
@@ -18,6 +17,7 @@ from ruchat.core.text import clip
 Limit = Literal["time", "memory", "output", "processes"]
 
 SUPERVISOR = (sys.executable, "-I", "-S", str(Path(__file__).with_name("supervisor.py")))
+_KILLED = 137
 _MEGABYTE = 1 << 20
 _KEPT_OF_A_FLOOD = 200_000
 # The last words of Python, Rust, Go, node and C++ when an allocation is refused.
@@ -82,7 +82,7 @@ async def supervise(launch: Launch, settings: SandboxSettings, timeout: float) -
     seconds = time.monotonic() - started
     if process.returncode or not answer:
         message = f"ruchat: the command's supervisor was ended.\n{complaint.decode(errors='replace')}"
-        return Finished(128 + signal.SIGKILL, message, seconds)
+        return Finished(_KILLED, message, seconds)
     exit_code, data, limit = marshal.loads(answer)
     output = data.decode(errors="replace")
     if limit is None and exit_code and _OUT_OF_MEMORY.search(output[-20_000:]):

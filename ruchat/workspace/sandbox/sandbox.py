@@ -5,16 +5,18 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
+from typing import assert_never
 
 from ruchat.core.environment import SandboxSettings
 from ruchat.core.errors import UsageError
-from ruchat.workspace.sandbox.bubblewrap import isolation, layout, user_paths
+from ruchat.workspace.sandbox.bubblewrap import layout, user_paths
 from ruchat.workspace.sandbox.links import Link, StandIns, find_links, real
 from ruchat.workspace.sandbox.mounts import Mounts
 from ruchat.workspace.sandbox.place import Place
-from ruchat.workspace.sandbox.probe import Containment, probe
+from ruchat.workspace.sandbox.probe import Containment, isolation, probe
 from ruchat.workspace.sandbox.process import Finished, Launch, supervise
-from ruchat.workspace.sandbox.variables import inherited
+from ruchat.workspace.sandbox.seatbelt import seatbelt
+from ruchat.workspace.sandbox.variables import TOOLCHAIN_FOLDERS, inherited
 
 __all__ = ["Finished", "Place", "Sandbox"]
 
@@ -27,7 +29,7 @@ class Sandbox:
     def __init__(self, settings: SandboxSettings, place: Place) -> None:
         self.settings = settings
         self.place = place
-        self._layouts: dict[tuple[str, Path], Mounts] = {}
+        self._layouts: dict[tuple[str, ...], Mounts] = {}
 
     @property
     def contained(self) -> bool:
@@ -40,7 +42,7 @@ class Sandbox:
 
     @property
     def root(self) -> Path:
-        """Where commands see the worktree. At the checkout's path, editable installs find the patched code."""
+        """Where commands see the worktree. At the checkout's path, editable installs find the patch."""
         return real(self.place.checkout if self.contained else self.place.worktree)
 
     async def run(
@@ -52,28 +54,36 @@ class Sandbox:
         variables = {**self._variables, **env}
         (self.place.scratch / "tmp").mkdir(parents=True, exist_ok=True)
         with self._stand_ins.in_place(), ExitStack() as open_files:
-            if self.contained:
-                launch = self._in_bubblewrap(argv, variables, self.root / cwd, open_files)
-            else:
-                launch = Launch([*_EXEC, *argv], variables, self.root / cwd, self._landlock_paths())
+            launch = self._launch(argv, variables, self.root / cwd, open_files)
             return await supervise(launch, self.settings, timeout)
 
-    def _in_bubblewrap(
+    def _launch(
         self, argv: Sequence[str], env: Mapping[str, str], cwd: Path, open_files: ExitStack
     ) -> Launch:
-        program = self.root / argv[0]
-        key = (env.get("PATH", ""), program.parent)
-        if key not in self._layouts:
-            self._layouts[key] = layout(self.settings, self.place, self._links, env, program)
-        mounts, descriptors = self._layouts[key].arguments(open_files)
-        wrapper = [*isolation(self._containment.program, self.settings.network), *mounts, "--chdir", str(cwd)]
-        return Launch([*wrapper, *_EXEC, *argv], env, descriptors=descriptors)
+        command = [*_EXEC, *argv]
+        writable = [
+            *map(real, (self.place.worktree, self.place.scratch, *user_paths(self.settings.writable)))
+        ]
+        match self._containment.method:
+            case "bubblewrap":
+                mounts, descriptors = self._layout(env, (cwd / argv[0]).parent).arguments(open_files)
+                bwrap = isolation(self._containment.program, self.settings.network)
+                return Launch([*bwrap, *mounts, "--chdir", str(cwd), *command], env, descriptors=descriptors)
+            case "landlock":
+                return Launch(command, env, cwd, [*writable, *_DEVICES])
+            case "seatbelt":
+                return Launch([*seatbelt(writable), *command], env, cwd)
+            case "limits":
+                return Launch(command, env, cwd)
+            case unknown:
+                assert_never(unknown)
 
-    def _landlock_paths(self) -> list[Path] | None:
-        if self._containment.method != "landlock":
-            return None
-        own = [real(self.place.worktree), real(self.place.scratch)]
-        return [*own, *_DEVICES, *user_paths(self.settings.writable)]
+    def _layout(self, env: Mapping[str, str], programs: Path) -> Mounts:
+        key = (str(programs), *(env.get(name, "") for name in TOOLCHAIN_FOLDERS))
+        if key not in self._layouts:
+            bwrap = self._containment.program
+            self._layouts[key] = layout(self.settings, self.place, self._links, env, programs, bwrap)
+        return self._layouts[key]
 
     @cached_property
     def _containment(self) -> Containment:
@@ -100,7 +110,7 @@ class Sandbox:
         defaults["PYTHONDONTWRITEBYTECODE"] = "1"  # bytecode goes stale after a quick edit of the same size
         if self._containment.method != "limits":  # the usual caches are out of reach
             defaults |= {"GOCACHE": str(scratch / "go-build"), "npm_config_cache": str(scratch / "npm")}
-        if self._containment.method == "landlock":
+        if self._containment.method in ("landlock", "seatbelt"):
             defaults["XDG_CACHE_HOME"] = str(scratch / "cache")
         if not self.contained:
             defaults["TMPDIR"] = str(scratch / "tmp")
