@@ -70,6 +70,9 @@ class ModelFacts(Frozen):
     affordable_window: int = 8192  # the largest that is trained and fits the memory
     capabilities: tuple[str, ...] = ()
     continues_prefill: bool = False
+    family: str = ""  # the architecture: "llama", "qwen2"
+    fits_memory: bool = True
+    cloud: bool = False  # the server would forward its prompts to another machine
 
 
 class ChatModel(Protocol):

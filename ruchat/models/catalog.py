@@ -1,0 +1,129 @@
+"""The models that a server has installed."""
+
+import asyncio
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+import httpx
+from pydantic import ValidationError
+
+from ruchat.core.chat import ModelFacts
+from ruchat.core.errors import UsageError
+from ruchat.models.connection import Connection
+from ruchat.models.facts import is_cloud, is_cloud_name, read_facts
+from ruchat.models.machine import machine_memory
+from ruchat.models.preferences import best_coder, recommended
+from ruchat.models.wire import Listed, Listing, Shown, error_text
+
+__all__ = [
+    "Catalog",
+    "ServerDownError",
+    "best_coder",
+    "cloud_error",
+    "machine_memory",
+    "missing_error",
+    "recommended",
+    "refuse_cloud",
+]
+
+_LISTING_SECONDS = 10
+_ADVICE_SECONDS = 2
+
+
+class ServerDownError(UsageError):
+    """No working Ollama answers at the address."""
+
+
+def cloud_error(name: str) -> UsageError:
+    return UsageError(
+        f"The model {name} is cloud-backed, and ruchat sends no code to a cloud.",
+        "Choose a local one; `ruchat model list` shows them.",
+    )
+
+
+def missing_error(name: str, installed: Sequence[str] = ()) -> UsageError:
+    nearest = get_close_matches(name, installed, n=1)
+    instead = f"use {nearest[0]}" if nearest else "choose one from `ruchat model list`"
+    return UsageError(f"The model {name} is not installed.", f"Run `ruchat model pull {name}`, or {instead}.")
+
+
+def refuse_cloud(name: str) -> None:
+    """Ollama forwards any request that holds such a name, so call this before the first."""
+    if is_cloud_name(name):
+        raise cloud_error(name)
+
+
+class Catalog:
+    def __init__(self, connection: Connection, memory_bytes: int | None = None) -> None:
+        self._connection = connection
+        self._memory = memory_bytes or (machine_memory() if connection.is_loopback else None)
+        self._showing = asyncio.Semaphore(4)
+
+    async def installed(self) -> list[ModelFacts]:
+        """Every model, by name, embedders and cloud-backed ones included."""
+        listed = sorted(await self._listed(), key=lambda model: model.name)
+        return list(await asyncio.gather(*map(self._describe, listed)))
+
+    async def facts(self, name: str) -> ModelFacts:
+        """The result's name is spelt as the server spells it."""
+        refuse_cloud(name)
+        listed = await self._listed()
+        found = next((model for model in listed if _canonical(model.name) == _canonical(name)), None)
+        if found is None:
+            raise missing_error(name, [model.name for model in listed if not is_cloud(model)])
+        facts = await self._describe(found)
+        if facts.cloud:
+            raise cloud_error(name)
+        return facts
+
+    async def show(self, name: str, *, verbose: bool = False) -> Shown:
+        """Empty where the server will not say. `verbose` adds the vocabulary."""
+        refuse_cloud(name)
+        try:
+            async with self._showing:
+                body = {"model": name, "verbose": verbose}
+                response = await self._connection.client.post("/api/show", json=body)
+            return Shown.model_validate_json(response.content) if response.is_success else Shown()
+        except (httpx.HTTPError, ValidationError):
+            return Shown()
+
+    async def gpu_share(self, name: str) -> float | None:
+        """How much of a loaded model is on the GPU; None where that is unknown."""
+        try:
+            response = await self._connection.client.get("/api/ps", timeout=_ADVICE_SECONDS)
+            running = Listing.model_validate_json(response.content).models
+        except (httpx.HTTPError, ValidationError):
+            return None
+        return next(
+            (model.size_vram / model.size for model in running if model.name == name and model.size), None
+        )
+
+    async def _describe(self, listed: Listed) -> ModelFacts:
+        shown = Shown() if is_cloud(listed) else await self.show(listed.name)
+        return read_facts(listed, shown, self._memory)
+
+    async def _listed(self) -> tuple[Listed, ...]:
+        url = self._connection.url
+        try:
+            response = await self._connection.client.get("/api/tags", timeout=_LISTING_SECONDS)
+        except httpx.HTTPError as error:
+            raise ServerDownError(
+                f"Cannot reach Ollama at {url} ({str(error) or type(error).__name__}).",
+                "Start it with `ollama serve`, or set OLLAMA_HOST to where it runs.",
+            ) from error
+        if not response.is_success:
+            raise ServerDownError(
+                f"The server at {url} answered {response.status_code} ({error_text(response.text)}).",
+                "Check the address and any credentials in OLLAMA_HOST, and the server's log.",
+            )
+        try:
+            return Listing.model_validate_json(response.content).models
+        except ValidationError:
+            raise ServerDownError(
+                f"The server at {url} does not answer like Ollama.", "Set OLLAMA_HOST to where Ollama runs."
+            ) from None
+
+
+def _canonical(name: str) -> str:
+    name = name.strip().lower().removeprefix("registry.ollama.ai/").removeprefix("library/")
+    return name if ":" in name.rpartition("/")[2] else f"{name}:latest"

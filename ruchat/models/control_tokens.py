@@ -1,0 +1,48 @@
+"""Keeps text that spells a chat control token from acting as one."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
+
+# Visible, because a model that copies code drops invisible characters, and would write the real token.
+_MARK = "·"
+# The first character of a token, and patterns for the rest.
+_COMMON = {
+    "<": r"\|[\w.-]{1,60}\|>|\uff5c[\w\u2581]{1,60}\uff5c>|(?:start|end)_of_turn>"
+    r"|/?(?:think|tool_call|tool_response)>",
+    "[": r"/?(?:INST|SYSTEM_PROMPT|TOOL_CALLS|TOOL_RESULTS|AVAILABLE_TOOLS)\]",
+}
+
+
+class ControlTokens:
+    """Puts a mark after a token's first character. Marked text gets one more, so `restore` is exact."""
+
+    def __init__(self, own: Iterable[str] = ()) -> None:
+        rests = defaultdict(list, {first: [rest] for first, rest in _COMMON.items()})
+        for token in own:
+            if len(token.strip()) > 2 and not re.fullmatch(_COMMON.get(token[0], ""), token[1:]):
+                rests[token[0]].append(re.escape(token[1:]))
+        self._starts = re.compile(
+            "|".join(
+                f"{re.escape(first)}(?={_MARK}*(?:{'|'.join(rest)})){_MARK}*" for first, rest in rests.items()
+            )
+        )
+
+    def defuse(self, text: str) -> str:
+        return self._starts.sub(rf"\g<0>{_MARK}", text)
+
+    def restore(self, text: str) -> str:
+        return self._starts.sub(lambda start: start[0].removesuffix(_MARK), text) if _MARK in text else text
+
+
+def map_strings(change: Callable[[str], str], value: Any) -> Any:
+    """A JSON value with every string in it changed."""
+    match value:
+        case str():
+            return change(value)
+        case list():
+            return [map_strings(change, item) for item in value]
+        case dict():
+            return {key: map_strings(change, item) for key, item in value.items()}
+    return value
