@@ -1,0 +1,71 @@
+"""The model under test: which one it is exactly, and having it loaded before the clock starts."""
+
+import asyncio
+from dataclasses import dataclass
+
+import httpx
+
+from ruchat.config.casting import profile_of
+from ruchat.config.files import given
+from ruchat.config.settings import Settings, cache_dir
+from ruchat.core.chat import ChatRequest, Listener, Message, ModelFacts
+from ruchat.core.errors import BackendError, UsageError
+from ruchat.models.catalog import Catalog, ServerDownError, best_coder
+from ruchat.models.connection import Connection
+from ruchat.models.ollama import OllamaModel
+
+
+@dataclass(frozen=True)
+class Served:
+    facts: ModelFacts
+    ollama: str  # the server's version
+
+
+def identify(settings: Settings, name: str | None) -> Served:
+    """Without a name, the model that a run would choose."""
+    return asyncio.run(_identify(settings, name or settings.model))
+
+
+def load(settings: Settings, model: ModelFacts, window: int | None = None) -> None:
+    """Asks for one token, with the run's own window and options: any others would mean a reload."""
+    request = ChatRequest(
+        role="Bench",
+        model=model.name,
+        messages=(Message(role="user", content="Hello"),),
+        window=window or profile_of(model, given(settings.technique)).technique.window,
+        max_tokens=1,
+        options=settings.options.model_dump(exclude_none=True, exclude={"num_predict"}),
+    )
+    asyncio.run(_ask(settings, request))
+
+
+def require_unchanged(settings: Settings, model: ModelFacts) -> None:
+    """A trial counts only if its model was there to the end."""
+    try:
+        now = identify(settings, model.name).facts
+    except ServerDownError as error:
+        raise outage(error.cause) from error
+    if now.digest != model.digest:
+        raise UsageError(f"{model.name} was replaced during a trial.", "Start again in another --out folder.")
+
+
+def outage(cause: str) -> BackendError:
+    return BackendError(cause, "That trial is not recorded; the same command resumes the benchmark.")
+
+
+async def _identify(settings: Settings, name: str | None) -> Served:
+    async with Connection(settings.host) as connection:
+        catalog = Catalog(connection)
+        facts = await catalog.facts(name) if name else best_coder(await catalog.installed())
+        if facts is None:
+            raise UsageError("No model that can write code is installed.", "Run `ruchat model pull`.")
+        try:
+            version = str((await connection.client.get("/api/version")).json()["version"])
+        except (httpx.HTTPError, ValueError, LookupError, TypeError):
+            version = "unknown"
+    return Served(facts, version)
+
+
+async def _ask(settings: Settings, request: ChatRequest) -> None:
+    async with Connection(settings.host) as connection:
+        await OllamaModel(connection, Catalog(connection), cache_dir()).chat(request, Listener())

@@ -1,0 +1,140 @@
+"""Trials, and the folder that keeps their records and traces."""
+
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ruchat.app.bench.judge import Outcome
+from ruchat.config.files import read_table, validate
+from ruchat.core.data import Frozen
+from ruchat.core.errors import UsageError
+from ruchat.core.limits import Usage
+
+# These change no result, and an address may hold a password.
+_NO_PART_OF_A_SETUP = ("RUCHAT_LOG", "RUCHAT_HOST")
+
+
+class Setup(Frozen):
+    """One way of running the agent."""
+
+    model: str
+    team: str
+    max_seconds: float
+    profile: str | None = None
+    variables: dict[str, str] = {}
+
+    @property
+    def label(self) -> str:
+        profile = [f"profile {self.profile}"] if self.profile else []
+        variables = [f"{name}={value}" for name, value in self.variables.items()]
+        return ", ".join([self.model, f"team {self.team}", *profile, *variables, f"{self.max_seconds:g} s"])
+
+
+class Trial(Frozen):
+    task: str
+    task_digest: str
+    setup: Setup
+    seed: int
+
+
+class Pins(Frozen):
+    model_digest: str
+    ollama: str
+    agent: str  # its name and version
+
+
+class Record(Frozen):
+    trial: Trial
+    pins: Pins
+    outcome: Outcome
+    status: str  # the agent's own word, or "timeout" or "crashed"
+    reason: str | None = None
+    usage: Usage  # its seconds are wall time, start-up included
+
+    @property
+    def line(self) -> str:
+        trial, usage = self.trial, self.usage
+        return (
+            f"{trial.task} ({trial.setup.team}, seed {trial.seed}): "
+            f"{self.outcome} ({self.status}), {usage.tokens} tokens, {usage.seconds:.0f} s"
+        )
+
+
+def setup_variables() -> dict[str, str]:
+    return {
+        name: value
+        for name, value in sorted(os.environ.items())
+        if value and name.upper().startswith("RUCHAT_") and not name.upper().startswith(_NO_PART_OF_A_SETUP)
+    }
+
+
+class Results:
+    """A folder for each trial. Its record is written last, so a trial that was cut short has none."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def folder(self, trial: Trial) -> Path:
+        words = [Path(trial.setup.team).stem, trial.setup.profile or "", f"seed{trial.seed}"]
+        readable = re.sub(r"[^\w.]+", "-", "-".join(words))[-80:]
+        identity = hashlib.sha256(trial.model_dump_json().encode()).hexdigest()[:10]
+        return self.root / "trials" / trial.task / f"{readable}-{identity}"
+
+    def find(self, trial: Trial) -> Record | None:
+        path = self.folder(trial) / "record.json"
+        return _load(path) if path.exists() else None
+
+    def records(self) -> list[Record]:
+        return [_load(path) for path in sorted(self.root.glob("trials/*/*/record.json"))]
+
+    def begin(self, trial: Trial) -> Path:
+        folder = self.folder(trial)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        return folder
+
+    def save(self, record: Record, judge_output: str = "") -> None:
+        draft = self.folder(record.trial) / "record.part"
+        if judge_output:
+            draft.with_name("judge.log").write_text(judge_output, encoding="utf-8")
+        draft.write_text(record.model_dump_json(indent=2), encoding="utf-8")
+        draft.replace(draft.with_suffix(".json"))
+
+    def require_digest(self, model: str, digest: str) -> None:
+        for record in self.records():
+            if record.trial.setup.model == model and record.pins.model_digest != digest:
+                raise UsageError(
+                    f"{self.root} holds trials of {model} with the digest {record.pins.model_digest[:12]}, "
+                    f"and the installed one has {digest[:12]}.",
+                    "Give another --out folder.",
+                )
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        lock = FileLock(self.root / ".lock")
+        try:
+            self.root.mkdir(parents=True, exist_ok=True)
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise UsageError(f"Another benchmark is writing to {self.root}.", "Wait for it.") from None
+        except OSError as error:
+            raise UsageError(
+                f"Cannot write to {self.root}: {error.strerror}.", "Give another --out."
+            ) from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def _load(path: Path) -> Record:
+    try:
+        return validate(read_table(path), Record, str(path))
+    except UsageError as error:
+        raise UsageError(error.cause, "Delete that trial's folder to run it again.") from error

@@ -1,0 +1,102 @@
+"""`ruchat bench`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ruchat.cli.common import HERE, Json, Repo, emit, err, out, plain
+
+if TYPE_CHECKING:
+    from ruchat.app.bench.report import Summary
+
+
+class Split(StrEnum):
+    TUNE = "tune"
+    HELD_OUT = "held-out"
+
+
+def bench(
+    suite: Annotated[
+        Path | None,
+        typer.Argument(metavar="[SUITE_DIR]", help="A folder of task files; else the built-in suite."),
+    ] = None,
+    model: Annotated[
+        list[str] | None, typer.Option("--model", "-m", metavar="MODEL", help="A model to try. Repeatable.")
+    ] = None,
+    team: Annotated[
+        list[str] | None, typer.Option(metavar="NAME|FILE", help="A team to try. Repeatable.")
+    ] = None,
+    seed: Annotated[
+        list[int] | None, typer.Option(metavar="N", min=0, help="A seed to try; else 1. Repeatable.")
+    ] = None,
+    task: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="Only the tasks so named. Repeatable.")
+    ] = None,
+    split: Annotated[Split | None, typer.Option(help="Only this part of the suite.")] = None,
+    max_seconds: Annotated[float, typer.Option(metavar="N", help="The time cap of each trial.")] = 240,
+    profile: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A profile of your own settings, for the agent.")
+    ] = None,
+    results: Annotated[
+        Path | None,
+        typer.Option("--out", metavar="DIR", help="Where records and traces go; else ruchat-bench."),
+    ] = None,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Use no model: prove that the tests can judge each task.")
+    ] = False,
+    repo: Repo = HERE,
+    as_json: Json = False,
+) -> None:
+    """Measure the agent on a suite of tasks, judged by hidden tests. Run it again to resume."""
+    from ruchat.app.bench.harness import Request, run_suite, verify_suite
+    from ruchat.app.bench.tasks import load_suite
+
+    tasks = load_suite(suite, task or (), split.value if split else None)
+    if verify:
+        checked = verify_suite(tasks, repo, _progress)
+        unsound = [entry for entry in checked if entry.problem]
+        if as_json:
+            emit({"verified": len(checked) - len(unsound), "tasks": checked})
+        else:
+            for entry in unsound:
+                out.print(plain(f"{entry.task}: {entry.problem}\n"))
+            out.print(f"{len(checked) - len(unsound)} of {len(checked)} tasks verified.")
+        raise typer.Exit(1 if unsound else 0)
+    request = Request(repo, results, model or (), team or (), seed or (), max_seconds, profile)
+    report = run_suite(tasks, request, _progress)
+    if as_json:
+        emit(report)
+        return
+    for summary in report.summaries:
+        _show(summary)
+    out.print(plain(f"Records and traces: {report.out}"))
+
+
+def _progress(line: str) -> None:
+    err.print(plain(line))
+
+
+def _show(summary: "Summary") -> None:
+    from rich.table import Column, Table
+
+    columns = [Column(name, overflow="fold") for name in ("Task", "Outcome", "Tokens", "Seconds")]
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in summary.rows:
+        seconds = [f"{value:.0f}" for value in row.seconds]
+        table.add_row(plain(row.task), *map(", ".join, (row.outcomes, map(str, row.tokens), seconds)))
+    out.print(plain(summary.setup.label), style="bold")
+    for pins in summary.pins:
+        out.print(plain(f"digest {pins.model_digest[:12]}, Ollama {pins.ollama}, {pins.agent}"), style="dim")
+    out.print(table, soft_wrap=False)
+    out.print(f"Solved: {summary.solved} of {summary.possible}")
+    if len(spread := summary.solved_by_seed) > 1:
+        each = ", ".join(f"seed {seed}: {count}" for seed, count in spread.items())
+        out.print(f"Spread over seeds: {min(spread.values())} to {max(spread.values())} ({each})")
+    out.print(f"Wrong commits: {summary.wrong_commits}")
+    out.print(f"Commits on impossible tasks: {summary.impossible_commits} of {summary.impossible}")
+    if summary.solved:
+        cost = f"{summary.tokens_per_solved:.0f} tokens, {summary.seconds_per_solved:.0f} seconds"
+        out.print(f"Per solved task: {cost}")
+    out.print(f"All trials: {summary.total_tokens} tokens, {summary.total_seconds:.0f} seconds\n")
