@@ -1,0 +1,1 @@
+"""Git: snapshots of the checkout, private worktrees, and delivering a change."""

@@ -1,0 +1,110 @@
+"""Bringing a delivered change into the checkout, and taking it out again."""
+
+from collections.abc import Callable, Sequence
+
+from ruchat.core.errors import RuchatError, UsageError
+from ruchat.core.repository import Applied, Snapshot
+from ruchat.workspace.git import trees
+from ruchat.workspace.git.command import Git
+from ruchat.workspace.git.landing import Changes, HeadMove, land, obstacles
+from ruchat.workspace.git.repository import Repository
+
+
+class Conflict(RuchatError):
+    """The checkout has changed in the same places. Nothing was touched."""
+
+    def __init__(self, files: Sequence[str]) -> None:
+        super().__init__(
+            f"The change conflicts with your own work in {', '.join(files)}. Nothing was changed.",
+            "Set that work aside and try again, or make the change by hand.",
+        )
+        self.files = tuple(files)
+
+
+def apply_commit(repository: Repository, commit: str) -> Applied:
+    git = repository.git
+    commit = _existing(git, commit)
+    before, after = _sides(git, commit)
+
+    def pick(head: str, tree: str) -> str:
+        if head == git.resolve(f"{commit}^") and tree == after:
+            return commit
+        name, email, date, message = git.text(
+            "log", "-1", "--date=raw", "--format=format:%an%x00%ae%x00%ad%x00%B", commit, "--"
+        ).split("\0", 3)
+        author = git.with_env(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_AUTHOR_DATE=f"@{date}")
+        return _commit(author, head, tree, message)
+
+    try:
+        return _carry(repository, before, after, pick, "ruchat apply")
+    except Conflict:
+        # Merged earlier and edited since.
+        if git.resolve("HEAD") and git.lookup("merge-base", "--is-ancestor", commit, "HEAD") is not None:
+            return Applied(mode="already", files=repository.changed_files(before, after))
+        raise
+
+
+def undo_commit(repository: Repository, commit: str, applied: Applied | None = None) -> Applied:
+    """History is never rewritten: a change that is committed gets a commit that reverts it."""
+    git = repository.git
+    # As it landed, the change is already fitted to what the user had done by then.
+    commit = (applied and applied.commit and git.resolve(applied.commit)) or _existing(git, commit)
+    before, after = _sides(git, commit)
+
+    def revert(head: str, tree: str) -> str:
+        subject = git.text("log", "-1", "--format=format:%s", commit, "--")
+        return _commit(git, head, tree, f'Revert "{subject}"\n\nThis reverts commit {commit}.\n')
+
+    return _carry(repository, after, before, revert, "ruchat undo")
+
+
+def _carry(
+    repository: Repository, old: str, new: str, make_commit: Callable[[str, str], str], reason: str
+) -> Applied:
+    """Makes the change from the tree `old` to the tree `new` in the checkout."""
+    repository.require_idle()
+    git, now = repository.git, repository.snapshot()
+    merged = trees.merge(git, base=old, ours=now.tree, theirs=new)
+    if isinstance(merged, trees.Clash):
+        raise Conflict(merged.files)
+    changes = trees.changes(git, now.tree, merged)
+    if not changes:
+        return Applied(mode="already", files=repository.changed_files(old, new))
+    move = None
+    if now.head and (tree := _committable(git, now, merged, changes)) and repository.has_identity():
+        move = HeadMove(now.head, make_commit(now.head, tree), reason)
+    # Last of all, since signing may have waited for a person who went on editing.
+    if blocked := obstacles(git, changes):
+        raise Conflict(blocked)
+    land(git, changes, move)
+    return Applied(
+        mode="commit" if move else "files", commit=move.new if move else None, files=tuple(changes)
+    )
+
+
+def _committable(git: Git, now: Snapshot, merged: str, changes: Changes) -> str | None:
+    """HEAD's tree with the changes, unless one of their files holds uncommitted work."""
+    staged = git.fields("diff-index", "--cached", "-z", "--name-only", "--no-renames", now.head_tree, "--")
+    if not changes.keys().isdisjoint(staged):
+        return None
+    tree = trees.merge(git, base=now.tree, ours=now.head_tree, theirs=merged)
+    if isinstance(tree, trees.Clash) or trees.changes(git, now.head_tree, tree) != changes:
+        return None
+    return tree
+
+
+def _commit(git: Git, parent: str, tree: str, message: str) -> str:
+    signing = ("-S",) if git.lookup("config", "--type=bool", "commit.gpgSign") == "true" else ()
+    return git.value("commit-tree", *signing, "-p", parent, tree, stdin=message.encode())
+
+
+def _existing(git: Git, commit: str) -> str:
+    resolved = git.resolve(commit)
+    if resolved is None:
+        raise UsageError(f"The repository does not hold the commit {commit}.", "Was its branch deleted?")
+    return resolved
+
+
+def _sides(git: Git, commit: str) -> tuple[str, str]:
+    before = git.resolve(f"{commit}^", "tree") or trees.empty_tree(git)
+    return before, git.value("rev-parse", f"{commit}^{{tree}}")

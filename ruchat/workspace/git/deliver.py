@@ -1,0 +1,124 @@
+"""A run's change becomes one commit on a branch of its own."""
+
+import itertools
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ruchat.core.errors import UsageError
+from ruchat.core.repository import Delivery, HookRejection, Snapshot
+from ruchat.workspace.git import trees
+from ruchat.workspace.git.command import Git, GitError
+from ruchat.workspace.git.hooks import commit_with_hooks
+from ruchat.workspace.git.repository import Repository, run_refs
+from ruchat.workspace.git.worktree import Worktree
+
+_MAX_SLUG_LENGTH = 60
+_WORK_MESSAGE = (
+    "Uncommitted work from before the ruchat run\n\n"
+    "This is the checkout as the run found it. None of it is the agent's change."
+)
+
+
+class _Footing(NamedTuple):
+    """A parent for the commit, and the commit's tree on that parent."""
+
+    parent: str
+    tree: str
+    warnings: tuple[str, ...]
+
+
+async def deliver(
+    repository: Repository,
+    worktree: Worktree,
+    snapshot: Snapshot,
+    tree: str,
+    *,
+    slug: str,
+    message: str,
+    run_id: str,
+) -> Delivery | HookRejection:
+    """Leaves the worktree at `tree`. A run that has delivered gets the same Delivery again."""
+    git, receipt = repository.git, f"{run_refs(run_id)}delivery"
+    if earlier := git.resolve(receipt, "blob"):
+        return Delivery.model_validate_json(git.text("cat-file", "blob", earlier))
+    if tree == snapshot.tree:
+        raise UsageError("There is no change to commit.")
+    for footing in _footings(git, snapshot, tree):
+        try:
+            commit = await commit_with_hooks(worktree, footing.parent, footing.tree, message.strip() or slug)
+        finally:
+            worktree.restore(tree)
+        if isinstance(commit, HookRejection):
+            return commit
+        committed = git.value("rev-parse", f"{commit}^{{tree}}")
+        final = trees.merge(git, base=footing.tree, ours=tree, theirs=committed)
+        if isinstance(final, trees.Clash):
+            continue  # a hook rewrote lines that the uncommitted work changes too
+        rewritten = ", ".join(repository.changed_files(footing.tree, committed))
+        delivery = Delivery(
+            branch="",
+            commit=commit,
+            files=repository.changed_files(footing.parent, commit),
+            tree=final,
+            warnings=footing.warnings + ((f"A commit hook rewrote {rewritten}.",) if rewritten else ()),
+        )
+        repository.keep(run_id, final)
+        return _publish(repository, delivery, slug, receipt)
+    raise AssertionError("the last footing is the run's own tree, where nothing can clash")
+
+
+def _footings(git: Git, snapshot: Snapshot, tree: str) -> Iterator[_Footing]:
+    """Best first: HEAD itself, then a commit of the uncommitted work."""
+    if snapshot.head and (alone := _change_alone(git, snapshot, tree)):
+        note = "The change was verified together with your uncommitted work, which is not on the branch."
+        yield _Footing(snapshot.head, alone, (note,) if snapshot.dirty else ())
+    parents = ("-p", snapshot.head) if snapshot.head else ()
+    why = "The change does not apply without your uncommitted work" if parents else "There was no commit yet"
+    yield _Footing(
+        git.value("commit-tree", *parents, "-m", _WORK_MESSAGE, snapshot.tree),
+        tree,
+        (f"{why}, so the branch holds your uncommitted work as a separate parent commit.",),
+    )
+
+
+def _change_alone(git: Git, snapshot: Snapshot, tree: str) -> str | None:
+    """HEAD's tree with the agent's change, if all of that change can be made there."""
+    alone = trees.merge(git, base=snapshot.tree, ours=snapshot.head_tree, theirs=tree)
+    if isinstance(alone, trees.Clash):
+        return None
+    # A merge is also clean where the agent took some of the user's work out, but that part is then lost.
+    whole = trees.merge(git, base=snapshot.head_tree, ours=snapshot.tree, theirs=alone) == tree
+    files = trees.changes(git, snapshot.head_tree, alone).keys()
+    return alone if whole and files == trees.changes(git, snapshot.tree, tree).keys() else None
+
+
+def _publish(repository: Repository, delivery: Delivery, slug: str, receipt: str) -> Delivery:
+    """Makes the branch and the run's receipt in one transaction."""
+    git = repository.git
+    branch = _free_branch(git, slug)
+    while True:
+        named = delivery.model_copy(update={"branch": branch})
+        blob = git.value("hash-object", "-w", "--stdin", stdin=named.model_dump_json().encode())
+        try:
+            repository.update_refs(f"create refs/heads/{branch}\0{named.commit}", f"create {receipt}\0{blob}")
+        except GitError:
+            tried, branch = branch, _free_branch(git, slug)
+            if branch == tried:  # so it was not another run that got there first
+                raise
+        else:
+            return named
+
+
+def _free_branch(git: Git, slug: str) -> str:
+    letters = "".join(c for c in unicodedata.normalize("NFKD", slug.lower()) if not unicodedata.combining(c))
+    words = re.sub(r"[^a-z0-9_]+", "-", letters)[:_MAX_SLUG_LENGTH].strip("-") or "change"
+    branches = set(
+        git.value("for-each-ref", "--format=%(refname:strip=2)", "refs/heads/").lower().split("\n")
+    )
+    taken = branches | {folder for name in branches for folder in trees.folders_of(name)}
+    # Git cannot hold both `ruchat` and `ruchat/x`.
+    stem = f"ruchat-{words}" if "ruchat" in branches else f"ruchat/{words}"
+    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+    return next(name for name in names if name not in taken)
