@@ -17,7 +17,7 @@ _RUN_TIME_FOLDERS = (
     *("/tmp", "/var/tmp", "/run", "/var/run", "/var/snap", "/nix/var/nix/daemon-socket"),
     *("/var/lib/mysql", "/var/lib/lxd", "/var/lib/incus", "/mnt/wsl", "/mnt/wslg"),
 )
-_MOST_PACKAGE_MOUNTS = 1500  # bubblewrap takes 9,000 arguments, and each mount is slower than the last
+_MOST_PACKAGE_MOUNTS = 200  # each mount is slower than the last: 800 take seconds
 _SYSTEM_FILES = ("/etc/resolv.conf", "/run/current-system", "/run/opengl-driver")
 _GIT_MOUNTS = Path("/run/ruchat")
 _GIT_CONFIG = "[user]\nname = ruchat\nemail = ruchat@localhost\n"  # for tests that make commits of their own
@@ -122,10 +122,21 @@ def _git_mounts(worktree: Path, checkout: Path) -> Iterator[tuple[Path, Mount]]:
         yield from _alternates(git / "objects", checkout / ".git/objects")
         return
     entry = real(worktree / os.fsdecode(git.read_bytes()).removeprefix("gitdir:").strip())
-    common = entry.parent.parent if (entry / "commondir").exists() else entry
+    pointer = entry / "commondir"
+    common = real(entry / os.fsdecode(pointer.read_bytes()).rstrip("\n")) if pointer.exists() else entry
     yield _GIT_MOUNTS / "git", Mount("read", common)
-    yield checkout / ".git", Mount("text", f"gitdir: {_GIT_MOUNTS / 'git' / entry.relative_to(common)}\n")
     yield from _alternates(common / "objects", _GIT_MOUNTS / "git/objects")
+    for gitfile, git_dir in ((git, entry), *_submodules(entry)):
+        if gitfile.is_relative_to(worktree) and gitfile.is_file():
+            text = f"gitdir: {_GIT_MOUNTS / 'git' / git_dir.relative_to(common)}\n"
+            yield checkout / gitfile.relative_to(worktree), Mount("text", text)
+
+
+def _submodules(git_dir: Path) -> Iterator[tuple[Path, Path]]:
+    """The `.git` file and the git folder of each one."""
+    for pointer in git_dir.glob("modules/*/gitdir"):
+        yield Path(os.fsdecode(pointer.read_bytes()).rstrip("\n")), pointer.parent
+        yield from _submodules(pointer.parent)
 
 
 def _alternates(objects: Path, seen_at: Path, depth: int = 0) -> Iterator[tuple[Path, Mount]]:

@@ -1,7 +1,6 @@
 """Makes ignored files of the checkout, such as `.venv`, appear in the worktree while a command runs."""
 
 import os
-import re
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
@@ -10,14 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from ruchat.core.errors import UsageError
+from ruchat.core.files import is_secret_path
 
 # Tools write to these folders inside node_modules, so each command gets its own.
 CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
-
-_SECRET_NAME = re.compile(
-    r"\.env(rc|\..*)?|.*\.(env|pem|key|p12|pfx)|\.(netrc|npmrc|pypirc)|id_(rsa|ecdsa|ed25519)"
-    r"|(credentials|secrets)(\.(json|ya?ml|toml))?"
-)
 
 
 @dataclass(frozen=True)
@@ -32,10 +27,12 @@ def find_links(names: Sequence[str], checkout: Path, worktree: Path, allowed: Se
     """The links that exist, outermost only. Secrets stay out, unless they are in `allowed`."""
 
     def is_secret(file: Path) -> bool:
-        named = _SECRET_NAME.fullmatch(file.name) is not None
+        named = is_secret_path(file.relative_to(checkout).as_posix())
         return named and file.is_file() and not any(map(file.is_relative_to, allowed))
 
     paths = sorted({_checked(name, checkout) for name in names})
+    if worktree == checkout:  # everything is in place, and a stand-in would replace the real thing
+        return []
     tracked = _tracked(checkout, paths) + _tracked(worktree, paths)
     links: list[Link] = []
     for path in paths:

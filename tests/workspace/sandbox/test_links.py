@@ -63,6 +63,13 @@ def test_links_stay_while_another_command_runs(project):
     assert asyncio.run(overlap()).output == "3"
 
 
+def test_a_checkout_that_is_its_own_worktree_keeps_its_files(project):
+    write(project.checkout, FILES)
+    project.worktree = project.checkout
+    assert project.run("cat", *FILES, links=LINKS).output == "123"
+    assert {name: (project.checkout / name).read_text() for name in FILES} == FILES
+
+
 def test_a_link_never_hides_the_patch(project):
     write(project.worktree, {"src/a.txt": "patched"})
     assert project.run("cat", "src/a.txt", links=["src"]).output == "patched"

@@ -8,7 +8,9 @@ import tempfile
 import pytest
 
 from ruchat.core.errors import UsageError
-from tests.support.repos import git, write
+from ruchat.workspace.git.repository import Repository
+from ruchat.workspace.git.worktree import Worktree
+from tests.support.repos import git, make_repo, write
 
 CONNECT = "import socket, sys; socket.create_connection(('127.0.0.1', int(sys.argv[1])), 5)"
 
@@ -117,6 +119,16 @@ def test_git_reads_but_cannot_write(contained, kind):
     assert contained.sh("cd /tmp; git init -q own; cd own; git commit --allow-empty -m x").exit_code == 0
 
 
+def test_git_works_in_a_pooled_worktree_with_a_submodule(contained):
+    library = make_repo(contained.folder / "library", {"b.txt": "b"})
+    git(contained.checkout, "-c", "protocol.file.allow=always", "submodule", "add", str(library), "lib")
+    git(contained.checkout, "commit", "-qm", "Add lib")
+    with Worktree.acquire(Repository.discover(contained.checkout), contained.folder / "cache") as worktree:
+        worktree.write({"src/a.txt": b"new"})
+        contained.worktree, contained.scratch = worktree.path, worktree.scratch
+        assert contained.sh("git status -s; git -C lib log --format=%s").output == "M  src/a.txt\nStart\n"
+
+
 def test_an_editable_install_imports_the_patched_code(contained):
     venv = contained.checkout / ".venv"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
@@ -149,7 +161,7 @@ def test_node_works(guarded):
 
 
 @needs("go")
-def test_go_works(guarded):
+def test_go_works(contained):
     source = 'package main\nfunc main() { println("built") }\n'
-    write(guarded.worktree, {"go.mod": "module shop\ngo 1.18\n", "main.go": source})
-    assert guarded.run("go", "run", ".", timeout=300).output == "built\n"
+    write(contained.worktree, {"go.mod": "module shop\ngo 1.18\n", "main.go": source})
+    assert contained.run("go", "run", ".", timeout=300).output == "built\n"
