@@ -31,10 +31,10 @@ _NOT_INHERITED = frozenset(
 _ENVIRONMENT = {"GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
 _SETTINGS: Mapping[str, str | None] = {
     "color.ui": "false",
-    "core.filesRefLockTimeout": "5000",
+    "core.filesRefLockTimeout": "2000",
     "core.fsmonitor": "false",
     "core.hooksPath": os.devnull,
-    "core.packedRefsTimeout": "5000",
+    "core.packedRefsTimeout": "2000",
     "core.quotePath": "false",
     "core.safecrlf": "false",
     "core.splitIndex": "false",

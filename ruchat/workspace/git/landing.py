@@ -80,6 +80,8 @@ def _write_files(git: Git, changes: Changes, saved: Path, rollback: ExitStack) -
             if not change.new.exists:
                 _prune(root, path)
     for path in new:
+        for empty, _, _ in os.walk(root / path, topdown=False):
+            Path(empty).rmdir()
         rollback.callback(_remove, root, path)
         _copy(saved / "new" / path, root / path)
 
