@@ -33,7 +33,7 @@ find_python() {
     die "ruchat needs Python 3.11 or newer. Install it, then run this again."
 }
 
-# ensure_venv [EXTRA]: installs ruchat into .venv, again only when pyproject.toml or the folder has changed.
+# ensure_venv EXTRA: installs ruchat into .venv, again only when pyproject.toml or the folder has changed.
 ensure_venv() {
     local target=$ROOT${1:+[$1]} stamp=$VENV/.installed${1:+-$1} python wanted
     wanted=$(echo "$ROOT" | cat - "$ROOT/pyproject.toml" | cksum)
