@@ -39,8 +39,10 @@ def layout(
     """The mounts for a command that has the variables `env`, and whose program lies in `programs`."""
     home, checkout, worktree = real(Path.home()), real(place.checkout), real(place.worktree)
     mounts = Mounts()
-    for folder in (*_RUN_TIME_FOLDERS, home, os.environ.get("XDG_RUNTIME_DIR") or "/run"):
+    for folder in (*_RUN_TIME_FOLDERS, os.environ.get("XDG_RUNTIME_DIR") or "/run"):
         mounts.hide(Path(folder))
+    if home.is_dir() and home != home.parent:  # a mount of its own, even inside a folder that is hidden
+        mounts.table[mounts.follow(Path.home())] = Mount("empty")
     loosened = _loosened(settings, mounts, checkout)
     mounts.table.update(loosened)
     mounts.table[mounts.follow(place.checkout)] = Mount("write", worktree)
@@ -126,17 +128,7 @@ def _git_mounts(worktree: Path, checkout: Path) -> Iterator[tuple[Path, Mount]]:
     common = real(entry / os.fsdecode(pointer.read_bytes()).rstrip("\n")) if pointer.exists() else entry
     yield _GIT_MOUNTS / "git", Mount("read", common)
     yield from _alternates(common / "objects", _GIT_MOUNTS / "git/objects")
-    for gitfile, git_dir in ((git, entry), *_submodules(entry)):
-        if gitfile.is_relative_to(worktree) and gitfile.is_file():
-            text = f"gitdir: {_GIT_MOUNTS / 'git' / git_dir.relative_to(common)}\n"
-            yield checkout / gitfile.relative_to(worktree), Mount("text", text)
-
-
-def _submodules(git_dir: Path) -> Iterator[tuple[Path, Path]]:
-    """The `.git` file and the git folder of each one."""
-    for pointer in git_dir.glob("modules/*/gitdir"):
-        yield Path(os.fsdecode(pointer.read_bytes()).rstrip("\n")), pointer.parent
-        yield from _submodules(pointer.parent)
+    yield checkout / ".git", Mount("text", f"gitdir: {_GIT_MOUNTS / 'git' / entry.relative_to(common)}\n")
 
 
 def _alternates(objects: Path, seen_at: Path, depth: int = 0) -> Iterator[tuple[Path, Mount]]:

@@ -126,7 +126,7 @@ def test_git_works_in_a_pooled_worktree_with_a_submodule(contained):
     with Worktree.acquire(Repository.discover(contained.checkout), contained.folder / "cache") as worktree:
         worktree.write({"src/a.txt": b"new"})
         contained.worktree, contained.scratch = worktree.path, worktree.scratch
-        assert contained.sh("git status -s; git -C lib log --format=%s").output == "M  src/a.txt\nStart\n"
+        assert contained.sh("git status -s; cat lib/b.txt").output == "M  src/a.txt\nb"
 
 
 def test_an_editable_install_imports_the_patched_code(contained):
