@@ -1,0 +1,148 @@
+"""The little that a reader needs to know about the code around a symbol."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+
+from ruchat.code.catalog import in_tests
+from ruchat.code.imports import EVERYTHING, bindings, shared_folders
+from ruchat.code.index import CodeIndex
+from ruchat.code.languages import family_of
+from ruchat.code.reach import is_constructor
+from ruchat.code.stubs import is_stub
+from ruchat.code.words import identifiers
+from ruchat.core.files import is_test_path
+from ruchat.core.symbols import Symbol
+
+_MAX_LINES = 16
+_MAX_CALLEES = 10
+_MAX_SIBLINGS = 5
+_DOC_LINE = re.compile(r"""^\s*(?:[rR]?(?:\"{3}|'{3})\s*|/\*\*?[\s*]*|//[/!]?\s*)(\S.*)""", re.MULTILINE)
+
+
+def needs(index: CodeIndex, symbol: Symbol) -> list[str]:
+    """Snippets of source for whoever rewrites a symbol, most useful first."""
+    kind = index.resolver.owner(symbol) if symbol.kind == "method" else None
+    used = [callee for callee in index.callees(symbol) if callee != kind and not _overlaps(callee, symbol)]
+    used = [callee for callee in used if in_tests(symbol) or not in_tests(callee)]
+    functions = [callee for callee in used if callee.kind in ("function", "method")]
+    snippets = [
+        *([_shape(index, kind, symbol)] if kind else []),
+        *(_shortened(index.source(callee)) for callee in used if callee.kind == "variable"),
+        *(_summary(index, callee) for callee in functions[:_MAX_CALLEES]),
+        *(_shape(index, callee, symbol) for callee in used if callee.kind == "class"),
+        *_imports(index, symbol),
+        *(_declaration(index, other) for other in _unused_neighbours(index, symbol)),
+    ]
+    return [snippet for snippet in dict.fromkeys(snippets) if snippet]
+
+
+def repository_map(index: CodeIndex, focus_paths: Sequence[str], max_chars: int) -> str:
+    """Outlines of the focus and of the files that it uses, then other paths, nearest first."""
+    focus = [path for path in dict.fromkeys(focus_paths) if path in index.paths]
+    used = [callee.path for path in focus for s in index.symbols(path)[:100] for callee in index.callees(s)]
+
+    def distance(path: str) -> tuple[bool, bool, int, int, str]:
+        near = max((shared_folders(path, other) for other in focus[:5]), default=0)
+        return not family_of(path), is_test_path(path), -near, path.count("/"), path
+
+    paths = list(dict.fromkeys([*focus, *used, *sorted(index.paths, key=distance)]))
+    essential = {*focus, *used}
+    # Bare paths are cheap and say what exists, so outlines of the rest leave room for them.
+    reserve = min(sum(len(path) + 1 for path in paths), max_chars // 3)
+    parts: list[str] = []
+    room = max_chars
+    for path in paths:
+        entry = f"{path}\n"
+        if len(entry) > room:
+            break
+        allowed = room if path in essential else room - reserve
+        if allowed > len(entry) and (path in essential or not is_test_path(path)):
+            lines = [f"  {line}\n" for line in index.outline(path).split("\n") if line]
+            while lines and path in focus and len(entry) + sum(map(len, lines)) > allowed:
+                del lines[len(lines) * 9 // 10 :]
+            if len(entry) + sum(map(len, lines)) <= allowed:
+                entry += "".join(lines)
+        parts.append(entry)
+        room -= len(entry)
+    return "".join(parts)
+
+
+def _overlaps(one: Symbol, other: Symbol) -> bool:
+    return one.path == other.path and other.start <= one.start <= other.end
+
+
+def _shortened(source: str) -> str:
+    lines = [line[:200] for line in source.split("\n") if line.strip()]
+    return "\n".join(lines if len(lines) <= _MAX_LINES else [*lines[: _MAX_LINES - 2], "    ...", lines[-1]])
+
+
+def _summary(index: CodeIndex, function: Symbol) -> str:
+    """The signature, and the first line of the documentation."""
+    head = "".join(index.lines(function.path)[function.start - 1 : function.body - 1])
+    doc = _DOC_LINE.search(head)
+    line = re.sub(r"""\s*("{3}|'{3}|\*/)\s*$""", "", doc[1]) if doc else ""
+    signature = index.signature(function)
+    if family_of(function.path) != "python":
+        return f"// {line}\n{signature}" if line else signature
+    marks = "".join(re.findall(r"@(?:\w*property|staticmethod|classmethod)\n", head))
+    return marks + (f'{signature}\n    """{line}"""' if line else f"{signature} ...")
+
+
+def _shape(index: CodeIndex, kind: Symbol, rewritten: Symbol) -> str:
+    """A type's fields, with the constructor where that is what declares them."""
+    members = [
+        s for s in index.symbols(kind.path) if s != kind and _overlaps(s, kind) and s.kind != "variable"
+    ]
+    hidden = {line for member in members for line in range(member.start, member.end + 1)}
+    code = index.resolver.code(kind).split("\n")
+    lines = index.lines(kind.path)
+    shown = {kind.start + at for at, line in enumerate(code) if line.strip()} - hidden
+    if family_of(kind.path) in ("python", "javascript"):
+        for made in (member for member in members if is_constructor(member) and member != rewritten):
+            code = index.resolver.code(made).split("\n")
+            shown |= {made.start + at for at, line in enumerate(code) if line.strip()}
+    return _shortened("".join(lines[line - 1] for line in sorted(shown) if line <= len(lines)))
+
+
+def _imports(index: CodeIndex, symbol: Symbol) -> list[str]:
+    """The import lines that bind a name which the symbol uses; all of them while it has no body to tell by."""
+    used = identifiers(index.resolver.code(symbol))
+    headers = {posixpath.splitext(posixpath.basename(callee.path))[0] for callee in index.callees(symbol)}
+    found = []
+    for statement in index.syntax.imports(symbol.path, index.text(symbol.path)):
+        bound = bindings(symbol.path, statement.text)
+        names = {binding.local for binding in bound}
+        is_blanket = EVERYTHING in names and any(posixpath.basename(b.module) in headers for b in bound)
+        if (
+            names & used
+            or is_blanket
+            or (_is_unwritten(index, symbol) and "__future__" not in statement.text)
+        ):
+            found.append(_shortened(statement.text))
+    return found[:_MAX_CALLEES]
+
+
+def _is_unwritten(index: CodeIndex, symbol: Symbol) -> bool:
+    return symbol.end < symbol.start or is_stub(index, symbol)
+
+
+def _unused_neighbours(index: CodeIndex, symbol: Symbol) -> list[Symbol]:
+    """What the documentation names; and for an unwritten body, what the file defines and nothing uses yet."""
+    others = [s for s in index.symbols(symbol.path) if s.kind != "lines" and s != symbol and not s.is_test]
+    spelt = identifiers(index.source(symbol)) - identifiers(index.resolver.code(symbol))
+    found = [other for other in others if other.short_name in spelt and not other.short_name.isalpha()]
+    if _is_unwritten(index, symbol):
+        text = index.text(symbol.path)
+        found += [
+            other
+            for other in others
+            if (other.kind == "variable" or other.short_name in spelt or re.match(r"_[^_]", other.short_name))
+            and (other.short_name in spelt or text.count(other.short_name) == 1)
+            and other.kind != "class"
+        ]
+    return list(dict.fromkeys(found))[:_MAX_SIBLINGS]
+
+
+def _declaration(index: CodeIndex, symbol: Symbol) -> str:
+    return _shortened(index.source(symbol)) if symbol.kind == "variable" else _summary(index, symbol)
