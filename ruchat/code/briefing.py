@@ -106,7 +106,7 @@ def _shape(index: CodeIndex, kind: Symbol, rewritten: Symbol) -> str:
 
 
 def _imports(index: CodeIndex, symbol: Symbol) -> list[str]:
-    """The import lines that bind a name which the symbol uses; all of them while it has no body to tell by."""
+    """The import lines for the names that a symbol uses; all of them while it has no body to tell by."""
     used = identifiers(index.resolver.code(symbol))
     headers = {posixpath.splitext(posixpath.basename(callee.path))[0] for callee in index.callees(symbol)}
     found = []

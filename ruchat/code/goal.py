@@ -30,9 +30,10 @@ _VERB_BEFORE = _pattern(
     r"|tests? for) $"
 )
 _VERB_AFTER = _pattern(
-    r" (?:returns|raises|throws|crashes|panics|gives|fails|breaks|hangs|should|must|needs|is|isn't|does|doesn't"
-    r"|never|always|ignores|drops|skips|loses|forgets|misses|counts|accepts|rejects)\b"
+    r" (?:returns|raises|throws|crashes|panics|gives|fails|breaks|hangs|should|must|needs|is|isn't|does"
+    r"|doesn't|never|always|ignores|drops|skips|loses|forgets|misses|counts|accepts|rejects)\b"
 )
+_OWNED = re.compile(r"\b(?!Let|It|That|There)[A-Z]\w+`?'s $")
 _SENTENCE_START = _pattern(r"(?:^|[.:;!?,\n]|\b(?:that|because|but|and|so))\s*$")
 _NOUN_FOLLOWS = _pattern(r" (?:a|an|the|it|sure|tests?|errors?|bugs?|messages?|files?|handling|support)\b")
 _FILE = re.compile(
@@ -170,7 +171,12 @@ def _mentions(catalog: Catalog, prose: str, files: Sequence[str]) -> Iterator[Me
 def _is_placed_as_name(name: str, before: str, after: str) -> bool:
     if not words(name):
         return False
-    if _KIND_BEFORE.search(before) or _KIND_AFTER.match(after) or after.startswith("'s "):
+    if (
+        _KIND_BEFORE.search(before)
+        or _KIND_AFTER.match(after)
+        or after.startswith("'s ")
+        or _OWNED.search(before)
+    ):
         return True
     if before.endswith(("'", '"')) and after.startswith(before[-1]):
         return bool(_VERB_BEFORE.search(before[:-1]) or _KIND_BEFORE.search(before[:-1])) or bool(

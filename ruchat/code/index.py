@@ -7,7 +7,6 @@ from functools import cache
 from pathlib import Path
 
 from ruchat.code.catalog import Catalog, in_tests, owner_of, position, window
-from ruchat.code.imports import module_file
 from ruchat.code.languages import family_of
 from ruchat.code.reach import Walk, is_constructor
 from ruchat.code.resolver import FILE_SCOPED, Resolver
@@ -49,6 +48,7 @@ class CodeIndex(Catalog):
                 user
                 for user in self.symbols(path)
                 if user not in targets
+                and not (user.kind == "lines" and family_of(path) == "c")  # a prototype is no call
                 and spellings & identifiers(self.resolver.code(user))
                 and targets.intersection(self.callees(user))
             ]
@@ -150,9 +150,10 @@ class CodeIndex(Catalog):
             return [user for user in users if self._uses_file(user, path)]
         stem = name.partition(".")[0]
         spelt = identifiers(posixpath.basename(folder) if stem in _INDEX_FILES else stem)
+        nearby: set[str] = set()
         if stem in _INDEX_FILES:  # may be imported as "." or ".."
-            spelt |= {symbol.short_name for symbol in self.symbols(path)} | set(self.resolver.bindings(path))
-        users = [user for user in self.search("uses", spelt) if user not in known]
+            nearby = {other for other in self.paths if other.startswith(folder) and family_of(other)}
+        users = sorted({*self.search("uses", spelt), *nearby} - known)
         return [user for user in users if self._imports_file(user, path)]
 
     def _uses_file(self, user: str, path: str) -> bool:
@@ -163,7 +164,7 @@ class CodeIndex(Catalog):
         modules = {
             name for b in imported for name in (b.module, posixpath.join(b.module, b.name).rstrip("/"))
         }
-        return any(module_file(self, user, module) == path for module in modules)
+        return any(self.resolver.module_file(user, module) == path for module in modules)
 
 
 def _best_fit(tests: Sequence[Symbol], test_id: str) -> Symbol | None:

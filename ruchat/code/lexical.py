@@ -18,7 +18,7 @@ _IN_NAME, _IN_TEXT, _IN_PLACE = 1.0, 0.55, 0.4
 def lexical_scores(
     catalog: Catalog, wanted: Set[str], paths: Sequence[str] = (), *, tests: bool = False
 ) -> dict[Symbol, float]:
-    """The share of the description that a symbol matches, rare words counting most. Looks in `paths` if given."""
+    """The share of the description that a symbol matches, rare words counting most."""
     wanted = set(sorted(wanted, key=lambda word: (-len(word), word))[:_MAX_WORDS])
     if not paths:
         found = [p for p in catalog.search("words", wanted, ranked=True) if tests or not is_test_path(p)]

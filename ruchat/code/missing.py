@@ -21,16 +21,18 @@ from ruchat.core.symbols import Symbol, SymbolKind
 _MAX_FAILURES = 40
 _ABSENT = re.compile(
     r"cannot import name|has no attribute|No module named|is not defined|is not a (function|constructor)"
-    r"|does not provide an export|Named export|no exported member|does not exist on type|cannot find|undefined"
+    r"|does not provide an export|Named export|no exported member|does not exist on type"
+    r"|cannot find|undefined"
     r"|no (method|function|associated|member|field or method)|unresolved import|failed to resolve|undeclared"
     r"|implicit declaration|not declared|symbol:",
     re.IGNORECASE,
 )
 _NAME = r"`?[\w.:]+(?:\([^)]*\))?`?"
 _ASKS = re.compile(
-    r"\b(?:add|implement|create|write|define|introduce|provide|needs?|want|extract(?: [^.]* into)?|give \S+"
+    r"(?<!\w)(?:add|implement|create|write|define|introduce|provide|needs?|want|extract(?: [^.]* into)?|give \S+"
+    r"|\ufffc (?:with|containing)"
     r"|(?:should|must) (?:have|offer|expose))"
-    r"(?: (?!to\b|for\b|in\b|of\b|that\b|using\b|with\b|from\b|call)[\w-]+){0,4}(?: called)?:?"
+    r"(?: (?!to\b|for\b|in\b|of\b|that\b|using\b|with\b|from\b|calls?\b|calling)[\w-]+){0,5}:?"
     rf"(?: {_NAME}(?:,|,? and)(?: an?)?)* [`'\"]?$",
     re.IGNORECASE,
 )
@@ -61,6 +63,9 @@ def is_request(mention: Mention) -> bool:
     if not _ASKS.search(mention.before) or mention.name.startswith("test_"):
         return False
     if _SOMETHING_ELSE.match(mention.after) or _SOMETHING_ELSE_BEFORE.search(mention.before):
+        return False
+    is_exception = mention.name.endswith(("Error", "Exception"))
+    if is_exception and not re.search("class|exception|custom|new", f"{mention.before} {mention.after[:12]}"):
         return False
     if mention.marked:
         return True

@@ -9,13 +9,16 @@ syntax = TreeSitterSyntax()
 
 SOURCES = {
     "a.py": (
-        "import os\nLIMIT = 3\n\x0c\nclass Cart:\n    size = 1\n    @property\n    def total(\n        self,\n"
-        '    ):\n        """Sum\u2028up."""\n        def local(): pass\n        return 1\ndef one(): return 1\n',
+        "import os\nLIMIT = 3\n\x0c\nclass Cart:\n    size = 1\n    @property\n    def total(\n"
+        "        self,\n"
+        '    ):\n        """Sum\u2028up."""\n        def local(): pass\n        return 1\n"
+        "def one(): return 1\n',
         "LIMIT variable 2 2 2|Cart class 4 5 12|Cart.total method 6 11 12|one function 13 13 13",
     ),
     "a.js": (
         "const fs = require('fs');\nconst MAX = 3;\n/** Adds. */\nexport const add = (a) => {\n"
-        "  const local = () => 1;\n};\nexports.sub = function (a) {\n};\nCart.prototype.size = function () {\n};\n"
+        "  const local = () => 1;\n};\nexports.sub = function (a) {\n};\n"
+        "Cart.prototype.size = function () {\n};\n"
         "class Box {\n  open = () => 1;\n  shut() {\n  }\n}\nmodule.exports = { mul(a) { return a; } };\n",
         "MAX variable 2 2 2|add function 3 5 6|sub function 7 8 8|Cart.size method 9 10 10|Box class 11 12 15"
         "|Box.open method 12 12 12|Box.shut method 13 14 14|mul function 16 16 16",

@@ -67,8 +67,10 @@ def format_price(amount):
     """With a currency sign and thousands separators."""
     raise NotImplementedError
 ''',
-    "src/shop/legacy.py": "class Order:\n    def total(self):\n        return 0\n\n\ndef rounded(x):\n    return x\n",
-    "tests/conftest.py": "import pytest\nfrom shop import Cart\n\n@pytest.fixture\ndef cart():\n    return Cart()\n",
+    "src/shop/legacy.py": "class Order:\n    def total(self):\n        return 0\n\n\n"
+    "def rounded(x):\n    return x\n",
+    "tests/conftest.py": "import pytest\nfrom shop import Cart\n\n@pytest.fixture\ndef cart():\n"
+    "    return Cart()\n",
     "tests/test_cart.py": "def test_total(cart):\n    cart.add(1)\n    assert cart.total == 1.2\n\n\n"
     "def test_add(cart):\n    cart.add(1)\n    assert len(cart) == 1\n",
     "tests/test_money.py": "from shop.money import median\n\n\ndef test_median_of_even_list():\n"
@@ -82,7 +84,8 @@ JAVASCRIPT = {
     "src/money.js": "function rounded(x) {\n  return x + 1;\n}\n\nmodule.exports = { rounded };\n",
     "src/legacy.js": "exports.rounded = (x) => x;\n",
     "test/cart.test.js": "const Basket = require('../src/cart');\ndescribe('cart', () => {\n  let cart;\n"
-    "  beforeEach(() => { cart = new Basket(); });\n  it('sums up', () => {\n    ok(cart.total());\n  });\n});\n",
+    "  beforeEach(() => { cart = new Basket(); });\n  it('sums up', () => {\n    ok(cart.total());\n"
+    "  });\n});\n",
 }
 
 TYPESCRIPT = {
@@ -91,7 +94,8 @@ TYPESCRIPT = {
     "    return money.rounded(this.sum);\n  }\n}\n",
     "src/money.ts": "export const rounded = (x: number) => x + 1;\n",
     "src/legacy.ts": "export const rounded = (x: number) => x;\n",
-    "src/cart.spec.ts": "import { Cart } from '.';\ntest('sums up', () => {\n  ok(new Cart().total());\n});\n",
+    "src/cart.spec.ts": "import { Cart } from '.';\ntest('sums up', () => {\n"
+    "  ok(new Cart().total());\n});\n",
 }
 
 RUST = {
@@ -109,15 +113,18 @@ GO = {
     "func New() *Cart { return &Cart{} }\nfunc (c *Cart) Total() int {\n\treturn money.Rounded(c.sum)\n}\n",
     "money/money.go": "package money\nfunc Rounded(x int) int {\n\treturn x + 1\n}\n",
     "legacy/legacy.go": "package legacy\nfunc Rounded(x int) int {\n\treturn x\n}\n",
-    "cart/cart_test.go": "package cart\nfunc TestSumsUp(t *testing.T) {\n\tc := New()\n\tcheck(c.Total())\n}\n",
+    "cart/cart_test.go": "package cart\nfunc TestSumsUp(t *testing.T) {\n\tc := New()\n"
+    "\tcheck(c.Total())\n}\n",
 }
 
 JAVA = {
-    "src/shop/Cart.java": "package shop;\nimport shop.money.Money;\nclass Cart {\n  int sum;\n  int total() {\n"
+    "src/shop/Cart.java": "package shop;\nimport shop.money.Money;\nclass Cart {\n  int sum;\n"
+    "  int total() {\n"
     "    return Money.rounded(sum);\n  }\n}\n",
     "src/shop/money/Money.java": "class Money {\n  static int rounded(int x) {\n    return x + 1;\n  }\n}\n",
     "src/shop/legacy/Money.java": "class Money {\n  static int rounded(int x) {\n    return x;\n  }\n}\n",
-    "test/shop/CartTest.java": "class CartTest {\n  @Test\n  void sumsUp() {\n    ok(new Cart().total());\n  }\n}\n",
+    "test/shop/CartTest.java": "class CartTest {\n  @Test\n  void sumsUp() {\n"
+    "    ok(new Cart().total());\n  }\n}\n",
 }
 
 C = {
