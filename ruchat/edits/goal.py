@@ -1,0 +1,123 @@
+"""What the wording of a goal permits. A permission needs a verb and its object, and no negation."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from ruchat.edits.paths import basename
+
+_REMOVE = (
+    r"remov(?:e|ing)|delet(?:e|ing)|drop|renam(?:e|ing)|mov(?:e|ing)|replace|inline|merge|split|extract"
+    r"|get rid of|eliminate|retire|strip|prune|clean ?up|consolidate|combine|convert|migrate|turn"
+)
+_SKIP = r"skip|disable|ignore|xfail|quarantine|mark|comment out"
+_EDIT = r"update|updating|change|adjust|correct|rewrite|relax|loosen|refactor|edit|modify|adapt|port|simplify"
+_ADD = r"add|write|create|extend"
+_CONFIGURE = r"configure|set ?up|set|switch|enable|register|use"
+_CLAUSE_END = re.compile(
+    r"[.;!?](?:\s|$)|\n\n|\b(?:so|to|until|that|which|because|when|if|but|without|from|in|into|with|for|make|makes"
+    r"|fix|keep|then|causing|breaking|failing the)\b"
+)
+_NEGATION = re.compile(r"(?:\bnot|n[o'\u2019]t|\bnever|\bwithout|\bno|\bavoid|instead of)\b[\w ,]{0,30}$")
+_TESTS = r"(?:\b|_)(?:tests?|specs?|assertions?|expectations?|snapshots?)(?:\b|_)(?! (?:fail|error|pass))"
+_FAULTY_TESTS = re.compile(
+    r"\b(?:tests?|test_\w+|assertions?|expectations?)(?: itself)? (?:is|are) (?:wrong|incorrect|outdated|obsolete|stale)"
+    r"|\b(?:wrong|incorrect|outdated|obsolete|stale) (?:tests?|assertions?|expectations?|expected value)\b"
+)
+_RUNNER = (
+    r"\b(?:pytest|conftest|jest|vitest|mocha|tox|addopts|testpaths|autouse|fixtures?|markers?)\b"
+    r"|\btest\W{0,2}(?:script|runner|target|command|config\w*|framework)"
+)
+_CLUTTER = r"\b(?:unused|dead|deprecated|obsolete|legacy|redundant|duplicated?) (?:\w+ )?(?:code|func|method|class|help|def)"
+_COSMETIC = re.compile(
+    r"\b(?:comments?|docs?|doc ?strings?|doctests?|document(?:ation|ed)?|jsdoc|javadoc|rustdoc|typos?|spelling"
+    r"|formatting|reformat|format (?:the |this )?(?:code|files?|\S+\.\w+)|(?:re)?indent(?:ation)?|white ?space"
+    r"|blank lines?|newline|line (?:length|endings?)|long lines?|style|lint\w*|pep ?8|noqa|licen[sc]e|copyright"
+    r"|todos?|ruff|flake8|prettier|gofmt|rustfmt|mypy|eslint|tidy)\b"
+)
+_REACH = 160
+
+
+@dataclass(frozen=True)
+class Goal:
+    text: str
+
+    def names(self, name: str) -> bool:
+        return mentions(self._lowered, name.lower())
+
+    def removes(self, name: str) -> bool:
+        """Whether it asks to remove, rename or move this definition, or one that holds it."""
+        objects = self._objects(_REMOVE)
+        named = any(mentions(objects, part) for part in name.lower().split("."))
+        passive = re.search(r"\b(?:be|is|are) (?:removed|deleted|renamed|moved)\b", self._lowered)
+        return named or bool(passive and self.names(name.rpartition(".")[2]))
+
+    @property
+    def removes_something(self) -> bool:
+        return bool(self._objects(_REMOVE))
+
+    @property
+    def restructures(self) -> bool:
+        """Whether it leaves open which definitions go."""
+        return bool(re.search(_CLUTTER, self._objects(_REMOVE)) or self._objects("refactor|restructure"))
+
+    @property
+    def rewrites(self) -> bool:
+        return bool(self._objects("rewrite|shorten|replace|overwrite|regenerate|condense|empty|simplify"))
+
+    @property
+    def is_cosmetic(self) -> bool:
+        return any(not self._is_negated(found.start()) for found in _COSMETIC.finditer(self._lowered))
+
+    @property
+    def is_repair(self) -> bool:
+        return self.wants_green or bool(re.search(r"\b(?:fix\w*|bugs?|broken|wrong|repair)\b", self._lowered))
+
+    @property
+    def wants_green(self) -> bool:
+        return bool(
+            re.search(_TESTS.partition("(?!")[0] + r"|\b(?:suite|ci|checks?)\b", self._lowered)
+        ) and bool(re.search(r"\b(?:pass\w*|green|fail\w*|red|fix)\b", self._lowered))
+
+    @property
+    def adds_tests(self) -> bool:
+        return bool(re.search(_TESTS, self._objects(_ADD)))
+
+    @property
+    def removes_tests(self) -> bool:
+        return bool(re.search(_TESTS, self._objects(f"{_REMOVE}|{_SKIP}|rewrite|refactor|parametri[sz]e")))
+
+    @property
+    def edits_tests(self) -> bool:
+        asked = re.search(_TESTS, self._objects(_EDIT)) or _FAULTY_TESTS.search(self._lowered)
+        return bool(asked) or self.removes_tests
+
+    def configures(self, path: str) -> bool:
+        objects = self._objects(f"{_REMOVE}|{_EDIT}|{_ADD}|{_CONFIGURE}|fix")
+        about_runner = re.search(_RUNNER + r"(?! fail)", objects) and not re.search(r"\bfail", objects)
+        in_place = (
+            self.names(basename(path)) and objects and re.search(_RUNNER + r"|\btests?\b", self._lowered)
+        )
+        dedicated = self.names(basename(path)) and not re.search(
+            r"(?i)package|pyproject|cargo|make|setup", path
+        )
+        return bool(about_runner or dedicated or (in_place and not self.wants_green))
+
+    @cached_property
+    def _lowered(self) -> str:
+        return self.text.lower()
+
+    def _is_negated(self, position: int) -> bool:
+        return _NEGATION.search(self._lowered[max(position - 45, 0) : position]) is not None
+
+    def _objects(self, verbs: str) -> str:
+        """What these verbs are applied to, one clause a line."""
+        return "".join(
+            _CLAUSE_END.split(self._lowered[verb.end() : verb.end() + _REACH], maxsplit=1)[0] + "\n"
+            for verb in re.finditer(rf"\b(?:{verbs})\b(?!\()", self._lowered)
+            if not self._is_negated(verb.start())
+        )
+
+
+def mentions(text: str, name: str) -> bool:
+    return bool(name) and name in text and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text) is not None

@@ -1,0 +1,154 @@
+"""Judges the changed files before a test run is spent on them."""
+
+import json
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ruchat.core.files import is_test_path
+from ruchat.core.patches import PatchLimits
+from ruchat.core.symbols import Syntax, SyntaxProblem
+from ruchat.edits.document import align, lines_of
+from ruchat.edits.draft import Change
+from ruchat.edits.elision import is_elision
+from ruchat.edits.goal import Goal
+from ruchat.edits.paths import basename, suffix
+from ruchat.edits.refusal import RefusedError, excerpt
+
+_PROSE = re.compile(
+    r"(?i)\.(md|mdx|markdown|rst|txt|adoc|tex)$|^(readme|licen[sc]e|changelog|notice|authors)$"
+)
+_DIRECTIVE = re.compile(r"^(?:#!|//go:|// \+build|#.{0,40}coding[:=]).*", re.M)
+_COMMENT_LINE = re.compile(r"\s*(#(\s|$)|//|--\s|;|/\*.*\*/\s*$|<!--.*-->\s*$)")
+_PARAGRAPH = re.compile(r"(?<=\n\n)(?=[A-Za-z@#/])")
+_LONG_FILE = 40_000
+
+
+def check_size(changes: Sequence[Change], limits: PatchLimits) -> None:
+    if len(changes) > limits.files:
+        raise RefusedError(
+            "too_large", f"The patch changes {len(changes)} files; the limit is {limits.files}."
+        )
+    # Lines that only move, within a file or between files, do not count.
+    lines = Counter(line for change in changes for line in lines_of(change.new))
+    lines.subtract(line for change in changes for line in lines_of(change.old))
+    size = sum(abs(count) * (len(line.encode()) + 1) for line, count in lines.items() if count)
+    if size > limits.changed_bytes:
+        raise RefusedError(
+            "too_large", f"The patch changes {size:,} bytes; the limit is {limits.changed_bytes:,}."
+        )
+
+
+def narrowed(change: Change, syntax: Syntax) -> Change:
+    """A long source file without its unchanged top-level paragraphs, if what is left parses by itself."""
+    if len(change.old) < _LONG_FILE or is_test_path(change.path) or not syntax.language(change.path):
+        return change
+    old, new = _PARAGRAPH.split(change.old), _PARAGRAPH.split(change.new)
+    kept = align(old, new)
+    same = set(kept.values())
+    before = "".join(text for index, text in enumerate(old) if index not in same)
+    after = "".join(text for index, text in enumerate(new) if index not in kept)
+    if any(syntax.problems(change.path, text) for text in (before, after)):
+        return change
+    if syntax.tokens(change.path, before) == syntax.tokens(change.path, after):
+        return change  # what looks like a comment here may lie inside a string
+    return replace(change, old=before, new=after)
+
+
+def check_elision(change: Change) -> None:
+    old, new = (Counter(line.strip() for line in lines_of(text)) for text in (change.old, change.new))
+    if not old - new:
+        return
+    for line in new - old:
+        if is_elision(line) and not (line == "..." and suffix(change.path) in (".pyi", ".yaml", ".yml")):
+            raise RefusedError(
+                "elided", f"`{line[:120]}` stands in for code in {change.path}. Write the code out in full."
+            )
+
+
+def check_syntax(change: Change, syntax: Syntax) -> None:
+    """Only new problems count: the file may be broken already, or use syntax that the parser lacks."""
+    problems = _problems(change.path, change.new, syntax) if change.data is not None else []
+    if not problems:
+        return
+    lines = lines_of(change.new)
+    if known := [] if change.created else _problems(change.path, change.old, syntax):
+        untouched = align(lines_of(change.old), lines)
+        messages = {problem.message for problem in known}
+        fresh = [item for item in problems if item.line - 1 not in untouched and item.message not in messages]
+        problems = fresh or problems[len(known) :]
+    if problems:
+        line = min(problems[0].line, len(lines))
+        raise RefusedError(
+            "syntax",
+            f"After the edit, {change.path} does not parse at line {line}: {problems[0].message}.\n"
+            + excerpt(lines, line - 3, line + 2),
+        )
+
+
+def check_definitions(changes: Sequence[Change], goal: Goal, syntax: Syntax) -> None:
+    remaining = {change.path: syntax.definitions(change.path, change.new) for change in changes}
+    had = {change.path: syntax.definitions(change.path, change.old) for change in changes}
+    arrived = {
+        name
+        for path, symbols in remaining.items()
+        for name in {symbol.name for symbol in symbols} - {symbol.name for symbol in had[path]}
+    }
+    for change in changes:
+        if goal.restructures or (change.data is None and goal.removes_something):
+            continue
+        kept = {symbol.name for symbol in remaining[change.path]} | arrived
+        lost = [
+            symbol
+            for symbol in had[change.path]
+            if symbol.name not in kept
+            and symbol.kind != "variable"
+            and not symbol.is_test
+            and not goal.removes(symbol.name)
+        ]
+        if lost and not syntax.problems(change.path, change.old):
+            names = ", ".join(f"`{symbol.name}`" for symbol in lost[:6])
+            raise RefusedError(
+                "elided",
+                f"The edit drops {names} from {change.path}, which the goal does not ask for. Keep:\n"
+                + excerpt(lines_of(change.old), lost[0].start - 1, min(lost[0].end, lost[0].start + 4)),
+            )
+
+
+def check_substance(changes: Sequence[Change], goal: Goal, syntax: Syntax) -> None:
+    if not goal.is_cosmetic and all(_is_cosmetic(change, syntax) for change in changes):
+        raise RefusedError(
+            "cosmetic", "The edit changes only comments or white space. Change what the code does."
+        )
+
+
+def _is_cosmetic(change: Change, syntax: Syntax) -> bool:
+    if change.created or change.data is None or _PROSE.search(basename(change.path)):
+        return False
+    if _DIRECTIVE.findall(change.old) != _DIRECTIVE.findall(change.new):
+        return False
+    if (tokens := syntax.tokens(change.path, change.new)) is not None:
+        if tokens != syntax.tokens(change.path, change.old):
+            return False
+        # White space alone can mend a file that did not parse.
+        return len(syntax.problems(change.path, change.old)) <= len(syntax.problems(change.path, change.new))
+    old, new = (
+        [line.rstrip() for line in lines_of(text) if line.strip() and not _COMMENT_LINE.match(line)]
+        for text in (change.old, change.new)
+    )
+    return old == new
+
+
+def _problems(path: str, text: str, syntax: Syntax) -> Sequence[SyntaxProblem]:
+    try:
+        if suffix(path) == ".toml":
+            tomllib.loads(text)
+        elif suffix(path) == ".json" and not re.search(r"(^|/)([jt]sconfig[^/]*|\.vscode/.*)$", path):
+            json.loads(text)
+    except (ValueError, RecursionError) as error:
+        line = re.search(r"line (\d+)", str(error))
+        message = re.split(r": line | \(at ", str(error))[0]
+        return [SyntaxProblem(line=int(line[1]) if line else text.count("\n") + 1, message=message)]
+    return syntax.problems(path, text)
