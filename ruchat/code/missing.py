@@ -29,8 +29,8 @@ _ABSENT = re.compile(
 )
 _NAME = r"`?[\w.:]+(?:\([^)]*\))?`?"
 _ASKS = re.compile(
-    r"(?<!\w)(?:add|implement|create|write|define|introduce|provide|needs?|want|extract(?: [^.]* into)?|give \S+"
-    r"|\ufffc (?:with|containing)"
+    r"(?<!\w)(?:add|implement|create|write|define|introduce|provide|needs?|want"
+    r"|extract(?: [^.]* into)?|give \S+|\ufffc (?:with|containing)"
     r"|(?:should|must) (?:have|offer|expose))"
     r"(?: (?!to\b|for\b|in\b|of\b|that\b|using\b|with\b|from\b|calls?\b|calling)[\w-]+){0,5}:?"
     rf"(?: {_NAME}(?:,|,? and)(?: an?)?)* [`'\"]?$",

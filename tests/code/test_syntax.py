@@ -11,8 +11,8 @@ SOURCES = {
     "a.py": (
         "import os\nLIMIT = 3\n\x0c\nclass Cart:\n    size = 1\n    @property\n    def total(\n"
         "        self,\n"
-        '    ):\n        """Sum\u2028up."""\n        def local(): pass\n        return 1\n"
-        "def one(): return 1\n',
+        '    ):\n        """Sum\u2028up."""\n        def local(): pass\n        return 1\n'
+        "def one(): return 1\n",
         "LIMIT variable 2 2 2|Cart class 4 5 12|Cart.total method 6 11 12|one function 13 13 13",
     ),
     "a.js": (
