@@ -5,6 +5,14 @@ from typing import Literal
 from ruchat.core.data import Frozen
 
 Evidence = Literal["fixed", "unbroken", "unchecked"]
+FailureKind = Literal[
+    "test",
+    "hang",
+    "load",  # a collection or compile error
+    "dependency",  # a third-party module is not installed
+    "diagnostic",  # a finding of a formatter, linter or type checker
+    "check",  # the whole check, which says nothing more exact
+]
 
 
 class Location(Frozen):
@@ -22,6 +30,8 @@ class Failure(Frozen):
     summary: str  # the one line that says what went wrong
     detail: str = ""  # the few lines that explain it; no absolute paths, durations or addresses
     locations: tuple[Location, ...] = ()  # inside the repository, innermost last
+    kind: FailureKind = "test"
+    hides: str | None = None  # tests whose ids start with this could not run
 
 
 class CheckResult(Frozen):
@@ -33,6 +43,12 @@ class CheckResult(Frozen):
     failures: tuple[Failure, ...] = ()
     output: str = ""
     seconds: float = 0.0
+    slowest: float = 0.0  # seconds of the longest test, or of the smallest unit that the runner times
+    skipped: tuple[str, ...] = ()
+    lists_passes: bool = True  # False where the runner names only its failures
+    cut_short: bool = False  # ended by the limit for one test, although no test hung
+    excused: tuple[str, ...] = ()  # flaky, or short of a dependency: they say nothing about a patch
+    warnings: tuple[str, ...] = ()
 
 
 class Baseline(Frozen):
@@ -43,7 +59,8 @@ class Baseline(Frozen):
 
     @property
     def failures(self) -> tuple[Failure, ...]:
-        return tuple(failure for result in self.results for failure in result.failures)
+        """A test that two checks run appears once."""
+        return tuple({failure.id: failure for result in self.results for failure in result.failures}.values())
 
 
 class Judgement(Frozen):

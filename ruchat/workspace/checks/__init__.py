@@ -1,0 +1,1 @@
+"""Finding, running and comparing a project's own checks."""

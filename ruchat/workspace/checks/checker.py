@@ -1,0 +1,126 @@
+"""The door to a project's checks."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from ruchat.core.checks import Baseline, Coverage, Judgement
+from ruchat.core.environment import CheckSettings, SandboxSettings
+from ruchat.core.text import clip, plain_text
+from ruchat.workspace.checks.baseline import baseline_of
+from ruchat.workspace.checks.coverage import measure
+from ruchat.workspace.checks.detection import Project, linters
+from ruchat.workspace.checks.limits import first_limits
+from ruchat.workspace.checks.trial import Entry, Trial
+from ruchat.workspace.checks.workbench import Workbench
+from ruchat.workspace.git.worktree import Worktree
+
+NO_CHECKS = "No tests were found, so the change cannot be verified. Give a command with --check."
+NO_LINTER = "This project has no linter configured."
+LINT_LENGTH = 4000
+
+_RUNS_TESTS = re.compile(r"\b(pytest|unittest|jest|vitest|mocha|tests?)\b(?![/.])")
+
+
+class Checker:
+    """Every method leaves the worktree at the tree that it was given. Call one at a time."""
+
+    def __init__(
+        self,
+        worktree: Worktree,
+        checkout: Path,
+        settings: CheckSettings,
+        sandbox: SandboxSettings,
+        cache_dir: Path,
+    ) -> None:
+        self._worktree = worktree
+        self._checkout = checkout.resolve()
+        self._settings = settings
+        self._sandbox = sandbox
+        self._cache = cache_dir / "baselines"
+        self._benches: dict[str, Workbench] = {}
+
+    async def baseline(self, tree: str) -> Baseline:
+        if not self._settings.enabled:
+            return Baseline()
+        bench = await self._bench(tree)
+        if not bench.checks:
+            return Baseline(warnings=(NO_CHECKS,))
+        with bench.holding(tree):
+            results = [await baseline_of(bench, tree, check, self._cache) for check in bench.checks]
+        warnings = [
+            bench.toolchain.sandbox.warning,
+            *(text for result in results for text in result.warnings),
+        ]
+        return Baseline(results=tuple(results), warnings=tuple(filter(None, warnings)))
+
+    async def judge(
+        self,
+        base_tree: str,
+        baseline: Baseline,
+        tree: str,
+        targets: Sequence[str],
+        *,
+        affected: Sequence[str] = (),
+        altered_tests: Sequence[str] = (),
+    ) -> Judgement:
+        if not self._settings.enabled:
+            return Judgement(evidence="unchecked")
+        bench = await self._bench(base_tree)
+        known = {result.name: result for result in baseline.results}
+        with bench.holding(tree):
+            # A run may resume in an environment that has gained a suite since its baseline.
+            entries = [
+                Entry(check, known.get(check.name) or await baseline_of(bench, base_tree, check, self._cache))
+                for check in bench.checks
+            ]
+            altered = self._with_names(base_tree, altered_tests)
+            changed = self._worktree.repository.changed_files(base_tree, tree)
+            self._worktree.restore(tree)
+            present = [path for path in affected if path in self._worktree.blobs()]
+            judgement = await Trial(bench, tree, entries, set(targets), altered).judge(present, changed)
+        names = {check.name for check in bench.checks}
+        unrun = [f for f in baseline.failures if f.id in targets and f.check not in names]
+        missed = tuple(failure for failure in unrun if failure.id not in judgement.fixed)
+        return judgement.model_copy(update={"remaining": judgement.remaining + missed})
+
+    async def coverage(self, tree: str, failing_ids: Sequence[str]) -> Coverage | None:
+        if not self._settings.enabled or not failing_ids:
+            return None
+        bench = await self._bench(tree)
+        with bench.holding(tree):
+            return await measure(bench, tree, failing_ids)
+
+    async def lint(self, tree: str, paths: Sequence[str]) -> str:
+        if not self._settings.enabled:
+            return "Checks are turned off."
+        bench = next(iter(self._benches.values()), None) or await self._bench(tree)
+        with bench.holding(tree):
+            self._worktree.restore(tree)
+            given = [c for c in bench.checks if c.role == "compare" and not _RUNS_TESTS.search(c.name)]
+            checks = [check for check in given if not _RUNS_TESTS.search(check.line.partition(" -")[0])]
+            checks = checks or linters(Project(self._worktree), paths)
+            results = [await bench.run(tree, check, first_limits(self._settings.timeout)) for check in checks]
+        reports = [
+            " ".join(result.warnings) or f"{result.name}: {result.output.strip() or result.status}"
+            for result in results
+        ]
+        return clip("\n".join(reports), LINT_LENGTH) or NO_LINTER
+
+    async def _bench(self, tree: str) -> Workbench:
+        if tree not in self._benches:
+            bench = await Workbench.open(self._worktree, tree, self._checkout, self._settings, self._sandbox)
+            self._benches[tree] = bench
+        return self._benches[tree]
+
+    def _with_names(self, base_tree: str, altered: Sequence[str]) -> list[str]:
+        """Only some runners' ids hold a path, so an altered file also stands for the tests in it."""
+        names = list(altered)
+        if files := [path for path in altered if path.endswith((".go", ".rs"))]:
+            self._worktree.restore(base_tree)
+            for path in filter(self._worktree.blobs().__contains__, files):
+                text = plain_text(self._worktree.read(path) or b"") or ""
+                names += re.findall(
+                    r"(?:^func (?=Test|Example|Fuzz)|test\b.*\]\s*(?:#.*\s*)*(?:async )?fn )(\w+)", text, re.M
+                )
+        return names + [Path(path).stem for path in altered if path.endswith(".py")]

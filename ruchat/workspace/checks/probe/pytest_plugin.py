@@ -1,0 +1,116 @@
+"""Reports pytest's results to the recorder."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from .recorder import describe, record, record_stray_import, watched
+from .tracer import Tracer
+
+Wrapper = Generator[None, Any, None]
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Wrapper:
+    if "PYTEST_CURRENT_TEST" in os.environ:  # a test that runs pytest itself
+        yield
+        return
+    plugins = early_config.pluginmanager
+    plugins.register(Reporter())
+    if "RUCHAT_COVER" in os.environ:
+        plugins.register(Tracer(os.environ["RUCHAT_COVER"]))
+        rivals = {"xdist": "-n0", "pytest_cov": "--no-cov"}
+        args.extend(flag for name, flag in rivals.items() if plugins.hasplugin(name))
+    with watched(title="conftest.py", hides="all"):
+        outcome = yield
+    if outcome.excinfo and hasattr(outcome.excinfo[1], "path"):
+        error = outcome.excinfo[1]
+        cause = describe(error.__cause__ or error.__context__ or error)
+        record(outcome="failed", file=str(error.path), hides="all", **{"kind": "load", **cause})
+
+
+def identify(node: Any) -> dict[str, Any]:
+    title = node.nodeid.partition("::")[2]
+    name = getattr(node, "originalname", None) or title.partition("[")[0].rpartition("::")[2]
+    return {"file": str(getattr(node, "path", None) or node.fspath), "title": title, "name": name or None}
+
+
+def shown(value: object) -> str:
+    from _pytest._io.saferepr import saferepr
+
+    return saferepr(value, maxsize=90)
+
+
+class Reporter:
+    def __init__(self) -> None:
+        self.comparison = ""
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: Any) -> Wrapper:
+        if isinstance(collector, pytest.Module):
+            with watched(hides="own", **identify(collector)):
+                yield
+            record(outcome="over", **identify(collector))
+        else:
+            yield
+
+    def pytest_exception_interact(self, node: Any, call: Any, report: Any) -> None:
+        if report.when == "collect":
+            error = call.excinfo.value
+            if type(error).__name__ in ("CollectError", "ConftestImportFailure"):
+                error = error.__cause__ or error.__context__ or error
+            fields = {"kind": "load", **describe(error), **identify(node)}
+            record(outcome="failed", hides="own" if node.nodeid.strip(".") else "all", **fields)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_setup(self, item: Any) -> Wrapper:
+        record(outcome="running", **identify(item))
+        self.comparison = ""
+        with watched(**identify(item)):
+            yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_call(self, item: Any) -> Wrapper:
+        with watched(**identify(item)):
+            yield
+
+    def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> None:
+        # pytest's own first line shortens each side to about thirty characters.
+        self.comparison = f"assert {shown(left)} {op} {shown(right)}"
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: Any, call: Any) -> Wrapper:
+        report = (yield).get_result()
+        report.sections = [(title, text[-4000:]) for title, text in report.sections]
+        if report.failed:
+            record(outcome="failed", **self.explain(call, report), **identify(item))
+        else:
+            outcome = report.outcome if report.skipped or report.when == "call" else "over"
+            if report.when != "setup" or report.skipped or report.duration > 1:
+                record(outcome=outcome, seconds=report.duration, **identify(item))
+
+    def explain(self, call: Any, report: Any) -> dict[str, Any]:
+        if call.excinfo is None:
+            return {"message": str(report.longrepr)[:4000]}
+        fields = describe(call.excinfo.value)
+        message = fields["message"].replace("AssertionError: assert ", "assert ", 1)
+        first, _, rest = message.partition("\n")
+        if first.startswith("assert ") and "..." in first and self.comparison and "(" not in first[:8]:
+            message = f"{self.comparison}\n{rest}"
+        elif first.startswith("AssertionError: ") and rest.startswith("assert "):
+            message = message.replace("\n", "; ", 1)
+        elif call.excinfo.typename == "FixtureLookupError":
+            message = f"fixture {call.excinfo.value.argname!r} not found"
+        elif call.excinfo.typename == "DocTestFailure":
+            failure = call.excinfo.value
+            message = f"{failure.example.source.strip()} gave {failure.got.strip()}, "
+            message += f"expected {failure.example.want.strip()}"
+        return {**fields, "message": message}
+
+    def pytest_sessionfinish(self) -> None:
+        record_stray_import()
+        record(outcome="end")

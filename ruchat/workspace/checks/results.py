@@ -1,0 +1,120 @@
+"""Turns a finished command into a CheckResult."""
+
+import re
+from typing import Literal
+
+from ruchat.core.checks import CheckResult, Failure
+from ruchat.core.text import clip
+from ruchat.workspace.checks.check import Check
+from ruchat.workspace.checks.readers import cargo, diagnostics, go, jest, python_text, records, tap
+from ruchat.workspace.checks.reading import Reading, Run, gist, hang_message
+from ruchat.workspace.sandbox.sandbox import Finished
+
+OUTPUT_LENGTH = 6000
+
+_NOT_INSTALLED = re.compile(
+    r"^.*: (?:command )?not found$|^\S+: No module named \S+$|^make.*: \S+: No such file or directory$", re.M
+)
+_NO_TESTS = re.compile(
+    r"^No tests? (files )?found|^Ran 0 tests|^Error: No test files found|no tests ran", re.M
+)
+_REMEDY = "Install the project's dependencies in the checkout, or set checks.setup or checks.link."
+
+
+def unstarted(check: Check, problem: str, output: str = "") -> CheckResult:
+    return CheckResult(
+        name=check.name,
+        command=check.command(),
+        required=check.role == "required",
+        status="broken",
+        failures=(Failure(id=check.name, check=check.name, summary=problem, kind="check", hides=""),),
+        output=output,
+        warnings=(f"{check.name} cannot start: {problem}",),
+    )
+
+
+def interpret(run: Run, finished: Finished) -> CheckResult:
+    check, failed = run.check, finished.exit_code != 0
+    output = run.clean(clip(run.output, OUTPUT_LENGTH))
+    reading = _read(run, failed)
+    if problem := reading.problem or _missing_tool(run, reading, finished):
+        return unstarted(check, problem, output)
+    failures = {failure.id: failure for failure in reversed(reading.failures)}
+    # A runner may fail where the user's command goes on to succeed; the command has the last word.
+    kept = list(failures.values())[::-1] if failed or check.role == "tests" else []
+    passed = tuple(dict.fromkeys(id for id in reading.passed if id not in failures))
+    empty = not passed and not kept and _ran_nothing(run, reading, finished)
+    unexplained = not kept or (finished.ended_by and all(failure.hides != "" for failure in kept))
+    if failed and unexplained and (not empty or check.role == "required"):
+        kept.append(_whole_check(run, finished))
+    status: Literal["passed", "failed", "timeout", "empty"] = (
+        "failed" if kept else "empty" if empty else "passed"
+    )
+    return CheckResult(
+        name=check.name,
+        command=check.command(),
+        required=check.role == "required",
+        status="timeout" if run.timed_out or reading.cut_short else status,
+        passed=passed,
+        skipped=tuple(dict.fromkeys(reading.skipped)),
+        failures=tuple(kept),
+        output=output,
+        seconds=finished.seconds,
+        slowest=reading.slowest,
+        lists_passes=reading.lists_passes,
+        cut_short=reading.cut_short,
+    )
+
+
+def _read(run: Run, failed: bool) -> Reading:
+    """One command may start several runners, so every reader has a look."""
+    exact = [reading for reader in (records, jest) if (reading := reader.read(run))]
+    readers = (cargo, go) if exact else (cargo, go, tap, python_text)
+    readings = exact + [reading for reader in readers if (reading := reader.read(run))]
+    if failed and not any(reading.failures for reading in readings) and not run.timed_out:
+        readings += filter(None, [diagnostics.read(run)])
+    return Reading(
+        passed=[id for reading in readings for id in reading.passed],
+        skipped=[id for reading in readings for id in reading.skipped],
+        failures=[failure for reading in readings for failure in reading.failures],
+        slowest=max((reading.slowest for reading in readings), default=0.0),
+        lists_passes=bool(readings) and all(reading.lists_passes for reading in readings),
+        cut_short=any(reading.cut_short for reading in readings),
+        problem=next((reading.problem for reading in readings if reading.problem), ""),
+    )
+
+
+def _missing_tool(run: Run, reading: Reading, finished: Finished) -> str:
+    if finished.exit_code == 0 or reading.passed or any(f.kind != "dependency" for f in reading.failures):
+        return ""
+    said = gist(run.output[-OUTPUT_LENGTH:])
+    if reading.failures:
+        cause = reading.failures[0].summary
+    elif missing := _NOT_INSTALLED.search(run.output[-OUTPUT_LENGTH:]):
+        cause = missing[0]
+    elif finished.exit_code in (126, 127) or records.is_third_party(run, said, []):
+        cause = said.partition("\n")[0]
+    elif finished.exit_code in (3, 4) and "pytest" in run.check.line:  # its own error, or a bad option
+        cause = next((line for line in run.output.split("\n")[::-1] if "error" in line.lower()), said)
+    else:
+        return ""
+    return f"{run.clean(cause).strip()[:200]}. {_REMEDY}"
+
+
+def _ran_nothing(run: Run, reading: Reading, finished: Finished) -> bool:
+    if finished.ended_by:
+        return False
+    if finished.exit_code == 0 and reading.lists_passes:
+        return True
+    return bool(_NO_TESTS.search(run.output)) or (finished.exit_code == 5 and reading.lists_passes)
+
+
+def _whole_check(run: Run, finished: Finished) -> Failure:
+    tail = run.output[-20_000:]
+    if run.timed_out:
+        message = hang_message()
+    elif finished.ended_by:
+        message = f"ended at the sandbox's limit on {finished.ended_by}"
+    else:
+        message = gist(tail) or f"exited with status {finished.exit_code}"
+    return run.failure(run.check.name, message, run.frames(tail)[-8:], kind="check", hides="")
