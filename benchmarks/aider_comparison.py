@@ -36,11 +36,12 @@ from ruchat.models.connection import Connection
 from ruchat.models.tokens import estimate_tokens
 
 AIDER_VERSION = "0.86.2"
-# Without commits of its own, Aider spends no tokens on their messages.
+# With no commits, repository map or history summaries, Aider spends its tokens on the task alone.
 AIDER_FLAGS = """
     --edit-format whole --yes-always --no-auto-commits --no-dirty-commits --no-gitignore --no-pretty
     --no-fancy-input --no-analytics --no-check-update --no-show-release-notes --no-show-model-warnings
-    --no-detect-urls --disable-playwright --no-suggest-shell-commands
+    --no-detect-urls --disable-playwright --no-suggest-shell-commands --map-tokens 0
+    --max-chat-history-tokens 1000000
 """
 TESTS_FLAG = "--run-tests-of"
 
@@ -232,8 +233,8 @@ def run_aider(
     )
     if meter.failure:
         raise outage(meter.failure)
-    if not meter.chats:
-        raise UsageError(f"Aider asked the model nothing on {task.name}.", f"Read its logs in {traces}.")
+    if not meter.chats or b"litellm.APIConnectionError" in (traces / "stdout.log").read_bytes():
+        raise UsageError(f"Aider could not talk to the model on {task.name}.", f"Read its logs in {traces}.")
     require_unchanged(settings, served.facts)
     # Whatever is on disk at the cap counts as Aider's answer.
     verdict = judge(task, None if changed == trees.given else changed, settings.sandbox)

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import httpx
 
-from ruchat.config.casting import profile_of
-from ruchat.config.files import given
-from ruchat.config.settings import Settings, cache_dir
+from ruchat.app.backend import connect
+from ruchat.config.settings import Settings
 from ruchat.core.chat import ChatRequest, Listener, Message, ModelFacts
 from ruchat.core.errors import BackendError, UsageError
+from ruchat.core.team import Role
 from ruchat.models.catalog import Catalog, ServerDownError, best_coder
 from ruchat.models.connection import Connection
-from ruchat.models.ollama import OllamaModel
 
 
 @dataclass(frozen=True)
@@ -28,15 +27,7 @@ def identify(settings: Settings, name: str | None) -> Served:
 
 def load(settings: Settings, model: ModelFacts, window: int | None = None) -> None:
     """Asks for one token, with the run's own window and options: any others would mean a reload."""
-    request = ChatRequest(
-        role="Bench",
-        model=model.name,
-        messages=(Message(role="user", content="Hello"),),
-        window=window or profile_of(model, given(settings.technique)).technique.window,
-        max_tokens=1,
-        options=settings.options.model_dump(exclude_none=True, exclude={"num_predict"}),
-    )
-    asyncio.run(_ask(settings, request))
+    asyncio.run(_load(settings, model.name, window))
 
 
 def require_unchanged(settings: Settings, model: ModelFacts) -> None:
@@ -66,6 +57,16 @@ async def _identify(settings: Settings, name: str | None) -> Served:
     return Served(facts, version)
 
 
-async def _ask(settings: Settings, request: ChatRequest) -> None:
-    async with Connection(settings.host) as connection:
-        await OllamaModel(connection, Catalog(connection), cache_dir()).chat(request, Listener())
+async def _load(settings: Settings, name: str, window: int | None) -> None:
+    async with connect(settings) as backend:
+        profiles = await backend.profiles({"Worker": Role(model=name, options=settings.options)}, settings)
+        options = settings.options.model_dump(exclude_none=True, exclude={"num_predict", "num_ctx"})
+        request = ChatRequest(
+            role="Worker",
+            model=name,
+            messages=(Message(role="user", content="Hello"),),
+            window=window or profiles["Worker"].technique.window,
+            max_tokens=1,
+            options=options,
+        )
+        await backend.model.chat(request, Listener())

@@ -4,10 +4,10 @@ import math
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
 from itertools import product
 from pathlib import Path
 
+from ruchat import __version__
 from ruchat.app.bench.backend import Served, identify, load, outage, require_unchanged
 from ruchat.app.bench.judge import Verification, judge, prepare, verify
 from ruchat.app.bench.records import Pins, Record, Results, Setup, Trial, setup_variables
@@ -105,14 +105,12 @@ def _run_trial(
     if result.status == "interrupted":
         raise outage(result.reason or "The run was interrupted.")
     require_unchanged(settings, served.facts)
-    if result.status == "error" and result.run is None:
-        raise UsageError(f"The agent refused to start on {task.name}: {result.reason}")
+    if result.status in ("error", "crashed") and result.run is None:
+        raise UsageError(f"The run on {task.name} did not start: {result.reason}", f"Its log is in {traces}.")
     verdict = judge(task, ended.delivered, settings.sandbox)
     record = Record(
         trial=trial,
-        pins=Pins(
-            model_digest=served.facts.digest, ollama=served.ollama, agent=f"ruchat {version('ruchat')}"
-        ),
+        pins=Pins(model_digest=served.facts.digest, ollama=served.ollama, agent=f"ruchat {__version__}"),
         outcome=verdict.outcome,
         status=result.status,
         reason=result.reason,

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -33,7 +34,8 @@ def python_programs() -> Path:
     programs = python_environment() / "bin"
     with FileLock(bench_cache() / "python.lock"):
         if not ((programs / "pytest").exists() and (programs / "python").exists()):
-            _fetch("pytest", sys.executable, "-m", "venv", "--clear", programs.parent)
+            shutil.rmtree(programs.parent, ignore_errors=True)
+            _fetch("pytest", sys.executable, "-m", "venv", programs.parent)
             _fetch("pytest", programs / "python", "-m", "pip", "install", "--quiet", PYTEST)
     return programs
 
