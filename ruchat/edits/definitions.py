@@ -23,7 +23,7 @@ _OVERLOADING = ("java", "cpp")
 class Splicer:
     """One file, and the definitions in a reply that are meant for it."""
 
-    def __init__(self, draft: Draft, path: str) -> None:
+    def __init__(self, draft: Draft, path: str, parts: Sequence[Part] | None = None) -> None:
         self._path, self._syntax, self._goal = path, draft.syntax, Goal(draft.scope.goal)
         self._document = draft.open(path)
         self._lines = list(self._document.lines)
@@ -31,7 +31,7 @@ class Splicer:
         self._unit = unit_of(self._lines)
         focus = draft.scope.focus
         self._focus = focus if focus and focus.path == path and focus.kind != "lines" else None
-        self.parts = outline(path, self._lines, draft.syntax)
+        self.parts = parts or outline(path, self._lines, draft.syntax)
         self._by_short_name: dict[str, list[Part]] = defaultdict(list)
         for part in walk(self.parts):
             self._by_short_name[part.symbol.short_name].append(part)

@@ -3,7 +3,8 @@
 import re
 
 _THINGS = (
-    r"(code|file|functions?|methods?|class(es)?|implementation|logic|imports?|body|tests?|content|lines|module"
+    r"(code|file|functions?|methods?|class(es)?|implementation|logic|imports?|body|tests?"
+    r"|content|lines|module"
     r"|definitions|fields|sections?|document|config\w*|settings|cases)"
 )
 _SAME = r"(unchanged|the same|as (before|is|above|it was)|omitted|not shown|unmodified|untouched)"
@@ -11,13 +12,17 @@ _STAYS = r"((is|are|remains?|stays?|left|kept) )?"
 _DOTS = r"(\.{3}|…)"
 _REMARK = re.compile(
     rf"{_DOTS}$|{_DOTS}.*{_DOTS}$"
-    rf"|{_DOTS} ?\(?(the )?(rest|existing|other|more|previous|remaining|same|unchanged|etc|and so on|keep|{_THINGS})\b"
-    rf"|(keep |leave )?(all )?(the |your )?(rest|remainder|everything else)( of (the |your |this )?(\w+ )?{_THINGS})?"
+    rf"|{_DOTS} ?\(?(the )?(rest|existing|other|more|previous|remaining|same|unchanged|etc"
+    rf"|and so on|keep|{_THINGS})\b"
+    rf"|(keep |leave )?(all )?(the |your )?(rest|remainder|everything else)( of (the |your "
+    rf"|this )?(\w+ )?{_THINGS})?"
     rf",? ?\(?{_STAYS}{_SAME}"
     rf"|(the )?(rest|remainder) of (the |your |this )?(\w+ )?{_THINGS}( (goes )?here)?\W*$"
-    rf"|(keep )?(all )?(the |your )?(existing|previous|original|other|remaining|same|unchanged) (\w+ )?{_THINGS}"
+    rf"|(keep )?(all )?(the |your )?(existing|previous|original|other|remaining|same"
+    rf"|unchanged) (\w+ )?{_THINGS}"
     rf"( (go(es)? )?here| {_STAYS}{_SAME})?\W*$"
-    rf"|({_THINGS} )?{_STAYS}(same as before|{_SAME})\W*$|.*\b(omitted|truncated) for brevity|no changes? (here|below|above)"
+    rf"|({_THINGS} )?{_STAYS}(same as before|{_SAME})\W*$|.*\b(omitted|truncated) for brevity"
+    rf"|no changes? (here|below|above)"
 )
 _OPENER = re.compile(r"(?:^|\s)(?:#+|//+|\{?/\*+|<!--|--)\s*[(\[]?|^[(\[]|^(?=\.{3}|…)")
 _CLOSER = re.compile(r"\s*(\*/\}?|-->|[)\]])$")

@@ -16,6 +16,7 @@ from ruchat.edits.outline import walk
 from ruchat.edits.paths import basename, escapes, normalized, suffix
 from ruchat.edits.refusal import RefusedError
 from ruchat.edits.snippets import Snippet, as_snippet, read_snippet
+from ruchat.edits.whole_file import WholeFile
 
 # Names for one kind of file, as fences and extensions spell them.
 _KINDS = (
@@ -216,7 +217,8 @@ def _replace_text(path: str, document: Document, block: Code, goal: Goal) -> Non
     if len(new) * 2 <= len(old) and not asked:
         raise RefusedError(
             "elided",
-            f"The reply has {len(new)} lines for {path}, which has {len(old)}. Give the whole file, or use SEARCH/REPLACE.",
+            f"The reply has {len(new)} lines for {path}, which has {len(old)}. "
+            "Give the whole file, or use SEARCH/REPLACE.",
         )
     if unit_of(document.lines) == "\t" and basename(path).lower().endswith(("makefile", ".mk")):
         lines = reindent(lines, {"": ""}, unit_of(lines), "\t")
@@ -224,120 +226,35 @@ def _replace_text(path: str, document: Document, block: Code, goal: Goal) -> Non
 
 
 def _edit_source(draft: Draft, path: str, document: Document, blocks: list[Code]) -> bool:
-    """Definitions are the safer reading, because they lose nothing. A whole file has to show that it is one."""
-    goal, before = Goal(draft.scope.goal), list(document.lines)
-    snippets = [read_snippet(path, block.lines, draft.syntax) for block in blocks]
+    """Definitions are the safer reading, because they lose nothing. A whole file has to prove itself."""
+    goal, before, focus = Goal(draft.scope.goal), list(document.lines), draft.scope.focus
     for block in blocks:
-        if block.is_labelled and (remark := _outer_elision(block, before)):
-            raise RefusedError(
-                "elided",
-                f"`{remark}` stands in for part of {path}. Write all of it, or only the definitions that change.",
-            )
+        _refuse_gaps(path, block, before)
+    snippets = [read_snippet(path, block.lines, draft.syntax) for block in blocks]
     old = as_snippet(path, before, draft.syntax)
-    wholes = [
-        (block, snippet)
+    complete = {
+        block: reading
         for block, snippet in zip(blocks, snippets, strict=True)
         if (block.fenced or snippet.is_clean)
         and trimmed(block.lines) != trimmed(before)
-        and _is_complete(old, snippet, block, goal)
-    ]
-    focus = draft.scope.focus
+        and (reading := WholeFile(old, snippet, block.is_labelled)).is_complete(goal)
+    }
     has_focus = focus is not None and focus.path == path and focus.kind != "lines"
-    plain = [block for block, snippet in wholes if _is_plainly_whole(old, snippet, block, has_focus)]
-    if not plain:
-        Splicer(draft, path).splice(snippets, labelled=any(block.is_labelled for block in blocks))
-    # Where no definition changed, the change must lie between them.
-    rest = [
-        block
-        for block, snippet in wholes
-        if document.lines == before and _changes_the_rest(old, snippet, block)
-    ]
-    if chosen := plain or rest:
-        lines = trimmed(_with_caption(_likeliest(chosen, before), before))
-        document.replace_all(
-            move(lines, "", unit_of(before)) + before[len(before) - _trailing_blanks(before) :]
-        )
-    return bool(chosen) or any(snippet.parts or snippet.imports for snippet in snippets)
+    wholes = [block for block, reading in complete.items() if reading.is_certain(has_focus)]
+    if not wholes:
+        Splicer(draft, path, old.parts).splice(snippets, any(block.is_labelled for block in blocks))
+    if not wholes and document.lines == before:  # No definition changed, so the change lies between them.
+        wholes = [block for block, reading in complete.items() if reading.is_plausible]
+    if wholes:
+        lines = trimmed(_with_caption(_likeliest(wholes, before), before))
+        blanks = next(count for count, line in enumerate(reversed(before)) if line.strip())
+        document.replace_all((lines and move(lines, "", unit_of(before))) + before[len(before) - blanks :])
+    return bool(wholes) or any(snippet.parts or snippet.imports for snippet in snippets)
 
 
-def _trailing_blanks(lines: Sequence[str]) -> int:
-    return next(count for count, line in enumerate(reversed(lines)) if line.strip())
-
-
-def _outer_elision(block: Code, old: Sequence[str]) -> str | None:
-    return next(
-        (line for line in block.lines if not indent_of(line) and is_elision(line) and line not in old), None
-    )
-
-
-def _between(snippet: Snippet) -> set[str]:
-    """The code that is no definition."""
-    return {loose(line) for line in (*snippet.statements, *(item.text for item in snippet.imports))}
-
-
-def _is_complete(old: Snippet, new: Snippet, block: Code, goal: Goal) -> bool:
-    """Whether it holds every definition that has to stay, and enough else to be recognised."""
-    names, old_names = ({part.name for part in walk(side.parts)} for side in (new, old))
-    missing = {name for name in old_names - names if not goal.removes(name)}
-    if new.broken or (missing and not (goal.restructures and len(missing) * 2 <= len(old_names))):
-        return False
-    kept = len(_between(old) & _between(new))
-    if not old_names:
-        return block.is_labelled or bool(kept) or (len(old.statements) <= 2 and not _is_substantial(new))
-    statements = set(map(loose, old.statements))
-    repeats = len(statements & set(map(loose, new.statements))) * 2 >= len(statements)
-    return (repeats or bool(new.statements and block.is_labelled)) and bool(names or block.is_labelled)
-
-
-def _is_plainly_whole(old: Snippet, new: Snippet, block: Code, has_focus: bool) -> bool:
-    if {part.name for part in old.parts} - {part.name for part in new.parts}:
-        return not _drops_used_import(old, new) and bool(
-            block.is_labelled or len(new.parts) > 1 or not has_focus
-        )
-    if _drops_used_import(old, new) or (has_focus and not block.is_labelled) or _drops_preamble(old, new):
-        return False
-    if not old.parts:
-        return block.is_labelled or len(_between(old) & _between(new)) * 2 >= len(_between(old))
-    adds_examples = bool(new.statements) and not old.statements
-    if block.is_labelled:
-        return bool(_between(old)) or len(old.parts) > 1
-    return bool(_between(old) & _between(new)) and not adds_examples
-
-
-def _changes_the_rest(old: Snippet, new: Snippet, block: Code) -> bool:
-    adds_examples = bool(new.statements) and not old.statements and not block.is_labelled
-    only_omits = (
-        set(map(loose, new.lines)) <= set(map(loose, old.lines)) and len(old.parts) == len(new.parts) == 1
-    )
-    return (
-        not adds_examples
-        and not _drops_used_import(old, new)
-        and not (only_omits and _drops_preamble(old, new))
-    )
-
-
-def _drops_used_import(old: Snippet, new: Snippet) -> bool:
-    if new.imports or not old.imports:
-        return False
-    code = text_of(new.lines)
-    return any(
-        mentions(code, word.strip(",;{}()\"'"))
-        for item in old.imports
-        for word in item.text.split()[1:]
-        if word.strip(",;{}()=") not in ("import", "from", "as")
-    )
-
-
-def _drops_preamble(old: Snippet, new: Snippet) -> bool:
-    """Whether the file's opening comment, or what stood above a definition, is missing."""
-    written = {part.name: part for part in walk(new.parts)}
-    bare = any(
-        part.preamble and part.name in written and not written[part.name].preamble for part in walk(old.parts)
-    )
-    first = trimmed(old.lines)[0]
-    return bare or (
-        first.startswith(("#", "/", '"""'))
-        and not new.lines[:1] == [first]
-        and not "".join(new.lines[:1]).startswith(first[:1])
-        and not first.endswith(basename(old.parts[0].symbol.path) if old.parts else "\n")
-    )
+def _refuse_gaps(path: str, block: Code, old: Sequence[str]) -> None:
+    """A fence under a path claims to be that file, so it may not wave at the rest of it."""
+    for line in block.lines if block.is_labelled else ():
+        if not indent_of(line) and is_elision(line) and line not in old:
+            remedy = "Write all of it, or only the definitions that change."
+            raise RefusedError("elided", f"`{line[:120]}` stands in for part of {path}. {remedy}")

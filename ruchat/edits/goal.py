@@ -15,24 +15,32 @@ _EDIT = r"update|updating|change|adjust|correct|rewrite|relax|loosen|refactor|ed
 _ADD = r"add|write|create|extend"
 _CONFIGURE = r"configure|set ?up|set|switch|enable|register|use"
 _CLAUSE_END = re.compile(
-    r"[.;!?](?:\s|$)|\n\n|\b(?:so|to|until|that|which|because|when|if|but|without|from|in|into|with|for|make|makes"
+    r"[.;!?](?:\s|$)|\n\n|\b(?:so|to|until|that|which|because|when|if|but|without|from|in|into"
+    r"|with|for|make|makes"
     r"|fix|keep|then|causing|breaking|failing the)\b"
 )
 _NEGATION = re.compile(r"(?:\bnot|n[o'\u2019]t|\bnever|\bwithout|\bno|\bavoid|instead of)\b[\w ,]{0,30}$")
 _TESTS = r"(?:\b|_)(?:tests?|specs?|assertions?|expectations?|snapshots?)(?:\b|_)(?! (?:fail|error|pass))"
 _FAULTY_TESTS = re.compile(
-    r"\b(?:tests?|test_\w+|assertions?|expectations?)(?: itself)? (?:is|are) (?:wrong|incorrect|outdated|obsolete|stale)"
+    r"\b(?:tests?|test_\w+|assertions?|expectations?)(?: itself)? (?:is|are) (?:wrong"
+    r"|incorrect|outdated|obsolete|stale)"
     r"|\b(?:wrong|incorrect|outdated|obsolete|stale) (?:tests?|assertions?|expectations?|expected value)\b"
 )
 _RUNNER = (
     r"\b(?:pytest|conftest|jest|vitest|mocha|tox|addopts|testpaths|autouse|fixtures?|markers?)\b"
     r"|\btest\W{0,2}(?:script|runner|target|command|config\w*|framework)"
 )
-_CLUTTER = r"\b(?:unused|dead|deprecated|obsolete|legacy|redundant|duplicated?) (?:\w+ )?(?:code|func|method|class|help|def)"
+_CLUTTER = (
+    r"\b(?:unused|dead|deprecated|obsolete|legacy|redundant|duplicated?) (?:\w+ )?(?:code|func"
+    r"|method|class|help|def)"
+)
 _COSMETIC = re.compile(
-    r"\b(?:comments?|docs?|doc ?strings?|doctests?|document(?:ation|ed)?|jsdoc|javadoc|rustdoc|typos?|spelling"
-    r"|formatting|reformat|format (?:the |this )?(?:code|files?|\S+\.\w+)|(?:re)?indent(?:ation)?|white ?space"
-    r"|blank lines?|newline|line (?:length|endings?)|long lines?|style|lint\w*|pep ?8|noqa|licen[sc]e|copyright"
+    r"\b(?:comments?|docs?|doc ?strings?|doctests?|document(?:ation|ed)?|jsdoc|javadoc|rustdoc"
+    r"|typos?|spelling"
+    r"|formatting|reformat|format (?:the |this )?(?:code|files?|\S+\.\w+)"
+    r"|(?:re)?indent(?:ation)?|white ?space"
+    r"|blank lines?|newline|line (?:length|endings?)|long lines?|style|lint\w*|pep ?8|noqa"
+    r"|licen[sc]e|copyright"
     r"|todos?|ruff|flake8|prettier|gofmt|rustfmt|mypy|eslint|tidy)\b"
 )
 _REACH = 160

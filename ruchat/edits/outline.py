@@ -12,7 +12,7 @@ from ruchat.edits.indentation import indent_of
 COMMENT = re.compile(r"\s*(#(?![\[!]|\s*(include|define|if|else|endif|pragma)\b|\w)|//|/\*|\*(\s|/|$))")
 DECORATOR = re.compile(r"\s*(?:@(?!interface\b)|#\[)([\w.:]+)")
 _RUST_SCOPE = re.compile(r"\s*(?:pub(?:\([\w ]+\))? )?(?:unsafe )?((?:impl|mod)\b[^{;]*)(?:\{|$)")
-_RECEIVER = re.compile(r"\(\s*(&\s*('\w+\s+)?)?(mut\s+)?(self|cls)\b")
+_RECEIVER = re.compile(r"\((&('\w+?)?)?(mut)?(self|cls)\b")
 _ACCESSOR = re.compile(
     r"@\w+\.(setter|deleter|register)\b|@(?:\w+\.)?(overload)\b|^\s*(?:static )?(set) \w", re.M
 )
@@ -66,7 +66,7 @@ class Part:
         for line in self.lines[:-1]:
             if depth > 0 or in_comment or (entries and not line.strip()):
                 entries[-1].append(line)
-            elif COMMENT.match(line) or (DECORATOR.match(line) and not line.rstrip().endswith("{")) or (DECORATOR.match(line) and line.count("(") > line.count(")")):
+            elif COMMENT.match(line) or (DECORATOR.match(line) and not _opens_body(line)):
                 entries.append([line])
             else:
                 break
@@ -88,10 +88,7 @@ class Part:
 
     @property
     def takes_self(self) -> bool:
-        return (
-            self.symbol.kind in ("function", "method")
-            and _RECEIVER.search(self.signature.replace("mutself", "self")) is not None
-        )
+        return self.symbol.kind in ("function", "method") and _RECEIVER.search(self.signature) is not None
 
     @property
     def variant(self) -> str:
@@ -135,6 +132,11 @@ def outside(parts: Sequence[Part], start: int, end: int) -> list[int]:
     """The numbers of the lines in a range that belong to none of the parts."""
     taken = {index for part in parts for index in range(part.start, part.end)}
     return [index for index in range(start, end) if index not in taken]
+
+
+def _opens_body(line: str) -> bool:
+    """Whether a decorator shares its line with the signature."""
+    return line.rstrip().endswith("{") and line.count("(") == line.count(")")
 
 
 def _holds(outer: Part, inner: Part) -> bool:

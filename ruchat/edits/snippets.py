@@ -16,7 +16,8 @@ _HAS_BARE_METHODS = ("javascript", "typescript", "tsx", "java")
 _CONTINUES = re.compile(r"\s*([)\]{}]|(else|elif|except|finally|catch|where)\b|(public|private|protected):)")
 _DEFINES = re.compile(
     r"\s*(?:(?:export|default|async|pub(?:\(\w+\))?|public|private|protected|static|unsafe) )*"
-    r"(?:(?:def|fn|func|function\*?) (?:\([^)]*\) )?(\w+) ?[(<\[]|(?:class|struct|enum|impl|trait|interface) (\w+)"
+    r"(?:(?:def|fn|func|function\*?) (?:\([^)]*\) )?(\w+) ?[(<\[]|(?:class|struct|enum|impl"
+    r"|trait|interface) (\w+)"
     r"(?: ?[:({<]| (?:for|extends|implements) )|(?:const )?(?:[\w<>\[\]*:]+ ){0,3}\*?(\w+)(?: = )?\(.*\{$)"
 )
 _MAX_DEPTH = 3

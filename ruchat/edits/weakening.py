@@ -14,10 +14,12 @@ from ruchat.edits.outline import COMMENT
 from ruchat.edits.refusal import RefusedError, excerpt
 
 _SKIP = re.compile(
-    r"\b(skip(if|If|Unless|Test|Now|f)?|Skip(Test|Now|f)?|xfail|importorskip|expectedFailure|GTEST_SKIP)\b ?[(:]"
+    r"\b(skip(if|If|Unless|Test|Now|f)?|Skip(Test|Now|f)?|xfail|importorskip|expectedFailure"
+    r"|GTEST_SKIP)\b ?[(:]"
     r"|mark\.(skip|xfail)|@(unittest\.)?(skip|expectedFailure|Disabled|Ignore)|raise (unittest\.)?SkipTest"
     r"|\.(only|todo|failing)\(|\b(todo|only): ?true|\b(xit|xtest|xdescribe|fit|fdescribe)\(['\"`]|__test__"
-    r"|#!?\[(ignore|should_panic|cfg\((?!test\)))|//go:build|\b(sys\.exit|os\._exit|process\.exit|os\.Exit)\(0?\)"
+    r"|#!?\[(ignore|should_panic|cfg\((?!test\)))|//go:build|\b(sys\.exit|os\._exit"
+    r"|process\.exit|os\.Exit)\(0?\)"
 )
 _ESCAPE = re.compile(
     r"^(return\b|except\b|if (False|0)\b|if \(?false\b)|\bcatch\b|\bsuppress\(|\brecover\(\)", re.M
@@ -28,7 +30,7 @@ _ASSERTION = re.compile(
 )
 _VACUOUS = re.compile(
     r"\bassert\w*(\.ok)?!?[ (]+(True|true|1)\)?;?$|\bor (True|1)\b|\|\| ?true\b|expect\(true\)"
-    r"|assert (.{1,80}) == \5$|(?:[eE]qual|_eq!)\((.{1,80}), \6\)",
+    r"|assert (?P<left>.{1,80}) == (?P=left)$|(?:[eE]qual|_eq!)\((?P<first>.{1,80}), (?P=first)\)",
     re.M,
 )
 _CHECKER = re.compile(r"(?i)assert|expect|raises|approx|^to[A-Z]|equal|^ok$|^(not|is|in|or|and|if)$")
@@ -176,7 +178,7 @@ def _expectations(statements: Sequence[str]) -> Counter[tuple[str, ...]]:
 
 
 def _expectation(assertion: str) -> tuple[str, ...]:
-    """An assertion without its names and the arguments of the calls under test: what a new call site keeps."""
+    """What a new call site keeps of an assertion: all but names, and the arguments of the code under test."""
     kept: list[str] = []
     hidden = 0
     for token in _TOKEN.findall(assertion):
