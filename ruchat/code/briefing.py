@@ -102,7 +102,11 @@ def _shape(index: CodeIndex, kind: Symbol, rewritten: Symbol) -> str:
         for made in (member for member in members if is_constructor(member) and member != rewritten):
             code = index.resolver.code(made).split("\n")
             shown |= {made.start + at for at, line in enumerate(code) if line.strip()}
-    return _shortened("".join(lines[line - 1] for line in sorted(shown) if line <= len(lines)))
+    kept = [lines[line - 1] for line in sorted(shown) if line <= len(lines)]
+    if len(kept) > _MAX_LINES:
+        asked = identifiers(" ".join(re.findall(r"(?:\.|->)\w+", index.resolver.code(rewritten))))
+        kept = [kept[0], *([line for line in kept[1:] if identifiers(line) & asked] or kept[1:])]
+    return _shortened("".join(kept))
 
 
 def _imports(index: CodeIndex, symbol: Symbol) -> list[str]:

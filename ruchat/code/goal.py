@@ -169,7 +169,7 @@ def _mentions(catalog: Catalog, prose: str, files: Sequence[str]) -> Iterator[Me
 
 
 def _is_placed_as_name(name: str, before: str, after: str) -> bool:
-    if not words(name):
+    if not words(name) or name in ("called", "named"):
         return False
     if (
         _KIND_BEFORE.search(before)

@@ -9,7 +9,7 @@ from pathlib import Path
 from ruchat.code.catalog import Catalog, in_tests, owner_of, position, window
 from ruchat.code.languages import family_of
 from ruchat.code.reach import Walk, is_constructor
-from ruchat.code.resolver import FILE_SCOPED, Resolver
+from ruchat.code.resolver import FILE_SCOPED, Resolver, Uses
 from ruchat.code.words import identifiers
 from ruchat.core.checks import Failure
 from ruchat.core.files import Files, is_test_path
@@ -29,7 +29,9 @@ class CodeIndex(Catalog):
 
     def callees(self, symbol: Symbol) -> list[Symbol]:
         """The definitions that a symbol uses directly: functions, types and constants."""
-        uses = self.resolver.uses(symbol)
+        return self._definitions_of(symbol, self.resolver.uses(symbol))
+
+    def _definitions_of(self, symbol: Symbol, uses: Uses) -> list[Symbol]:
         known = {found.short_name for found in uses.symbols}
         unknown = [attribute for attribute in uses.attributes if attribute not in known]
         guessed = [found for attribute in unknown for found in self.resolver.guess(symbol.path, attribute)]
@@ -43,16 +45,21 @@ class CodeIndex(Catalog):
         found = []
         for path in self.search("uses", identifiers(" ".join(names))):
             imported = (binding for each in self.resolver.bindings(path).values() for binding in each)
-            spellings = names | {binding.local for binding in imported if binding.name in {*names, ""}}
+            spellings = names | {binding.local for binding in imported if binding.name in names}
+            spellings |= self._default_aliases(path, symbol)
             found += [
                 user
                 for user in self.symbols(path)
                 if user not in targets
                 and not (user.kind == "lines" and family_of(path) == "c")  # a prototype is no call
-                and spellings & identifiers(self.resolver.code(user))
-                and targets.intersection(self.callees(user))
+                and targets.intersection(self._used_under(user, spellings))
             ]
         return found
+
+    def _used_under(self, user: Symbol, spellings: set[str]) -> list[Symbol]:
+        """A symbol's callees on the lines that hold one of the spellings."""
+        lines = [line for line in self.resolver.code(user).split("\n") if any(s in line for s in spellings)]
+        return self._definitions_of(user, self.resolver.resolve(user, "\n".join(lines))) if lines else []
 
     def test_of(self, failure: Failure) -> Symbol | None:
         frames = [self.at(location.path, location.line) for location in failure.locations]
@@ -127,6 +134,12 @@ class CodeIndex(Catalog):
             head = head[: max(ends, default=0) + 1]
         joined = " ".join("".join(head).split()).replace("( ", "(").replace(", )", ")").removesuffix(" {")
         return clip(joined, 240).partition("\n")[0]
+
+    def _default_aliases(self, user: str, symbol: Symbol) -> set[str]:
+        """The names under which a file imports a module's default export."""
+        imported = (binding for each in self.resolver.bindings(user).values() for binding in each)
+        whole = (binding for binding in imported if binding.name in ("", "default"))
+        return {b.local for b in whole if self.resolver.module_file(user, b.module) == symbol.path}
 
     def _tests_named(self, name: str, path: str | None) -> list[Symbol]:
         symbols = self.symbols(path) if path and path in self.paths else self.find(name)

@@ -40,7 +40,9 @@ _OTHER_THINGS = (
     "param|arg|option|flag|field|key|attribute|variable|column|setting|check|call|import|test|module"
 )
 _SOMETHING_ELSE = re.compile(rf"(?:\([^)]*\))?[`'\"]? (?:{_OTHER_THINGS})|\s*=")
-_SOMETHING_ELSE_BEFORE = re.compile(rf"\b(?:{_OTHER_THINGS})\w*(?: called| named)? [`'\"]?$")
+_SOMETHING_ELSE_BEFORE = re.compile(
+    rf"\b(?:{_OTHER_THINGS})(?:eter|ument|word)?s?(?: called| named)? [`'\"]?$"
+)
 _ADJECTIVES = re.compile(r"new|helper|public|private|static|small|simple|utility|missing|async|pure|another")
 
 
