@@ -1,0 +1,1 @@
+"""Changes that need no model: they are right, or they are not made."""
