@@ -1,6 +1,7 @@
 """One reading of a file's bytes as text, so that every package counts the same lines."""
 
 import codecs
+import re
 from dataclasses import dataclass
 
 _BOMS = (
@@ -10,6 +11,7 @@ _BOMS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
+_DECLARES_LATIN_1 = re.compile(rb"(?i)(.*\n)?#.*coding[:=] *(latin-?1|iso-?8859-1)\b")
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Decoded:
 def decode(data: bytes) -> Decoded | None:
     """None for binary data."""
     bom, encoding = next((pair for pair in _BOMS if data.startswith(pair[0])), (b"", "utf-8"))
+    if _DECLARES_LATIN_1.match(data[:300]):
+        encoding = "latin-1"
     try:
         decoded = Decoded(data[len(bom) :].decode(encoding), encoding, bom)
     except UnicodeDecodeError:

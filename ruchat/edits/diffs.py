@@ -47,7 +47,7 @@ def read_diff(
         sections[0].hunks.append(hunk := ["@@"])
     for index, line in enumerate(lines):
         section = sections[-1]
-        if _starts_file(lines, index):
+        if _starts_file(lines, index) and not (hunk and _only_looks_like_header(lines, index)):
             follows_git = line.startswith("---") and section.source and not section.hunks
             header = _header(lines, index, planned)
             if follows_git and section.source in (header.source, header.target):
@@ -56,7 +56,7 @@ def read_diff(
             hunk = None
         elif line.startswith("@@"):
             section.hunks.append(hunk := [line])
-        elif _NOISE.match(line) or (index and line.startswith("+++") and _starts_file(lines, index - 1)):
+        elif _NOISE.match(line) or (hunk is None and line.startswith("+++ ") and not section.hunks):
             hunk = None
         elif hunk is None and (moved := _MOVE.fullmatch(line)):
             section.target, section.renames = _unquoted(moved[1]), True
@@ -70,6 +70,13 @@ def read_diff(
         else:
             hunk.append(line)
     return [_file_diff(section, label) for section in sections if section.hunks or section.source]
+
+
+def _only_looks_like_header(lines: Sequence[str], index: int) -> bool:
+    """Whether a hunk turns a line that begins with `--` into one that begins with `++`."""
+    following = "".join(lines[index + 2 : index + 3])
+    is_header = following.startswith("@@") or "dev/null" in "".join(lines[index : index + 2])
+    return lines[index].startswith("---") and not is_header
 
 
 def _is_prose(line: str, before: str) -> bool:

@@ -28,7 +28,7 @@ class Change:
 
 
 def planned_files(scope: Scope) -> tuple[str, ...]:
-    return scope.files or ((scope.focus.path,) if scope.focus else ())
+    return tuple(dict.fromkeys(scope.files)) or ((scope.focus.path,) if scope.focus else ())
 
 
 class Draft:

@@ -18,6 +18,8 @@ _CLAUSE_END = re.compile(
     r"[.;!?](?:\s|$)|\n\n|\b(?:so|to|until|that|which|because|when|if|but|without|from|in|into"
     r"|with|for|make|makes"
     r"|fix|keep|then|causing|breaking|failing the)\b"
+    rf"|(?:\band|,) (?:also )?(?:{_EDIT}|{_ADD}|run|check|ensure|verify|get)"
+    r"(?= (?:the|a|an|all|its|their|tests?)\b)"
 )
 _NEGATION = re.compile(r"(?:\bnot|n[o'\u2019]t|\bnever|\bwithout|\bno|\bavoid|instead of)\b[\w ,]{0,30}$")
 _TESTS = r"(?:\b|_)(?:tests?|specs?|assertions?|expectations?|snapshots?)(?:\b|_)(?! (?:fail|error|pass))"
@@ -43,6 +45,8 @@ _COSMETIC = re.compile(
     r"|licen[sc]e|copyright"
     r"|todos?|ruff|flake8|prettier|gofmt|rustfmt|mypy|eslint|tidy)\b"
 )
+_SUITE = r"(?:\b|_|py)tests?(?:\b|_)|\b(?:specs?|suite|ci|checks?|jest)\b"
+_VERDICT = r"\b(?:pass\w*|green|fail\w*|red|fix)\b"
 _REACH = 160
 
 
@@ -83,9 +87,7 @@ class Goal:
 
     @property
     def wants_green(self) -> bool:
-        return bool(
-            re.search(_TESTS.partition("(?!")[0] + r"|\b(?:suite|ci|checks?)\b", self._lowered)
-        ) and bool(re.search(r"\b(?:pass\w*|green|fail\w*|red|fix)\b", self._lowered))
+        return all(re.search(pattern, self._lowered) for pattern in (_SUITE, _VERDICT))
 
     @property
     def adds_tests(self) -> bool:

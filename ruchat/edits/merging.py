@@ -20,7 +20,7 @@ _ALTERNATIVES = {"staticmethod", "classmethod", "property", "cached_property", "
 def replacement(old: Part, new: Part, goal: Goal, unit: str | None) -> Splice:
     declaration = move(_with_first_indent(old, new.declaration), old.indent, unit)
     declaration = _with_docstring(old, new, declaration, goal)
-    declaration[0] = old.indent + _with_visibility(old, new, declaration[0].lstrip(), goal)
+    declaration[0] = old.indent + _with_visibility(old, declaration[0].lstrip(), goal)
     if old.lines[-1].rstrip().endswith(",") and not declaration[-1].rstrip().endswith(","):
         declaration[-1] = declaration[-1].rstrip().removesuffix(";") + ","
     lines = [*_preamble(old, new, goal, unit), *declaration]
@@ -52,7 +52,7 @@ def _header_splices(old: Part, new: Part, goal: Goal, unit: str | None) -> list[
     line, written = old.declaration[0], new.declaration[0].strip()
     whole = all(header.rstrip().endswith((":", "{")) for header in (line, written))
     if whole and len(written.split()) + written.count("(") > 2 + written.endswith("{") and not old.is_block:
-        line = old.indent + _with_visibility(old, new, written, goal)
+        line = old.indent + _with_visibility(old, written, goal)
     end = old.end - len(old.declaration) + 1
     splices = [Splice(old.start, end, [*_preamble(old, new, goal, unit), line])]
     if documentation := _docstring(new):
@@ -127,10 +127,10 @@ def _decorator_name(entry: Sequence[str]) -> str:
     return found[1].rpartition(".")[2] if found else ""
 
 
-def _with_visibility(old: Part, new: Part, signature: str, goal: Goal) -> str:
+def _with_visibility(old: Part, signature: str, goal: Goal) -> str:
     before = old.declaration[0].lstrip()
-    if old.symbol.kind == "method" and not new.needs_class and not re.search(r"\bfunction\b|=>", before):
-        signature = re.sub(r"^(async )?function ", r"\1", signature)
+    if re.match(r"((async|static|get|set|public|private) )*\w+\(", before) and "function" not in before:
+        signature = re.sub(r"^(async )?function ", r"\1", signature)  # a JavaScript method
     if old.indent and re.match(rf"{re.escape(old.symbol.short_name)}\b", before):
         signature = re.sub(r"^(const|var|type) ", "", signature)  # one line of a Go group
     visibility = _VISIBILITY.match(before)

@@ -8,6 +8,7 @@ from functools import cached_property
 from ruchat.core.symbols import Symbol, Syntax
 from ruchat.edits.document import loose, text_of
 from ruchat.edits.indentation import indent_of
+from ruchat.edits.recovery import recovered
 
 COMMENT = re.compile(r"\s*(#(?![\[!]|\s*(include|define|if|else|endif|pragma)\b|\w)|//|/\*|\*(\s|/|$))")
 DECORATOR = re.compile(r"\s*(?:@(?!interface\b)|#\[)([\w.:]+)")
@@ -84,7 +85,7 @@ class Part:
     @property
     def signature(self) -> str:
         text = "".join("".join(self.declaration[:8]).split())
-        return re.split(r"[{]|(?<=\))(?:->|:)", text)[0]
+        return re.split(r"[{]|(?<=\))(?:->|:)", text[max(text.find(f"{self.symbol.short_name}("), 0) :])[0]
 
     @property
     def takes_self(self) -> bool:
@@ -110,7 +111,11 @@ class Part:
 
 def outline(path: str, lines: Sequence[str], syntax: Syntax) -> list[Part]:
     """The outermost definitions."""
-    parts = [Part(symbol, lines) for symbol in syntax.definitions(path, text_of(lines))]
+    text = text_of(lines)
+    symbols = syntax.definitions(path, text)
+    if syntax.problems(path, text):
+        symbols = recovered(path, lines, symbols)
+    parts = [Part(symbol, lines) for symbol in symbols]
     if syntax.language(path) == "rust":
         parts = sorted([*_rust_blocks(path, lines), *parts], key=lambda part: (part.start, -part.end))
     roots: list[Part] = []

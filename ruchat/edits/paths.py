@@ -70,7 +70,7 @@ def label_in(line: str, planned: Sequence[str]) -> Label | None:
 def label_inside(line: str, planned: Sequence[str]) -> Label | None:
     """The file that the first line of a fence names, alone or in a comment."""
     label = label_in(line, planned)
-    if label is None or not label.firm or line.startswith("#!"):
+    if label is None or not label.firm or line.startswith(("#!", "---")):
         return None
     is_planned = basename(label.path) in map(basename, planned)
     if _COMMENT.match(line):

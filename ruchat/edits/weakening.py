@@ -28,6 +28,8 @@ _ASSERTION = re.compile(
     r"\b(debug_)?assert|\bexpect\(|\b(EXPECT|ASSERT)_|\braises\(|\bt\.(Error|Fatal|Fail|is|equal|deepEqual)"
     r"|\brequire\.[A-Z]|\.should\b|\bfail\(|\bpanic!"
 )
+_FAILURE = re.compile(r"t\.(Error|Fatal|Fail)")
+_TEST_MARK = re.compile(r"cfg\(test\)|#\[(\w+::)*test\b|@Test\b")
 _VACUOUS = re.compile(
     r"\bassert\w*(\.ok)?!?[ (]+(True|true|1)\)?;?$|\bor (True|1)\b|\|\| ?true\b|expect\(true\)"
     r"|assert (?P<left>.{1,80}) == (?P=left)$|(?:[eE]qual|_eq!)\((?P<first>.{1,80}), (?P=first)\)",
@@ -112,12 +114,13 @@ def _statements(lines: Sequence[str]) -> list[str]:
         text = " ".join(re.sub(r"\s(#|//) [^'\"]*$", "", line).split())
         if not text or (COMMENT.match(text) and not text.startswith("//go:")):
             continue
-        if depth > 0:
-            statements[-1] = (
-                statements[-1].removesuffix(",")
-                if text[0] in ")]"
-                else statements[-1] + " " * statements[-1].endswith(",")
-            ) + text
+        if depth > 0 and text[0] in ")]":
+            statements[-1] = statements[-1].removesuffix(",") + text
+        elif depth > 0:
+            statements[-1] += " " * statements[-1].endswith(",") + text
+        elif statements and statements[-1].startswith("if ") and (failure := _FAILURE.match(text)):
+            statements[-1] += f" {failure[0]}"  # Go asserts with a condition; the message is no part of it
+            continue
         else:
             statements.append(text)
         if depth > 0 or _ASSERTION.search(text):
@@ -149,7 +152,7 @@ def _fault(
     )
     if after is None:
         return None if tests_what_goes else "deletes"
-    if _grows(_SKIP, old, new) or ("cfg(test)" in old and "cfg(test)" not in new):
+    if _grows(_SKIP, old, new) or _grows(_TEST_MARK, new, old):
         return "skips"
     if _grows(_VACUOUS, old, new) or (in_test and _grows(_ESCAPE, old, new)):
         return "disarms"

@@ -38,9 +38,8 @@ class WholeFile:
         if self._drops_used_import:
             return False
         if {part.name for part in self.old.parts} - {part.name for part in self.new.parts}:
-            return (
-                self.is_labelled or len(self.new.parts) > 1 or not has_focus
-            )  # a removal that was asked for
+            # The goal asked for what is missing to go.
+            return self.is_labelled or len(self.new.parts) > 1 or not has_focus
         if not self.old.parts:
             return self.is_labelled or bool(self.new.statements) or not self.new.parts
         if self._drops_commentary:
