@@ -3,6 +3,9 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.support.agent import PROJECT
+from tests.support.repos import make_repo
+
 pytest_plugins = ["tests.support.live"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -25,3 +28,9 @@ def private_user(tmp_path_factory, monkeypatch):
     for kind in ("CONFIG", "CACHE", "DATA"):
         monkeypatch.setenv(f"XDG_{kind}_HOME", str(home / kind.lower()))
     return home
+
+
+@pytest.fixture
+def calc(tmp_path):
+    """A repository in which `add` subtracts, and one test says so."""
+    return make_repo(tmp_path / "calc", PROJECT)

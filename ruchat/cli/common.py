@@ -12,7 +12,9 @@ from rich.console import Console
 Repo = Annotated[
     Path, typer.Option("--repo", "-C", metavar="DIR", show_default=False, help="Work in this repository.")
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document; progress goes to standard error.")]
+Json = Annotated[
+    bool, typer.Option("--json", help="Print one JSON document; progress goes to standard error.")
+]
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, a unique prefix of it, or 'last'.")]
 
 HERE = Path()

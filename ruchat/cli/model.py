@@ -1,4 +1,4 @@
-"""`ruchat model`: list, pull and import."""
+"""`ruchat model`: list, pull, import and calibrate."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ruchat.app.models import Inventory
     from ruchat.models.install.progress import OnProgress, Progress
 
-app = typer.Typer(help="List and install models.", no_args_is_help=True)
+app = typer.Typer(help="List, install and calibrate models.", no_args_is_help=True)
 
 _TOO_SMALL_TO_SHOW_BYTES = 5_000_000
 
@@ -77,6 +77,26 @@ def import_(
         emit(imported)
     else:
         out.print(f"Imported {imported.name}." if imported.changed else f"{imported.name} is up to date.")
+
+
+@app.command()
+def calibrate(
+    name: Annotated[str | None, typer.Argument(help="Left out: the model that a run would use.")] = None,
+    repo: Repo = HERE,
+    as_json: Json = False,
+) -> None:
+    """Find out, with a few short probes, how to ask a model and how far to trust it."""
+    import asyncio
+
+    from ruchat.app.calibration import calibrate_model
+
+    found = asyncio.run(calibrate_model(repo, name, lambda line: err.print(plain(line))))
+    if as_json:
+        emit(found)
+        return
+    for key, value in found.technique.items():
+        out.print(f"{key} = {str(value).lower()}")
+    out.print(plain(f"Runs with {found.model} now use this. To forget it, delete {found.path}"))
 
 
 def _show(inventory: "Inventory") -> None:

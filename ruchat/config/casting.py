@@ -14,9 +14,6 @@ from ruchat.core.team import ROLES, Role, Team, role_family
 TIERS = Path(__file__).parent / "tiers.toml"
 ASSUMED_PARAMETERS = 7 * 10**9
 
-# One reply is one attempt, in any form, and every verdict counts.
-SCRIPTED = Profile(model="scripted", tier="scripted", technique=Technique(think=False, native_tools=False))
-
 
 def roles_of(team: Team, settings: Settings) -> dict[str, Role]:
     """Weakest first: the general settings, then the team's and the settings' words on the role."""
@@ -25,7 +22,9 @@ def roles_of(team: Team, settings: Settings) -> dict[str, Role]:
 
     def layers(name: str) -> list[dict[str, Any]]:
         keys = (role_family(name), name)
-        return [given(source[key]) for source in (team.roles, settings.roles) for key in keys if key in source]
+        return [
+            given(source[key]) for source in (team.roles, settings.roles) for key in keys if key in source
+        ]
 
     return {name: Role.model_validate(merge(general, *layers(name))) for name in names}
 
@@ -33,7 +32,9 @@ def roles_of(team: Team, settings: Settings) -> dict[str, Role]:
 def profile_of(facts: ModelFacts, *refinements: Mapping[str, Any]) -> Profile:
     """The tier, held to what the server says the model can do, then refined by calibration and settings."""
     billions = (facts.parameters or ASSUMED_PARAMETERS) / 10**9
-    tier, table = next((name, table) for name, table in read_table(TIERS).items() if billions < table["below_billions"])
+    tier, table = next(
+        (name, table) for name, table in read_table(TIERS).items() if billions < table["below_billions"]
+    )
     del table["below_billions"]
     wanted = Technique.model_validate(table)
     possible = {
@@ -45,8 +46,21 @@ def profile_of(facts: ModelFacts, *refinements: Mapping[str, Any]) -> Profile:
     chosen = merge(wanted.model_dump(), possible, *refinements)
     chosen["window"] = min(chosen["window"], facts.trained_window or chosen["window"])
     chosen["reply_tokens"] = min(chosen["reply_tokens"], max(chosen["window"] // 3, 1))
-    return Profile(model=facts.name, digest=facts.digest, tier=tier, technique=Technique.model_validate(chosen))
+    return Profile(
+        model=facts.name, digest=facts.digest, tier=tier, technique=Technique.model_validate(chosen)
+    )
+
+
+def scripted_profile(settings: Settings) -> Profile:
+    """One reply is one attempt, in any form, and every verdict counts."""
+    technique = Technique.model_validate(
+        merge({"think": False, "native_tools": False}, given(settings.technique))
+    )
+    return Profile(model="scripted", tier="scripted", technique=technique)
 
 
 def cast(roles: Mapping[str, Role], profiles: Mapping[str, Profile]) -> dict[str, Actor]:
-    return {name: Actor(profile=profiles[name], options=role.options, ask=role.ask) for name, role in roles.items()}
+    return {
+        name: Actor(profile=profiles[name], options=role.options, ask=role.ask)
+        for name, role in roles.items()
+    }

@@ -37,7 +37,9 @@ def read_table(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
     if len(data) > MAX_FILE_BYTES:
-        raise UsageError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB.", "Use a smaller file.")
+        raise UsageError(
+            f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB.", "Use a smaller file."
+        )
     text = plain_text(data)
     if text is None:
         raise UsageError(f"{path} is not a text file.", "Save it as UTF-8.")
@@ -46,7 +48,9 @@ def read_table(path: Path) -> dict[str, Any]:
         table = json.loads(text, object_pairs_hook=_without_repeats) if is_json else tomllib.loads(text)
         json.dumps(table, ensure_ascii=False, default=str).encode()  # JSON can spell half a surrogate pair
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid {'JSON' if is_json else 'TOML'}: {error}.", "Correct it.") from error
+        raise UsageError(
+            f"{path} is not valid {'JSON' if is_json else 'TOML'}: {error}.", "Correct it."
+        ) from error
     if not isinstance(table, dict):
         raise UsageError(f"{path} must hold an object with named keys.", "Wrap its content in { }.")
     return table
@@ -67,7 +71,9 @@ def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
     for layer in layers:
         for key, value in layer.items():
             below = merged.get(key)
-            merged[key] = merge(below, value) if isinstance(below, dict) and isinstance(value, dict) else value
+            merged[key] = (
+                merge(below, value) if isinstance(below, dict) and isinstance(value, dict) else value
+            )
     return merged
 
 

@@ -61,9 +61,15 @@ class DebugSequence(Strict):
             stages[name] = Node(kind=kind, next=edges, only=role if kind == "critics" else None)
         numbers = [int(role.partition("_")[2]) for role in self.sequence if role_family(role) == "Critic"]
         extra = range(len(base.critics), max(numbers, default=-1) + 1)
-        critics = base.critics | {f"Critic_{n}": Critic(task="Is anything wrong with the change?") for n in extra}
-        asking = {role: base.roles.get(role, Role()).model_copy(update={"ask": "always"}) for role in self.sequence}
-        return Team(start=names[0], stages=stages, critics=critics, roles=base.roles | asking, limits=base.limits)
+        critics = base.critics | {
+            f"Critic_{n}": Critic(task="Is anything wrong with the change?") for n in extra
+        }
+        asking = {
+            role: base.roles.get(role, Role()).model_copy(update={"ask": "always"}) for role in self.sequence
+        }
+        return Team(
+            start=names[0], stages=stages, critics=critics, roles=base.roles | asking, limits=base.limits
+        )
 
 
 def load_replies(path: Path) -> dict[str, tuple[str, ...]]:

@@ -1,4 +1,4 @@
-"""Settings. Weakest first: defaults, the user's file, the repository's, a profile, RUCHAT_* variables, flags."""
+"""Settings, weakest first: defaults, the user's file, the repository's, a profile, variables, flags."""
 
 import os
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from platformdirs import user_cache_path, user_config_path
 from pydantic import BeforeValidator, PositiveFloat
-from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsError
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from ruchat.config.files import find_file, given, load_file, merge, suggest, validate
 from ruchat.config.roles import keyed_by_role
@@ -64,6 +64,8 @@ class SettingsFile(Settings):
 class _Variables(Settings, BaseSettings):
     """Tells pydantic-settings which variables to look for."""
 
+    model_config = SettingsConfigDict(defer_build=True)
+
 
 def config_dir() -> Path:
     return user_config_path("ruchat")
@@ -77,9 +79,13 @@ def load_settings(repo: Path | None, profile: str | None = None, flags: Mapping[
     files = merge(_user_layer(), _repository_layer(repo))
     profiles = files.pop("profiles", {})
     if profile is not None and profile not in profiles:
-        raise UsageError(f"There is no [profiles.{profile}] table in the settings.", suggest(profile, profiles))
+        raise UsageError(
+            f"There is no [profiles.{profile}] table in the settings.", suggest(profile, profiles)
+        )
     chosen = profiles[profile] if profile is not None else {}
-    return Settings.model_validate(merge(files, chosen, _variables(), given(validate(flags, Settings, "Options"))))
+    return Settings.model_validate(
+        merge(files, chosen, _variables(), given(validate(flags, Settings, "Options")))
+    )
 
 
 def _user_layer() -> dict[str, Any]:
@@ -105,7 +111,9 @@ def _repository_layer(start: Path | None) -> dict[str, Any]:
 
 
 def _variables() -> dict[str, Any]:
-    source = EnvSettingsSource(_Variables, env_prefix="RUCHAT_", env_nested_delimiter="__", env_ignore_empty=True)
+    source = EnvSettingsSource(
+        _Variables, env_prefix="RUCHAT_", env_nested_delimiter="__", env_ignore_empty=True
+    )
     try:
         ours = source()
     except SettingsError as error:

@@ -61,6 +61,12 @@ class Context:
         return next((attempt for attempt in reversed(self.attempts) if attempt.kept), None)
 
     @property
+    def since_progress(self) -> tuple[Attempt, ...]:
+        """The attempts that started from the current tree."""
+        kept = [number for number, attempt in enumerate(self.attempts, start=1) if attempt.kept]
+        return self.attempts[max(kept, default=0) :]
+
+    @property
     def open_failures(self) -> tuple[Failure, ...]:
         """The targets that still fail on the current tree."""
         return self.progress.failures if self.progress else self.targets or ()
@@ -73,12 +79,18 @@ class Context:
             proven = attempt.judgement is not None and attempt.judgement.evidence == "fixed"
             return attempt.hook_output is None, not self.blockers(attempt), proven, -len(attempt.objections)
 
-        return max((attempt for attempt in reversed(self.attempts) if attempt.passed), key=merit, default=None)
+        return max(
+            (attempt for attempt in reversed(self.attempts) if attempt.passed), key=merit, default=None
+        )
 
     def blockers(self, attempt: Attempt) -> list[str]:
         """The blocking critics that have not approved it."""
         approving = {review.critic for review in attempt.reviews if review.verdict == "approve"}
-        return [name for name, critic in self.spec.team.critics.items() if critic.blocking and name not in approving]
+        return [
+            name
+            for name, critic in self.spec.team.critics.items()
+            if critic.blocking and name not in approving
+        ]
 
 
 def fold(spec: RunSpec, events: Iterable[e.Event]) -> Context:
@@ -96,7 +108,9 @@ def _apply(context: Context, event: e.Event) -> Context:
         case e.RunStarted() | e.StageStarted():
             return context
         case e.StageFinished():
-            return replace(context, position=context.position.follow(event.signal, spec.team, spec.limits), effects={})
+            return replace(
+                context, position=context.position.follow(event.signal, spec.team, spec.limits), effects={}
+            )
         case e.BudgetSpent():
             position = context.position.jump(spec.team.last or END)
             return replace(context, position=position, effects={}, budget_spent=True, reason=event.reason)
@@ -114,7 +128,10 @@ def _apply(context: Context, event: e.Event) -> Context:
             return replace(context, scope_request=event)
         case e.Proposed():
             attempt = Attempt(
-                round=context.position.round, subject=event.subject, method=event.method, outcome=event.outcome
+                round=context.position.round,
+                subject=event.subject,
+                method=event.method,
+                outcome=event.outcome,
             )
             return replace(context, attempts=(*context.attempts, attempt))
         case e.Judged():
@@ -155,7 +172,9 @@ def _after_effect(context: Context, event: Effect) -> Context:
             output_tokens=before.output_tokens + event.reply.output_tokens,
             seconds=before.seconds,
         )
-        return replace(context, usage=usage, answers={**context.answers, role: context.answers.get(role, 0) + 1})
+        return replace(
+            context, usage=usage, answers={**context.answers, role: context.answers.get(role, 0) + 1}
+        )
     return context
 
 

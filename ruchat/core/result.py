@@ -75,7 +75,10 @@ def _why_nothing_landed(context: Context) -> str:
             return f"A change passed its checks, but {best.complaint}"
         if blockers := context.blockers(best):
             said = "\n".join(best.objections) or context.reason or "No verdict was given."
-            return f"A change passed its checks, but a blocking critic did not approve it ({', '.join(blockers)}).\n{said}"
+            names = ", ".join(blockers)
+            return f"A change passed its checks, but a blocking critic ({names}) did not approve.\n{said}"
     count = len(context.attempts)
-    cause = context.reason or f"No candidate passed in {count} attempt{'s' * (count != 1)}; the rounds are spent."
+    cause = (
+        context.reason or f"No candidate passed in {count} attempt{'s' * (count != 1)}; the rounds are spent."
+    )
     return f"{cause}\nThe last attempt: {context.latest.complaint}" if context.latest else cause

@@ -1,4 +1,4 @@
-"""Everything that is decided before a run starts. It is the run's first event, so a resume needs nothing else."""
+"""All that is decided before a run starts. It is the first event, so a resume needs nothing else."""
 
 from ruchat.core.data import Frozen, Strict
 from ruchat.core.environment import CheckSettings

@@ -17,7 +17,7 @@ Signal = Literal["done", "stuck", "needs_scope", "passed", "improved", "failed",
 Asking = Literal["auto", "always", "never"]
 
 SIGNALS: Mapping[StageKind, tuple[Signal, ...]] = {
-    "scoper": ("done",),
+    "scoper": ("done", "stuck"),
     "librarian": ("done",),
     "architect": ("done", "stuck"),
     "worker": ("done", "needs_scope", "stuck"),

@@ -7,14 +7,18 @@ from ruchat.core.data import Frozen
 from ruchat.core.patches import Refusal
 from ruchat.core.symbols import Suspect, Symbol
 
+MECHANICAL = "mechanical"  # the method of an attempt that asks no model
+
 
 class Places(Frozen):
     """Where the evidence points."""
 
     suspects: tuple[Suspect, ...] = ()
     missing: tuple[Symbol, ...] = ()  # definitions that are wanted and do not exist
-    named_files: tuple[str, ...] = ()  # by the goal; they may be new
-    callers: tuple[Symbol, ...] = ()  # of the first suspect, when the goal changes its signature
+    named_files: tuple[str, ...] = ()  # by the goal
+    new_files: tuple[str, ...] = ()
+    reshaped: tuple[Symbol, ...] = ()  # a definition whose signature the goal changes, then its callers
+    mechanical_files: tuple[str, ...] = ()  # what a change that needs no model would touch
 
 
 class PlanStep(Frozen):
@@ -42,6 +46,7 @@ class Candidate(Frozen):
     tree: str
     diff: str  # from the tree that the run started on
     files: tuple[str, ...]
+    symbols: tuple[str, ...] = ()  # labels of the definitions that this attempt changed
     altered_tests: tuple[str, ...] = ()
 
 
@@ -77,7 +82,9 @@ class Attempt(Frozen):
 
     @property
     def objections(self) -> tuple[str, ...]:
-        return tuple(f"{review.critic}: {review.reason}" for review in self.reviews if review.verdict != "approve")
+        return tuple(
+            f"{review.critic}: {review.reason}" for review in self.reviews if review.verdict != "approve"
+        )
 
     @property
     def complaint(self) -> str:

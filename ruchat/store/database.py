@@ -48,9 +48,13 @@ def explained(path: Path) -> Iterator[None]:
     try:
         yield
     except (sqlite3.OperationalError, OSError) as error:
-        raise UsageError(f"Cannot use {path}: {error}.", "Check the free disk space and the permissions.") from error
+        raise UsageError(
+            f"Cannot use {path}: {error}.", "Check the free disk space and the permissions."
+        ) from error
     except sqlite3.DatabaseError as error:
-        raise UsageError(f"{path} is damaged: {error}.", "Move it away to start a new history of runs.") from error
+        raise UsageError(
+            f"{path} is damaged: {error}.", "Move it away to start a new history of runs."
+        ) from error
 
 
 def _version(database: sqlite3.Connection) -> int:

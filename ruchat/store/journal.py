@@ -59,22 +59,31 @@ class Journal:
             try:
                 events.append(_event_reader().validate_json(body))
             except ValidationError as error:
-                raise UsageError(f"Event {seq} of run {run} in {self.path} is damaged.", "Start a new run.") from error
+                raise UsageError(
+                    f"Event {seq} of run {run} in {self.path} is damaged.", "Start a new run."
+                ) from error
         return events
 
     def newest(self, count: int) -> list[Listed]:
         rows = self._rows("SELECT started, result FROM runs ORDER BY number DESC LIMIT ?", count)
-        return [Listed(datetime.fromisoformat(started), Result.model_validate_json(body)) for started, body in rows]
+        return [
+            Listed(datetime.fromisoformat(started), Result.model_validate_json(body))
+            for started, body in rows
+        ]
 
     def resolve(self, reference: str) -> str:
         """The id meant by an id, a unique prefix or `last`."""
         if reference == "last":
             rows = self._rows("SELECT id FROM runs ORDER BY number DESC LIMIT 1")
         else:
-            rows = self._rows("SELECT id FROM runs WHERE id >= ? AND id < ? LIMIT 6", reference, f"{reference}~")
+            rows = self._rows(
+                "SELECT id FROM runs WHERE id >= ? AND id < ? LIMIT 6", reference, f"{reference}~"
+            )
         found = [run for (run,) in rows if reference]
         if not found:
-            raise UsageError(f"This repository has no run {reference!r}.", "`ruchat runs list` shows its runs.")
+            raise UsageError(
+                f"This repository has no run {reference!r}.", "`ruchat runs list` shows its runs."
+            )
         if len(found) > 1:
             raise UsageError(f"{reference!r} fits several runs: {', '.join(found)}.", "Give more of the id.")
         return str(found[0])

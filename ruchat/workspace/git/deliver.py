@@ -3,7 +3,7 @@
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from typing import NamedTuple
 
 from ruchat.core.errors import UsageError
@@ -38,8 +38,12 @@ async def deliver(
     slug: str,
     message: str,
     run_id: str,
+    fault_in: Callable[[str], Awaitable[str]] | None = None,
 ) -> Delivery | HookRejection:
-    """Leaves the worktree at `tree`. A run that has delivered gets the same Delivery again."""
+    """A run that has delivered gets the same Delivery again.
+
+    `fault_in` is given a tree that a hook has rewritten, and says what is wrong with it, if anything.
+    """
     git, receipt = repository.git, f"{run_refs(run_id)}delivery"
     if earlier := git.resolve(receipt, "blob"):
         return Delivery.model_validate_json(git.text("cat-file", "blob", earlier))
@@ -57,6 +61,8 @@ async def deliver(
         if isinstance(final, trees.Clash):
             continue  # a hook rewrote lines that the uncommitted work changes too
         rewritten = ", ".join(repository.changed_files(footing.tree, committed))
+        if final != tree and fault_in and (fault := await fault_in(final)):
+            return HookRejection(output=f"A commit hook rewrote {rewritten}, and then this failed: {fault}")
         delivery = Delivery(
             branch="",
             commit=commit,

@@ -1,0 +1,3 @@
+from ruchat.cli.main import main
+
+main()

@@ -1,0 +1,54 @@
+"""Connecting to the models that a run uses."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from ruchat.config.calibrations import load_calibration
+from ruchat.config.casting import profile_of
+from ruchat.config.files import given
+from ruchat.config.settings import Settings, cache_dir
+from ruchat.core.chat import ModelFacts
+from ruchat.core.errors import UsageError
+from ruchat.core.profile import Profile
+from ruchat.core.team import Role
+from ruchat.models.catalog import Catalog, best_coder, machine_memory, recommended
+from ruchat.models.connection import Connection
+from ruchat.models.ollama import OllamaModel
+
+
+@dataclass(frozen=True)
+class Backend:
+    catalog: Catalog
+    model: OllamaModel
+
+    async def best_installed(self) -> str:
+        if best := best_coder(await self.catalog.installed()):
+            return best.name
+        raise UsageError(
+            "Ollama has no model that can write code.",
+            f"Run `ruchat model pull` to get {recommended(machine_memory())}, or `ruchat model import`.",
+        )
+
+    async def profiles(self, roles: Mapping[str, Role], settings: Settings) -> dict[str, Profile]:
+        """One window for each model, whichever role asks: changing it would reload the model."""
+        fallback = "" if all(role.model for role in roles.values()) else await self.best_installed()
+        facts: dict[str, ModelFacts] = {}
+        windows: dict[str, int] = {}
+        for name, role in roles.items():
+            facts[name] = await self.model.prepare(role.model or fallback)
+            windows[facts[name].name] = max(windows.get(facts[name].name, 0), role.options.num_ctx or 0)
+
+        def profile(model: ModelFacts) -> Profile:
+            window = {"window": windows[model.name]} if windows[model.name] else {}
+            return profile_of(model, load_calibration(model.digest), given(settings.technique), window)
+
+        by_model = {model.name: profile(model) for model in set(facts.values())}
+        return {name: by_model[model.name] for name, model in facts.items()}
+
+
+@asynccontextmanager
+async def connect(settings: Settings) -> AsyncIterator[Backend]:
+    async with Connection(settings.host) as connection:
+        catalog = Catalog(connection)
+        yield Backend(catalog, OllamaModel(connection, catalog, cache_dir()))

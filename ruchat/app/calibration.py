@@ -1,0 +1,169 @@
+"""A few probes that refine a model's profile. Nothing that the model writes here is run."""
+
+import difflib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+from ruchat.app.backend import connect
+from ruchat.code.syntax import TreeSitterSyntax
+from ruchat.config.calibrations import save_calibration
+from ruchat.config.casting import profile_of
+from ruchat.config.settings import load_settings
+from ruchat.core.chat import ChatModel, Listener, Message, Reply
+from ruchat.core.data import Frozen
+from ruchat.core.patches import Scope
+from ruchat.core.profile import EditForm
+from ruchat.core.spec import Actor
+from ruchat.core.team import ModelOptions
+from ruchat.core.work import Plan
+from ruchat.edits.patch import Patch, build_patch
+from ruchat.engine.step import Question, request_for
+from ruchat.stages.critics import EVIDENCE, VERDICT_SCHEMA, Verdict
+from ruchat.stages.dialogue import read_json
+from ruchat.stages.prompting import built_in_prompts, render
+from ruchat.tools.briefings import FileView
+from ruchat.tools.healing import Healed, calls_in, heal
+from ruchat.tools.inspection import Grep, ReadFile
+
+PATH = "shapes.py"
+PROBE_TOKENS = 200
+TRUSTED_CRITICS = 16
+_NOTHING_OPTIONAL = dict.fromkeys(("rules", "map", "background", "tests", "summary", "setback"), "")
+
+
+@dataclass(frozen=True)
+class Case:
+    goal: str
+    header: str
+    broken: str
+    right: str
+    wrong: str
+
+    def source(self, body: str) -> str:
+        return f"{self.header}\n    {body}\n"
+
+
+CASES = (
+    Case("area must multiply the sides", "def area(w, h):", "return w + h", "return w * h", "return w - h"),
+    Case(
+        "is_square must be true only for equal sides",
+        "def is_square(w, h):",
+        "return w != h",
+        "return w == h",
+        "return True",
+    ),
+    Case(
+        "perimeter must count all four sides",
+        "def perimeter(w, h):",
+        "return w + h",
+        "return 2 * (w + h)",
+        "return w + h  # all four sides",
+    ),
+)
+
+
+class Calibration(Frozen):
+    model: str
+    digest: str
+    technique: dict[str, Any]
+    path: Path
+
+
+@dataclass(frozen=True)
+class _OneFile:
+    text: str
+
+    def blobs(self) -> Mapping[str, str]:
+        return {PATH: ""}
+
+    def read(self, path: str) -> bytes | None:
+        return self.text.encode() if path == PATH else None
+
+
+@dataclass(frozen=True)
+class _Prober:
+    model: ChatModel
+    actor: Actor
+    report: Callable[[str], None]
+
+    async def ask(self, text: str, **details: Any) -> Reply:
+        question = Question((Message(role="user", content=text),), PROBE_TOKENS, **details)
+        request = request_for("Worker", self.actor, question)
+        return await self.model.chat(request, Listener(on_notice=self.report)) or Reply(text="")
+
+    async def continues_a_prefill(self) -> bool:
+        prefill = "The days of the week: Monday, Tuesday,"
+        reply = await self.ask("List the days of the week, on one line.", prefill=prefill)
+        return reply.text.removeprefix(prefill).strip().startswith("Wednesday")
+
+    async def edits_in(self, form: EditForm) -> int:
+        """How many of the cases it mends in that form."""
+        text, syntax, mended = "\n\n".join(case.source(case.broken) for case in CASES), TreeSitterSyntax(), 0
+        for case in CASES:
+            prompt = render(
+                built_in_prompts()["worker_files"],
+                goal=f"{case.goal}: {case.right}",
+                files=[FileView(path=PATH, language="python", text=text)],
+                plan=Plan(steps=(), files=(PATH,)),
+                edit_form=form,
+                **_NOTHING_OPTIONAL,
+            )
+            reply = await self.ask(prompt)
+            patch = build_patch(
+                reply.text, _OneFile(text), Scope(files=(PATH,)), syntax, cut_off=reply.cut_off
+            )
+            after = patch.changes[PATH] if isinstance(patch, Patch) else None
+            mended += case.source(case.right).encode() in (after or b"")
+        self.report(f"Edits as {form}: {mended} of {len(CASES)}")
+        return mended
+
+    async def calls_a_tool(self, *, natively: bool) -> bool:
+        tools = (ReadFile, Grep)
+        specs = tuple(tool.spec() for tool in tools)
+        guide = "" if natively else render(built_in_prompts()["tools"], tools=specs)
+        reply = await self.ask(f"What is in {PATH}? Look.\n\n{guide}", tools=specs if natively else ())
+        healed = [heal(call, tools, [PATH]) for call in calls_in(reply)]
+        return any(isinstance(each, Healed) and getattr(each.call, "path", "") == PATH for each in healed)
+
+    async def judges_diffs(self) -> bool:
+        """All of them: a critic that rejects one good diff in three costs more than it saves."""
+        right = 0
+        for case in CASES:
+            for body, expected in ((case.right, "approve"), (case.wrong, "reject")):
+                before, after = (case.source(each).splitlines(True) for each in (case.broken, body))
+                prompt = render(
+                    built_in_prompts()["critic"],
+                    goal=case.goal,
+                    diff="".join(difflib.unified_diff(before, after, PATH, PATH)),
+                    evidence=EVIDENCE["unbroken"],
+                    task="Does the change do what the goal asks?",
+                    **_NOTHING_OPTIONAL,
+                )
+                verdict = read_json(await self.ask(prompt, json_schema=VERDICT_SCHEMA), Verdict)
+                right += verdict is not None and verdict.verdict == expected
+        self.report(f"Verdicts on good and bad diffs: {right} of {2 * len(CASES)} right")
+        return right == 2 * len(CASES)
+
+
+async def calibrate_model(repo: Path, name: str | None, report: Callable[[str], None]) -> Calibration:
+    settings = load_settings(repo)
+    async with connect(settings) as backend:
+        facts = await backend.model.prepare(name or settings.model or await backend.best_installed())
+        report(f"Calibrating {facts.name}")
+        profile = profile_of(facts)
+        tier, prober = (
+            profile.technique,
+            _Prober(backend.model, Actor(profile=profile, options=ModelOptions()), report),
+        )
+        found: dict[str, Any] = {"prefill": not tier.think and await prober.continues_a_prefill()}
+        scores = {form: await prober.edits_in(form) for form in get_args(EditForm)}
+        found["edit_form"] = max(scores, key=lambda form: (scores[form], form == tier.edit_form))
+        found["native_tools"] = "tools" in facts.capabilities and await prober.calls_a_tool(natively=True)
+        if not found["native_tools"] and not await prober.calls_a_tool(natively=False):
+            found["tool_calls"] = 0
+        found["trusted_critic"] = await prober.judges_diffs()
+        found["advisory_critics"] = TRUSTED_CRITICS if found["trusted_critic"] else 0
+    path = save_calibration(facts.digest, found)
+    return Calibration(model=facts.name, digest=facts.digest, technique=found, path=path)

@@ -1,0 +1,51 @@
+"""Bringing a run's change into the checkout, taking it out again, and tidying up."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from ruchat.app.history import History
+from ruchat.config.settings import cache_dir
+from ruchat.core.context import Context
+from ruchat.core.errors import UsageError
+from ruchat.core.events import CheckoutChanged
+from ruchat.core.repository import Applied
+from ruchat.engine.recorder import Recorder
+from ruchat.store.claims import claim
+from ruchat.workspace.git.apply import apply_commit, undo_commit
+from ruchat.workspace.git.repository import Repository
+from ruchat.workspace.git.worktree import collect_worktrees
+
+Move = Callable[[Repository, Recorder], Applied]
+
+
+def apply_run(repository: Repository, recorder: Recorder) -> Applied:
+    applied = apply_commit(repository, _commit_of(recorder.context))
+    if applied.mode != "already":
+        recorder.record(CheckoutChanged(applied=applied))
+    return applied
+
+
+def undo_run(repository: Repository, recorder: Recorder) -> Applied:
+    undone = undo_commit(repository, _commit_of(recorder.context), recorder.context.applied)
+    if undone.mode != "already":
+        recorder.record(CheckoutChanged(applied=None))
+    return undone
+
+
+def move_change(repo: Path, reference: str, move: Move) -> tuple[str, Applied]:
+    """The run's id, and what happened to the checkout."""
+    with History.open(repo) as history:
+        run = history.journal.resolve(reference)
+        with claim(history.repository.state_dir, run):
+            return run, move(history.repository, Recorder(history.journal, history.recorded(run)))
+
+
+def collect_garbage(repo: Path) -> list[Path]:
+    return collect_worktrees(Repository.discover(repo), cache_dir())
+
+
+def _commit_of(context: Context) -> str:
+    if context.delivery is None:
+        run = context.spec.id
+        raise UsageError(f"Run {run} made no commit.", f"`ruchat runs diff {run}` shows what it tried.")
+    return context.delivery.commit

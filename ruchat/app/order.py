@@ -1,0 +1,47 @@
+"""What a caller asks of a run, checked before anything is started."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ruchat.core.errors import UsageError
+
+MAX_GOAL_CHARACTERS = 20_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Order:
+    goal: str = ""
+    repo: Path = Path()
+    files: Sequence[str] = ()  # fixes the patch scope; relative to `repo`
+    tests: Sequence[str] = ()  # the failures that must go
+    settings: Mapping[str, Any] = field(default_factory=dict)  # keys as in ruchat.toml; the strongest layer
+    profile: str | None = None
+    replies: Path | None = None
+    debug_sequence: Path | None = None
+    apply: bool = False
+
+
+def checked_goal(goal: str, *, required: bool) -> str:
+    if len(goal) > MAX_GOAL_CHARACTERS:
+        raise UsageError(f"The goal is over the limit of {MAX_GOAL_CHARACTERS:,} characters.", "Shorten it.")
+    goal = goal.encode(errors="replace").decode().replace("\r\n", "\n").strip("\ufeff \t\n")
+    if required and not goal:
+        raise UsageError("There is no goal.", 'Say what you want: ruchat agent "make the tests pass"')
+    return goal
+
+
+def scope_paths(order: Order, root: Path) -> tuple[str, ...]:
+    """The order's files, relative to the repository's root."""
+    paths = []
+    for written in order.files:
+        path = Path(os.path.normpath(Path(order.repo).resolve() / written))
+        path = path.parent.resolve() / path.name
+        if not path.is_relative_to(root):
+            raise UsageError(f"--file {written} is outside the repository {root}.", "Name a file inside it.")
+        if path.is_dir():
+            raise UsageError(f"--file {written} is a folder.", "Name each file with its own --file.")
+        paths.append(path.relative_to(root).as_posix())
+    return tuple(dict.fromkeys(paths))

@@ -1,0 +1,83 @@
+"""The `ruchat` command."""
+
+import io
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from ruchat import __version__
+from ruchat.cli import agent, bench, changes, model, runs
+from ruchat.cli.common import emit, err, plain
+from ruchat.core.errors import BackendError, RuchatError, UsageError
+
+app = typer.Typer(
+    help="Turn a goal into a verified git commit, with a model that runs on your own machine.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+WORK, SET_UP = "Work", "Set up and measure"
+app.command(rich_help_panel=WORK)(agent.agent)
+app.command(rich_help_panel=WORK)(changes.apply)
+app.command(rich_help_panel=WORK)(changes.undo)
+app.add_typer(runs.app, name="runs", rich_help_panel=WORK)
+app.command(rich_help_panel=SET_UP)(agent.demo)
+app.add_typer(model.app, name="model", rich_help_panel=SET_UP)
+app.command(rich_help_panel=SET_UP)(bench.bench)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"ruchat {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        code = _run()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 141
+    sys.exit(code)
+
+
+def _run() -> int:
+    try:
+        return int(app(prog_name="ruchat", standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        if not error.format_message():  # the help has been shown
+            return error.exit_code
+        return _report(UsageError(error.format_message(), "`--help` shows what a command takes."))
+    except RuchatError as error:
+        return _report(error)
+    except (KeyboardInterrupt, typer.Abort):
+        return 130
+
+
+def _report(error: RuchatError) -> int:
+    from ruchat.core.events import Status
+    from ruchat.core.result import EXIT_CODES, Result
+
+    status: Status = "error" if isinstance(error, UsageError) else "failed"
+    status = "interrupted" if isinstance(error, BackendError) else status
+    err.print(plain(f"error: {error.cause}"), style="red")
+    if error.remedy:
+        err.print(plain(error.remedy))
+    if "--json" in sys.argv:
+        emit(Result(run=None, status=status, reason=str(error).encode(errors="replace").decode()))
+    return EXIT_CODES[status]

@@ -1,0 +1,93 @@
+"""A run as it happens: a live panel on a terminal, and plain lines elsewhere."""
+
+import time
+from typing import Self
+
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from ruchat.app.logs import EventLog
+from ruchat.cli.common import err, plain
+from ruchat.cli.narration import narrate, transcript
+from ruchat.core.context import Context
+from ruchat.core.events import Event, ModelAnswered, StageStarted
+
+TAIL_LINES = 8
+
+
+class Display:
+    def __init__(self, log: EventLog | None) -> None:
+        self.context: Context | None = None
+        self._log = log
+        self._narrates = not (log and log.as_json)  # JSON logs keep standard error machine-readable
+        self._stage = "Starting"
+        self._since = time.monotonic()
+        self._reply = _Stream()
+        self._spinner = Spinner("dots" if err.encoding.startswith("utf") else "line")
+        self._live = Live(console=err, get_renderable=self._panel, transient=True, refresh_per_second=4)
+
+    def __enter__(self) -> Self:
+        if err.is_terminal and self._narrates:
+            self._live.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._live.is_started:
+            self._live.stop()
+
+    def on_event(self, event: Event, context: Context) -> None:
+        self.context = context
+        if self._log:
+            self._log.event(event, context)
+        if isinstance(event, StageStarted):
+            position = context.position
+            counted = context.spec.team.stages[event.stage].kind in ("worker", "checks")
+            self._stage = (
+                f"{event.stage}, round {position.round}, attempt {position.attempt}"
+                if counted
+                else event.stage
+            )
+            self._since = time.monotonic()
+        if isinstance(event, ModelAnswered):
+            self._reply = _Stream()
+        if self._narrates:
+            tell = narrate if context.spec.team.commits else transcript
+            for line in tell(event, context):
+                err.print(line)
+
+    def on_text(self, role: str, text: str) -> None:
+        self._reply.add(role, text)
+
+    def on_notice(self, notice: str) -> None:
+        if self._log:
+            self._log.notice(notice)
+        if self._narrates:
+            err.print(plain(notice), style="dim")
+
+    def _panel(self) -> RenderableType:
+        reply = self._reply
+        status = f"{self._stage}  {time.monotonic() - self._since:.0f} s"
+        if reply.pieces > 1:
+            status += f"  {(reply.pieces - 1) / max(reply.last - reply.first, 0.001):.1f} tokens/s"
+        self._spinner.update(text=Text(plain(status), style="bold"))
+        tail = plain(reply.text).strip("\n").split("\n")[-TAIL_LINES:] if reply.text else []
+        return Group(
+            self._spinner, *(Text(f"  {line}", "dim", no_wrap=True, overflow="crop") for line in tail)
+        )
+
+
+class _Stream:
+    """The reply that is being written. Of several at once, the first to speak is shown."""
+
+    def __init__(self) -> None:
+        self.role = self.text = ""
+        self.pieces = 0
+        self.first = self.last = 0.0
+
+    def add(self, role: str, text: str) -> None:
+        if self.role in ("", role):
+            self.last = time.monotonic()
+            self.role, self.text, self.first = role, (self.text + text)[-2000:], self.first or self.last
+            self.pieces += 1

@@ -1,0 +1,108 @@
+"""Reviews the real diff from several angles at once, on one frozen Context."""
+
+from functools import partial
+from typing import Literal
+
+from pydantic import field_validator
+
+from ruchat.core.context import Context
+from ruchat.core.data import Frozen
+from ruchat.core.events import Reviewed
+from ruchat.core.team import Critic
+from ruchat.core.work import Review
+from ruchat.engine.runner import Outcome
+from ruchat.engine.step import BudgetSpentError, Step
+from ruchat.stages import views
+from ruchat.stages.dialogue import ask, read_json
+from ruchat.stages.prompting import Prompt, Speaker
+
+VALIDATOR = Critic(task="Was the goal met?")
+VERDICT_TOKENS = 200
+VERDICT_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "verdict": {"enum": ["approve", "reject"]},
+        "reason": {"type": "string", "maxLength": 300},
+    },
+    "required": ["verdict", "reason"],
+}
+UNREADABLE = "gave no readable verdict"
+_SYNONYMS = {"approved": "approve", "rejected": "reject", "object": "reject", "request_changes": "reject"}
+EVIDENCE = {
+    "fixed": "Checks that failed before now pass, and no other check broke.",
+    "unbroken": "No check broke, but none shows that the goal was met.",
+    "unchecked": "No check has run.",
+}
+
+
+class Verdict(Frozen):
+    verdict: Literal["approve", "reject"]
+    reason: str = ""
+
+    @field_validator("verdict", mode="before")
+    @classmethod
+    def _as_models_spell_it(cls, written: object) -> str:
+        word = str(written).strip().lower()
+        return _SYNONYMS.get(word, word)
+
+    @field_validator("reason", mode="before")
+    @classmethod
+    def _may_be_null(cls, written: object) -> str:
+        return str(written or "").strip()
+
+
+async def critics(context: Context, step: Step) -> Outcome:
+    panel = _panel(context, step)
+    lanes = {role: partial(_review, context, role, name, critic) for role, (name, critic) in panel.items()}
+    reviews = dict(zip(panel, await step.side_by_side(lanes), strict=True))
+    objected = any(_buys_a_round(context, role, panel[role][1], review) for role, review in reviews.items())
+    said = tuple(Reviewed(review=review) for review in reviews.values() if review)
+    return Outcome("objected" if objected else "done", said)
+
+
+def _panel(context: Context, step: Step) -> dict[str, tuple[str, Critic]]:
+    team = context.spec.team
+    everyone = {f"Critic_{number}": named for number, named in enumerate(team.critics.items())}
+    if only := team.stages[context.position.stage].only:
+        return {only: everyone.get(only, (only, VALIDATOR))}
+    panel: dict[str, tuple[str, Critic]] = {}
+    for role, (name, critic) in everyone.items():
+        speaker = Speaker(context, step, role)
+        advisers = sum(not seated.blocking for _, seated in panel.values())
+        if speaker.asks(when=critic.blocking or advisers < speaker.technique.advisory_critics):
+            panel[role] = name, critic
+    return panel
+
+
+async def _review(context: Context, role: str, name: str, critic: Critic, step: Step) -> Review | None:
+    speaker, attempt = Speaker(context, step, role), context.latest
+    diff = views.hunks(attempt.candidate.diff) if attempt and attempt.candidate else ""
+    evidence = attempt.judgement.evidence if attempt and attempt.judgement else "unchecked"
+    shown = speaker.shorten(diff, speaker.room * 2 // 3)
+    if shown != diff:
+        step.note(
+            "warning", f"The diff is too long for the window of the critic {name}, which saw part of it."
+        )
+    required = {"task": critic.task, "diff": shown, "evidence": EVIDENCE[evidence]}
+    optional = {"rules": context.rules, "background": views.background(context), "summary": context.summary}
+    try:
+        reply = await ask(
+            speaker, Prompt("critic", required, optional), VERDICT_TOKENS, json_schema=VERDICT_SCHEMA
+        )
+    except BudgetSpentError:
+        return None  # the verdicts that the others have given still count
+    if reply is None:
+        return None
+    if verdict := read_json(reply, Verdict):
+        return Review(critic=name, verdict=verdict.verdict, reason=verdict.reason or "gave no reason")
+    return Review(critic=name, verdict="unreadable", reason=UNREADABLE)
+
+
+def _buys_a_round(context: Context, role: str, critic: Critic, review: Review | None) -> bool:
+    """A blocking critic may object until the rounds are spent. Any other gets one more round."""
+    if review is None or review.verdict == "approve":
+        return False
+    if not context.spec.actors[role].profile.technique.trusted_critic:
+        return False
+    before = (old for attempt in context.attempts for old in attempt.reviews if old.critic == review.critic)
+    return critic.blocking or (review.verdict == "reject" and all(old.verdict != "reject" for old in before))

@@ -1,0 +1,102 @@
+"""How a prefilled reply begins, and where it is complete."""
+
+import re
+from dataclasses import dataclass
+from itertools import takewhile
+
+from ruchat.core.text import split_lines
+from ruchat.tools.briefings import Briefing
+
+FENCE = "```"
+LONG_HEADER_LINES = 10
+KEPT_DOCUMENTATION_LINES = 8
+
+# How a definition that does not exist yet starts: (language, is a method).
+_NEW = {
+    ("python", False): "def {name}(",
+    ("python", True): "    def {name}(self",
+    ("javascript", False): "function {name}(",
+    ("javascript", True): "  {name}(",
+    ("typescript", False): "export function {name}(",
+    ("typescript", True): "  {name}(",
+    ("rust", False): "pub fn {name}(",
+    ("rust", True): "    pub fn {name}(",
+    ("go", False): "func {name}(",
+    ("go", True): "func (",
+}
+_CLOSERS = ("}", ")", "]")
+
+
+@dataclass(frozen=True)
+class Opening:
+    language: str
+    source: str  # the definition as it is shown
+    header: str  # the same without its body
+    begun: str  # the code with which the reply starts
+    real: str  # what that stands for in the file
+    indent: int | None  # of the definition, where indentation tells its end
+
+    @property
+    def prefill(self) -> str:
+        return f"{FENCE}{self.language}\n{self.begun}"
+
+    def end_of_answer(self, text: str) -> int | None:
+        """At the closing fence, or at the first line that is no longer part of the definition."""
+        position = text.rfind("\n", 0, len(self.prefill)) + 1
+        for line in split_lines(text[position:]):
+            code, is_ours = line.lstrip(), position < len(self.prefill)
+            outside = (
+                self.indent is not None and code and len(line) - len(code) <= self.indent and not is_ours
+            )
+            in_string = text.count('"""', 0, position) % 2 == 1
+            if line.startswith(FENCE) and not is_ours and not in_string:
+                return position
+            if outside and not in_string and not code.startswith(("`", "{", "where")):
+                if not code.startswith(_CLOSERS):
+                    return position
+                if line.endswith("\n") and not line.rstrip().endswith((":", "{")):
+                    return position + len(line)
+            position += len(line)
+        return None
+
+    def restore(self, text: str) -> str:
+        """The reply as a closed fence, with the documentation that the prompt left out."""
+        if not text.startswith(self.prefill):
+            return text
+        code = self.real + text.removeprefix(self.prefill)
+        return f"`{FENCE}{self.language}\n{code.rstrip().removesuffix(FENCE).rstrip()}\n`{FENCE}\n"
+
+
+def opening_for(brief: Briefing, *, changes_signature: bool) -> Opening:
+    symbol, language = brief.symbol, brief.language
+    if not brief.source:
+        start = "" if symbol.kind == "class" else _NEW.get((language, symbol.kind == "method"), "")
+        start = start.format(name=symbol.short_name)
+        return Opening(language, "", "", start, start, _indent(start) if start else None)
+    if symbol.kind not in ("function", "method") or brief.header in ("", brief.source):
+        return Opening(language, brief.source, "", "", "", None)
+    header = _abridged(brief.header)
+    source = header + brief.source.removeprefix(brief.header)
+    if changes_signature and (
+        found := re.search(rf"(?m)^(?!\s*[/*#@]).*?\b{re.escape(symbol.short_name)}\(", header)
+    ):
+        return Opening(language, source, "", header[: found.end()], header[: found.end()], _indent(source))
+    # Ending before the newline lets the model choose its usual token for the newline and the indentation.
+    return Opening(language, source, header, header.rstrip("\n"), brief.header.rstrip("\n"), _indent(source))
+
+
+def _indent(code: str) -> int:
+    return len(code) - len(code.lstrip(" \t"))
+
+
+def _abridged(header: str) -> str:
+    """A long docstring would be read twice, in the prompt and the prefill. Its start says the most."""
+    lines = split_lines(header)
+    opens = next((n for n, line in enumerate(lines) if line.lstrip(" \trRuU").startswith('"""')), None)
+    if opens is None or len(lines) - opens <= LONG_HEADER_LINES:
+        return header
+    kept = lines[: opens + KEPT_DOCUMENTATION_LINES]
+    last_gap = max(
+        (n for n, line in enumerate(kept) if n > opens + 1 and not line.strip()), default=len(kept)
+    )
+    return "".join(kept[:last_gap]) + "".join(takewhile(str.isspace, lines[opens])) + '"""\n'

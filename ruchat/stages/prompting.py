@@ -1,0 +1,121 @@
+"""Filling a prompt template so that it fits the model's window, by priority."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import StrictUndefined, Template
+from jinja2.sandbox import SandboxedEnvironment
+
+from ruchat.core.context import Context
+from ruchat.core.errors import PromptTooLargeError
+from ruchat.core.profile import Technique
+from ruchat.core.text import clip
+from ruchat.engine.step import Step
+
+TEMPLATE_TOKENS = 64  # for the chat template around the messages
+HEADING_TOKENS = 12  # for what a template puts around an optional part
+SMALLEST_USEFUL_TOKENS = 40
+
+
+def built_in_prompts() -> dict[str, str]:
+    return {
+        path.stem: path.read_text("utf-8")
+        for path in sorted((Path(__file__).parent / "prompts").glob("*.md"))
+    }
+
+
+def fenced(code: str, language: str = "") -> str:
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`+", f"`\n{code}")))
+    return f"{fence}{language}\n{code.rstrip()}\n{fence}"
+
+
+@cache
+def _compile(source: str) -> Template:
+    environment = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["fenced"] = fenced
+    return environment.from_string(source)
+
+
+def render(source: str, **values: Any) -> str:
+    return _compile(source).render(**values).strip()
+
+
+@dataclass(frozen=True)
+class Prompt:
+    template: str
+    required: Mapping[str, Any]
+    # Most important first. A text is clipped to fit, and a list keeps the items that fit whole.
+    optional: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Speaker:
+    """One role, in one stage."""
+
+    context: Context
+    step: Step
+    role: str
+
+    @property
+    def technique(self) -> Technique:
+        return self.context.spec.actors[self.role].profile.technique
+
+    @property
+    def room(self) -> int:
+        """The most that a prompt may take while the reply still fits."""
+        reply = self.context.spec.actors[self.role].options.num_predict or self.technique.reply_tokens
+        return self.technique.window - min(reply, self.technique.window // 2) - TEMPLATE_TOKENS
+
+    @property
+    def budget(self) -> int:
+        return min(self.technique.prompt_tokens, self.room)
+
+    def asks(self, *, when: bool) -> bool:
+        ask = self.context.spec.actors[self.role].ask
+        return ask == "always" or (ask == "auto" and when)
+
+    def count(self, text: str) -> int:
+        return self.step.count_tokens(self.role, text)
+
+    def shorten(self, text: str, tokens: int) -> str:
+        shortened, characters = text, len(text)
+        while (size := self.count(shortened)) > tokens:
+            characters = int(characters * tokens / size * 0.9)
+            if characters < SMALLEST_USEFUL_TOKENS:
+                return ""
+            shortened = clip(text, characters)
+        return shortened
+
+    def render(self, template: str, values: Mapping[str, Any]) -> str:
+        return render(self.context.spec.prompts[template], goal=self.context.goal, **values)
+
+    def fit(self, prompt: Prompt, *, reserved: int = 0, thrifty: bool = False) -> str:
+        """`thrifty` leaves out all that is optional."""
+        chosen: dict[str, Any] = {name: part[:0] for name, part in prompt.optional.items()}
+        needed = self.count(self.render(prompt.template, {**prompt.required, **chosen})) + reserved
+        if needed > self.room:
+            raise PromptTooLargeError(
+                f"The {self.role}'s prompt needs {needed} tokens, and the model's window leaves {self.room}.",
+                "Shorten the goal, or raise num_ctx under [options].",
+            )
+        # A large definition must not crowd out the failure that explains it.
+        spare = 0 if thrifty else min(max(self.budget - needed, self.budget // 3), self.room - needed)
+        for name, part in prompt.optional.items():
+            chosen[name], used = self._within(part, spare - HEADING_TOKENS)
+            spare -= used + HEADING_TOKENS * bool(used)
+        return self.render(prompt.template, {**prompt.required, **chosen})
+
+    def _within(self, part: str | Sequence[str], tokens: int) -> tuple[str | list[str], int]:
+        if isinstance(part, str):
+            text = self.shorten(part, tokens) if part and tokens > 0 else ""
+            return text, self.count(text) if text else 0
+        kept, used = [], 0
+        for item in part:
+            if used + (size := self.count(item) + 2) <= tokens:
+                kept.append(item)
+                used += size
+        return kept, used

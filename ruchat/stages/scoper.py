@@ -1,0 +1,80 @@
+"""Runs the checks for a baseline, and ranks the places that the goal and the failures point at."""
+
+from dataclasses import replace
+
+from ruchat.core.chat import Reply
+from ruchat.core.context import Context
+from ruchat.core.events import Event, GaveUp, Located, TargetsChosen
+from ruchat.core.work import Places
+from ruchat.engine.runner import Outcome
+from ruchat.engine.step import Step
+from ruchat.stages import views
+from ruchat.stages.dialogue import converse
+from ruchat.stages.prompting import Prompt, Speaker
+from ruchat.tools.inspection import READING
+from ruchat.tools.survey import FindTargets, Locate, is_obvious
+
+
+async def scoper(context: Context, step: Step) -> Outcome:
+    events: list[Event] = []
+    if context.targets is None:
+        found = await step.call(FindTargets())
+        for warning in found.warnings:
+            step.note("warning", warning)
+        events.append(TargetsChosen.model_validate(found.model_dump()))
+        if found.already_met:
+            return Outcome(
+                "stuck", (*events, GaveUp(reason="The checks already pass, so there is nothing to do."))
+            )
+        context = replace(context, targets=found.targets)
+    places = await locate(context, step)
+    speaker = Speaker(context, step, "Scoper")
+    if speaker.asks(when=speaker.technique.plans and leaves_a_choice(context, places)):
+        places = await _consult(speaker, places)
+    return Outcome("done", (*events, Located(places=places)))
+
+
+async def locate(context: Context, step: Step) -> Places:
+    technique = context.spec.actors["Worker"].profile.technique
+    return await step.call(
+        Locate(
+            text=context.goal,
+            failures=context.open_failures,
+            coverage=technique.coverage,
+            mechanical=technique.mechanical,
+        )
+    )
+
+
+def leaves_a_choice(context: Context, places: Places) -> bool:
+    settled = len(context.spec.files) == 1 or places.mechanical_files or len(places.missing) == 1
+    return not (settled or (is_obvious(places.suspects) and not places.reshaped and not places.new_files))
+
+
+async def _consult(speaker: Speaker, places: Places) -> Places:
+    context = speaker.context
+    optional = {
+        "suspects": views.suspect_lines(places.suspects),
+        "failures": [f"{failure.id}: {failure.summary}" for failure in context.open_failures[:8]],
+        "background": views.background(context),
+        "history": views.history(context),
+    }
+    reply = await converse(
+        speaker, Prompt("scoper", {}, optional), READING if speaker.technique.tool_calls else ()
+    )
+    if not isinstance(reply, Reply):
+        return places
+    chosen = await speaker.step.call(Locate(text=reply.text))
+    first = [each for each in chosen.suspects if each.named] or list(
+        chosen.suspects[: len(chosen.named_files)]
+    )
+    promoted = [
+        each.model_copy(update={"score": 1.0, "reasons": ("chosen by the Scoper",)}) for each in first
+    ]
+    symbols = [each.symbol for each in first]
+    others = [
+        each.model_copy(update={"score": each.score / 2})
+        for each in places.suspects
+        if each.symbol not in symbols
+    ]
+    return places.model_copy(update={"suspects": (*promoted, *others)}) if first else places

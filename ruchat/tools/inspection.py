@@ -1,0 +1,187 @@
+"""The tools with which a model looks around. None of them changes a file, and none is a shell."""
+
+from abc import abstractmethod
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from ruchat.core.errors import ForbiddenPathError, UsageError
+from ruchat.core.text import clip, split_lines
+from ruchat.tools.tool import Tool
+from ruchat.tools.workbench import Workbench
+from ruchat.workspace.git import history
+
+MAX_OUTPUT_CHARACTERS = 8_000
+MAX_LINES = 200
+
+Line = Annotated[int, Field(ge=1)]
+
+
+class Inspection(Tool[str]):
+    """Bounds the output, and turns a refusal into an answer that the model can act on."""
+
+    async def run(self, bench: Workbench) -> str:
+        try:
+            return clip(await self.look(bench), MAX_OUTPUT_CHARACTERS) or "Nothing found."
+        except (ForbiddenPathError, UsageError) as error:
+            return f"Refused: {error.cause}"
+
+    @abstractmethod
+    async def look(self, bench: Workbench) -> str: ...
+
+
+class ReadFile(Inspection):
+    """Show a file, or some of its lines."""
+
+    name: ClassVar = "read_file"
+    budget: ClassVar = 6
+    path: str
+    start: Line = 1
+    end: int = 0
+
+    async def look(self, bench: Workbench) -> str:
+        text = bench.text(self.path)
+        if text is None:
+            return f"{self.path} does not exist, or is not text."
+        lines = split_lines(text)
+        if self.start > len(lines):
+            return f"{self.path} has {len(lines)} lines."
+        end = min(self.end if self.end >= self.start else len(lines), len(lines), self.start + MAX_LINES - 1)
+        return (
+            f"{self.path}, lines {self.start}-{end} of {len(lines)}:\n{''.join(lines[self.start - 1 : end])}"
+        )
+
+
+class ListDir(Inspection):
+    """List a folder."""
+
+    name: ClassVar = "list_dir"
+    path: str = "."
+
+    async def look(self, bench: Workbench) -> str:
+        prefix = "" if self.path in (".", "") else f"{self.path.rstrip('/')}/"
+        inside = (path.removeprefix(prefix) for path in bench.worktree.blobs() if path.startswith(prefix))
+        return "\n".join(sorted({"".join(path.partition("/")[:2]) for path in inside}))
+
+
+class Grep(Inspection):
+    """Find the lines that hold a text."""
+
+    name: ClassVar = "grep"
+    pattern: str
+    path: str = ""
+    regex: bool = False
+
+    async def look(self, bench: Workbench) -> str:
+        return history.grep(bench.worktree, self.pattern, self.path or None, self.regex)
+
+
+class Symbols(Inspection):
+    """Outline a file, or show a definition and its callers."""
+
+    name: ClassVar = "symbols"
+    path: str = ""
+    symbol: str = ""
+
+    async def look(self, bench: Workbench) -> str:
+        index = bench.index
+        if not self.symbol:
+            return (
+                index.outline(self.path)
+                if bench.text(self.path)
+                else "Give a symbol, or a source file's path."
+            )
+        return "\n".join(
+            f"{found.path}, lines {found.start}-{found.end}:\n{index.source(found)}\n"
+            f"Used by: {', '.join(caller.label for caller in index.callers(found)) or 'nothing'}"
+            for found in index.find(self.symbol)[:5]
+            if self.path in ("", found.path)
+        )
+
+
+class GitLog(Inspection):
+    """List recent commits."""
+
+    name: ClassVar = "git_log"
+    budget: ClassVar = 2
+    path: str = ""
+    count: Annotated[int, Field(ge=1, le=100)] = 10
+
+    async def look(self, bench: Workbench) -> str:
+        return history.log(bench.worktree, self.path or None, self.count)
+
+
+class GitBlame(Inspection):
+    """Show which commit last changed some lines."""
+
+    name: ClassVar = "git_blame"
+    budget: ClassVar = 2
+    path: str
+    start: Line = 1
+    end: int = 0
+
+    async def look(self, bench: Workbench) -> str:
+        return history.blame(bench.worktree, self.path, self.start, self.end or self.start + 40)
+
+
+class GitDiff(Inspection):
+    """Show what a commit changed."""
+
+    name: ClassVar = "git_diff"
+    budget: ClassVar = 2
+    revision: str = "HEAD"
+    path: str = ""
+
+    async def look(self, bench: Workbench) -> str:
+        return history.show_diff(bench.worktree, self.revision, self.path or None)
+
+
+class GitSearchHistory(Inspection):
+    """Find the commits that added or removed a text."""
+
+    name: ClassVar = "git_search_history"
+    budget: ClassVar = 2
+    pattern: str
+
+    async def look(self, bench: Workbench) -> str:
+        return history.search_history(bench.worktree, self.pattern)
+
+
+class RunChecks(Inspection):
+    """Run the project's checks on the files as they are, and show the failures."""
+
+    name: ClassVar = "run_checks"
+    effect: ClassVar = "execute"
+    budget: ClassVar = 1
+
+    async def look(self, bench: Workbench) -> str:
+        outcome = await bench.checker.baseline(bench.worktree.tree)
+        lines = [f"{result.name}: {result.status}" for result in outcome.results] or ["There are no checks."]
+        return "\n".join(
+            lines + [f"\n{each.id}\n{each.detail or each.summary}" for each in outcome.failures[:8]]
+        )
+
+
+class Lint(Inspection):
+    """Run the project's linters."""
+
+    name: ClassVar = "lint"
+    effect: ClassVar = "execute"
+    budget: ClassVar = 1
+    path: str = ""
+
+    async def look(self, bench: Workbench) -> str:
+        return await bench.checker.lint(bench.worktree.tree, [self.path] if self.path else [])
+
+
+READING: tuple[type[Inspection], ...] = (
+    ReadFile,
+    ListDir,
+    Grep,
+    Symbols,
+    GitLog,
+    GitBlame,
+    GitDiff,
+    GitSearchHistory,
+)
+CHECKING: tuple[type[Inspection], ...] = (RunChecks, Lint)

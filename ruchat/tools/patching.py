@@ -1,0 +1,99 @@
+"""The tools that make a candidate, and the other answers that a Worker can give."""
+
+from typing import ClassVar
+
+from pydantic.json_schema import SkipJsonSchema
+
+from ruchat.code.mechanical.change import completions, mechanical_change
+from ruchat.core.checks import Failure
+from ruchat.core.errors import ForbiddenPathError
+from ruchat.core.patches import Refusal, Scope
+from ruchat.core.text import split_lines
+from ruchat.core.work import Candidate
+from ruchat.edits.patch import Patch, build_patch, rewrite
+from ruchat.tools.tool import Call, Tool
+from ruchat.tools.workbench import Workbench
+
+
+class ApplyPatch(Tool[Candidate | Refusal]):
+    """Give your final answer: a unified diff, or SEARCH/REPLACE blocks under each file's path."""
+
+    name: ClassVar = "apply_patch"
+    effect: ClassVar = "write"
+    is_answer: ClassVar = True
+    diff: str
+    path: str = ""
+    # Set by the stage. Healing accepts only the arguments in the schema, so a model cannot widen its scope.
+    scope: SkipJsonSchema[Scope] = Scope(files=())
+    cut_off: SkipJsonSchema[bool] = False
+    complete: SkipJsonSchema[bool] = False
+
+    async def run(self, bench: Workbench) -> Candidate | Refusal:
+        reply = f"{self.path}\n{self.diff}" if self.path else self.diff
+        patch = build_patch(reply, bench.worktree, self.scope, bench.syntax, cut_off=self.cut_off)
+        return _write(bench, patch, self.scope, complete=self.complete)
+
+
+class ApplyMechanically(Tool[Candidate | Refusal]):
+    name: ClassVar = "apply_mechanically"
+    effect: ClassVar = "write"
+    scope: Scope
+    failures: tuple[Failure, ...]
+
+    async def run(self, bench: Workbench) -> Candidate | Refusal:
+        texts = mechanical_change(bench.index, bench.worktree, self.scope.goal, self.failures)
+        return _write(
+            bench, rewrite(texts, bench.worktree, self.scope, bench.syntax), self.scope, complete=False
+        )
+
+
+class RequestScope(Call):
+    """Ask for leave to edit a file that the plan does not list."""
+
+    name: ClassVar = "request_scope"
+    is_answer: ClassVar = True
+    path: str
+    reason: str = ""
+
+
+class GiveUp(Call):
+    """Say that the goal cannot be met, and why."""
+
+    name: ClassVar = "give_up"
+    is_answer: ClassVar = True
+    reason: str
+
+
+def _write(bench: Workbench, patch: Patch | Refusal, scope: Scope, *, complete: bool) -> Candidate | Refusal:
+    if isinstance(patch, Refusal):
+        return patch
+    old_texts = {path: bench.text(path) or "" for path in patch.changes}
+    try:
+        tree = bench.worktree.write(patch.changes)
+    except ForbiddenPathError as error:
+        return Refusal(kind="forbidden", message=error.cause)
+    if complete and (texts := completions(bench.index, bench.worktree, old_texts)):
+        completed = rewrite(texts, bench.worktree, scope, bench.syntax)
+        tree = tree if isinstance(completed, Refusal) else bench.worktree.write(completed.changes)
+    start = bench.spec.snapshot.tree
+    if tree == start:
+        return Refusal(kind="unchanged", message="The reply leaves the code as it was at the start.")
+    changed = [
+        label
+        for path, old_text in old_texts.items()
+        for label, _ in _definitions(bench, path, bench.text(path) or "")
+        - _definitions(bench, path, old_text)
+    ]
+    return Candidate(
+        tree=tree,
+        diff=bench.repository.diff(start, tree),
+        files=bench.repository.changed_files(start, tree),
+        symbols=tuple(sorted(changed)),
+        altered_tests=patch.altered_tests,
+    )
+
+
+def _definitions(bench: Workbench, path: str, text: str) -> set[tuple[str, str]]:
+    lines = split_lines(text)
+    found = bench.syntax.definitions(path, text)
+    return {(each.label, "".join(lines[each.start - 1 : each.end])) for each in found if each.kind != "class"}

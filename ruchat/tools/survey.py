@@ -1,0 +1,160 @@
+"""Finding what fails and where to look, with no model."""
+
+from typing import ClassVar
+
+from ruchat.code.goal import read_goal
+from ruchat.code.goals import asks_for_new_signature, files_named_in
+from ruchat.code.mechanical.change import mechanical_change
+from ruchat.code.ranking import choose_targets, missing_definitions, rank
+from ruchat.core.chat import ToolCall
+from ruchat.core.checks import Baseline, Failure
+from ruchat.core.data import Frozen
+from ruchat.core.errors import ForbiddenPathError, UsageError
+from ruchat.core.symbols import Suspect, Symbol
+from ruchat.core.work import Places, PlanStep
+from ruchat.tools.healing import resolve_path
+from ruchat.tools.tool import Tool
+from ruchat.tools.workbench import Workbench
+from ruchat.workspace.checks.resolve import resolve_test
+
+CLEAR_LEAD = 1.5  # a suspect that scores this many times the next one leaves no real choice
+
+
+def is_obvious(suspects: tuple[Suspect, ...]) -> bool:
+    if named := [suspect for suspect in suspects if suspect.named]:
+        return named == [suspects[0]]
+    return len(suspects) == 1 or (len(suspects) > 1 and suspects[0].score >= CLEAR_LEAD * suspects[1].score)
+
+
+class Findings(Frozen):
+    targets: tuple[Failure, ...]
+    checks: tuple[str, ...]
+    passing: int
+    failing: int
+    warnings: tuple[str, ...]
+    already_met: bool  # the goal asks only for passing tests, and they pass
+
+
+class FindTargets(Tool[Findings]):
+    name: ClassVar = "find_targets"
+
+    async def run(self, bench: Workbench) -> Findings:
+        baseline = await bench.baseline()
+        if bench.spec.tests:
+            chosen = {id for test in bench.spec.tests for id in _given_test(baseline, test)}
+        else:
+            chosen = {
+                failure.id for failure in choose_targets(bench.index, bench.spec.goal, baseline.failures)
+            }
+        chosen |= {
+            failure.id for result in baseline.results if result.required for failure in result.failures
+        }
+        goal = read_goal(bench.index, bench.spec.goal)
+        all_pass = {result.status for result in baseline.results} == {"passed"}
+        return Findings(
+            already_met=all_pass and goal.about_failures and not goal.words,
+            targets=tuple(failure for failure in baseline.failures if failure.id in chosen),
+            checks=tuple(result.command for result in baseline.results),
+            passing=sum(len(result.passed) for result in baseline.results),
+            failing=len(baseline.failures),
+            warnings=baseline.warnings,
+        )
+
+
+def _given_test(baseline: Baseline, test: str) -> tuple[str, ...]:
+    if ids := resolve_test(baseline, test):
+        return ids
+    failing = ", ".join(failure.id for failure in baseline.failures[:5]) or "none"
+    raise UsageError(f"--test {test} matches no failing test.", f"Failing now: {failing}.")
+
+
+class Locate(Tool[Places]):
+    name: ClassVar = "locate"
+    text: str
+    failures: tuple[Failure, ...] = ()
+    coverage: bool = False
+    mechanical: bool = False
+
+    async def run(self, bench: Workbench) -> Places:
+        within, tree = bench.spec.files, bench.worktree.tree
+        passed = [id for result in bench.known_baseline.results for id in result.passed]
+        suspects = tuple(rank(bench.index, self.text, self.failures, passed=passed, within=within))
+        if self.coverage and self.failures and not is_obvious(suspects):
+            lines = await bench.checker.coverage(tree, [failure.id for failure in self.failures])
+            bench.worktree.restore(tree)
+            suspects = tuple(
+                rank(bench.index, self.text, self.failures, passed=passed, coverage=lines, within=within)
+            )
+        known = bench.worktree.blobs()
+        named = [path for path in within or files_named_in(self.text, known) if _is_allowed(bench, path)]
+        missing = missing_definitions(bench.index, self.text, self.failures)
+        change = (
+            mechanical_change(bench.index, bench.worktree, self.text, self.failures)
+            if self.mechanical
+            else {}
+        )
+        return Places(
+            suspects=suspects,
+            missing=tuple(symbol for symbol in missing if not within or symbol.path in within),
+            named_files=tuple(path for path in named if path in known),
+            new_files=tuple(path for path in named if path not in known),
+            reshaped=self._reshaped(bench, suspects),
+            mechanical_files=tuple(change) if not within or set(change) <= set(within) else (),
+        )
+
+    def _reshaped(self, bench: Workbench, suspects: tuple[Suspect, ...]) -> tuple[Symbol, ...]:
+        named = [
+            each.symbol for each in suspects if each.named and each.symbol.kind in ("function", "method")
+        ]
+        if not named or not asks_for_new_signature(self.text):
+            return ()
+        subject = min(named, key=lambda symbol: self.text.find(symbol.short_name))
+        callers = [
+            caller for caller in bench.index.callers(subject) if caller != subject and not caller.is_test
+        ]
+        return (subject, *(each for each in callers if not bench.spec.files or each.path in bench.spec.files))
+
+
+class WrittenStep(Frozen):
+    file: str
+    symbol: str = ""
+    action: str = ""
+
+
+class ResolveSteps(Tool[tuple[PlanStep, ...]]):
+    """Ties a model's plan to real files and definitions, and drops what is off limits."""
+
+    name: ClassVar = "resolve_steps"
+    steps: tuple[WrittenStep, ...]
+
+    async def run(self, bench: Workbench) -> tuple[PlanStep, ...]:
+        known, resolved = bench.worktree.blobs(), []
+        for step in self.steps:
+            path = resolve_path(step.file, known)
+            if _is_allowed(bench, path) and (not bench.spec.files or path in bench.spec.files):
+                found = (
+                    [each for each in bench.index.find(step.symbol) if each.path == path]
+                    if step.symbol
+                    else []
+                )
+                resolved.append(PlanStep(file=path, symbol=found[0] if found else None, action=step.action))
+        return tuple(resolved)
+
+
+class FilesLike(Tool[tuple[str, ...]]):
+    """The files whose names occur in a call: all that healing needs to know of the tree."""
+
+    name: ClassVar = "files_like"
+    written: ToolCall
+
+    async def run(self, bench: Workbench) -> tuple[str, ...]:
+        text = " ".join(str(value)[:300] for value in self.written.arguments.values())
+        return tuple(path for path in bench.worktree.blobs() if path.rpartition("/")[2] in text)
+
+
+def _is_allowed(bench: Workbench, path: str) -> bool:
+    try:
+        bench.worktree.read(path)
+    except ForbiddenPathError:
+        return False
+    return bool(path)

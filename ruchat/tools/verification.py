@@ -1,0 +1,59 @@
+"""Judging a candidate, and delivering the one that is chosen."""
+
+from typing import ClassVar
+
+from ruchat.core.checks import Judgement
+from ruchat.core.repository import Delivery, HookRejection
+from ruchat.tools.tool import Tool
+from ruchat.tools.workbench import Workbench
+from ruchat.workspace.git.deliver import deliver
+
+
+class Judge(Tool[Judgement]):
+    name: ClassVar = "judge"
+    effect: ClassVar = "execute"
+    targets: tuple[str, ...]
+    files: tuple[str, ...]
+    altered_tests: tuple[str, ...] = ()
+
+    async def run(self, bench: Workbench) -> Judgement:
+        start, tree = bench.spec.snapshot.tree, bench.worktree.tree
+        affected = bench.index.affected_tests(self.files)
+        judgement = await bench.checker.judge(
+            start,
+            await bench.baseline(),
+            tree,
+            self.targets,
+            affected=affected,
+            altered_tests=self.altered_tests,
+        )
+        if judgement.passed:
+            bench.repository.keep(bench.spec.id, tree)
+        return judgement
+
+
+class Deliver(Tool[Delivery | HookRejection]):
+    name: ClassVar = "deliver"
+    effect: ClassVar = "execute"
+    slug: str
+    message: str
+    recheck: Judge  # for a tree that a hook has rewritten
+
+    async def run(self, bench: Workbench) -> Delivery | HookRejection:
+        async def fault_in(rewritten: str) -> str:
+            bench.prepare(rewritten, read_only=False)
+            judgement = await self.recheck.run(bench)
+            return "; ".join(
+                f"{each.id}: {each.summary}" for each in (judgement.regressed + judgement.remaining)[:3]
+            )
+
+        return await deliver(
+            bench.repository,
+            bench.worktree,
+            bench.spec.snapshot,
+            bench.worktree.tree,
+            slug=self.slug,
+            message=self.message,
+            run_id=bench.spec.id,
+            fault_in=fault_in,
+        )

@@ -1,0 +1,69 @@
+"""What tools work on: one run's private worktree, its checks and its code index."""
+
+from functools import cached_property
+from pathlib import Path
+
+from ruchat.code.index import CodeIndex
+from ruchat.code.syntax import TreeSitterSyntax
+from ruchat.core.checks import Baseline
+from ruchat.core.environment import SandboxSettings
+from ruchat.core.spec import RunSpec
+from ruchat.core.text import plain_text
+from ruchat.workspace.checks.checker import Checker
+from ruchat.workspace.git.repository import Repository
+from ruchat.workspace.git.worktree import Worktree
+
+
+class Workbench:
+    def __init__(
+        self,
+        spec: RunSpec,
+        repository: Repository,
+        worktree: Worktree,
+        sandbox: SandboxSettings,
+        cache_dir: Path,
+    ) -> None:
+        self.spec = spec
+        self.repository = repository
+        self.worktree = worktree
+        self.syntax = TreeSitterSyntax()
+        self._sandbox = sandbox
+        self._cache_dir = cache_dir
+        self._clean_tree: str | None = None
+        self._index: tuple[str, CodeIndex] | None = None
+        self._baseline: Baseline | None = None
+
+    def prepare(self, tree: str, *, read_only: bool) -> None:
+        """Make the files exactly `tree`. This is also how a rejected candidate is rolled back."""
+        if tree != self._clean_tree:
+            self.worktree.restore(tree)
+        self._clean_tree = tree if read_only else None
+
+    @cached_property
+    def checker(self) -> Checker:
+        return Checker(self.worktree, self.repository.root, self.spec.checks, self._sandbox, self._cache_dir)
+
+    @property
+    def index(self) -> CodeIndex:
+        tree = self.worktree.tree
+        if self._index is None or self._index[0] != tree:
+            self._index = tree, CodeIndex(self.worktree, self.syntax, self.repository.state_dir)
+        return self._index[1]
+
+    async def baseline(self) -> Baseline:
+        """The checks on the run's starting tree. The files are left as they were found."""
+        if self._baseline is None:
+            tree = self.worktree.tree
+            self._baseline = await self.checker.baseline(self.spec.snapshot.tree)
+            self.worktree.restore(tree)
+        return self._baseline
+
+    @property
+    def known_baseline(self) -> Baseline:
+        """Empty where no stage has asked for one."""
+        return self._baseline or Baseline()
+
+    def text(self, path: str) -> str | None:
+        """None for a missing or binary file."""
+        data = self.worktree.read(path)
+        return None if data is None else plain_text(data)

@@ -1,0 +1,186 @@
+"""Whole runs against a stand-in Ollama server."""
+
+import json
+import threading
+
+import pytest
+
+from ruchat.core.errors import UsageError
+from tests.support.agent import CALC, FIX, cli, returning, run_agent
+from tests.support.fake_ollama import FakeModel, FakeOllama
+from tests.support.repos import git, write
+
+SMALL = FakeModel("tiny-coder:1.5b")
+MEDIUM = FakeModel("qwen2.5-coder:7b", 7_600_000_000, ("completion", "tools"), window=32768)
+LARGE = FakeModel("big-coder:30b", 30_000_000_000, ("completion", "tools", "thinking"), window=131072)
+APPROVAL = json.dumps({"verdict": "approve", "reason": "fine"})
+
+
+def is_review(request):
+    return "verdict" in request.get("format", {}).get("properties", {})
+
+
+def writer(*replies):
+    """Approves every diff, and gives the replies to all other questions in turn."""
+    queue = iter(replies)
+    return lambda request: APPROVAL if is_review(request) else next(queue)
+
+
+def prompt(request):
+    return request["messages"][0]["content"]
+
+
+def test_a_small_model_gets_one_function_and_a_prefill(calc):
+    with FakeOllama(
+        writer("\n    return a + b\n\n\nprint(add(1, 2))\n" + "An essay. " * 50), [SMALL]
+    ) as server:
+        run = run_agent(calc, host=server.url)
+
+    request = server.requests[0]
+    assert request["messages"][-1] == {"role": "assistant", "content": "```python\ndef add(a, b):"}
+    assert "def test_add" in prompt(request) and "double" not in prompt(request)
+    assert (request["truncate"], request["shift"]) == (False, False)
+    assert git(calc, "show", f"{run.result.commit}:calc.py") == CALC.replace("a - b", "a + b").strip()
+
+
+def test_attempts_differ_in_kind(calc):
+    replies = [f"\n    return {value}\n```" for value in ("a - b", "a * b", "a ** b", "a + b")]
+    with FakeOllama(writer(*replies), [SMALL]) as server:
+        run = run_agent(
+            calc, host=server.url, technique={"ladder": ["rewrite", "afresh", "repair", "sample"]}
+        )
+
+    rewrite, afresh, repair, sample = server.requests[:4]
+    assert "a - b" in prompt(rewrite) and "a - b" not in prompt(afresh)
+    assert "a * b" in prompt(repair) and "6" in prompt(repair)
+    assert rewrite["options"]["temperature"] == 0 < sample["options"]["temperature"]
+    assert run.result.evidence == "fixed"
+
+
+def test_a_model_that_cannot_continue_a_prefill_is_asked_without_one(calc):
+    closed = FakeModel(template="{{ .System }} {{ .Prompt }}")
+    with FakeOllama(
+        writer("Sure!\n```python\ndef add(a, b):\n    return a + b\n```\nEnjoy."), [closed]
+    ) as server:
+        run = run_agent(calc, host=server.url)
+
+    assert [message["role"] for message in server.requests[0]["messages"]] == ["user"]
+    assert run.result.evidence == "fixed"
+
+
+def test_a_signature_change_reaches_its_callers_and_is_checked_at_the_end(calc):
+    report = "from calc import double\n\n\ndef show(n):\n    return str(double(n))\n"
+    write(
+        calc,
+        {
+            "report.py": report,
+            "test_calc.py": "from report import show\n\n\ndef test_show():\n    assert show(2) == '4'\n",
+        },
+    )
+    replies = ["a, factor):\n    return a * factor\n```", "\n    return str(double(n, 2))\n```"]
+    with FakeOllama(writer(*replies), [SMALL]) as server:
+        run = run_agent(
+            calc, host=server.url, goal="Add a required `factor` parameter to double; callers pass 2"
+        )
+
+    assert run.result.files == ("calc.py", "report.py") and len(run.context.attempts) == 1
+    assert "def double(a, factor)" in prompt(server.requests[1]) and "done: double" in prompt(
+        server.requests[1]
+    )
+
+
+def test_a_medium_model_gets_whole_files_and_a_map(calc):
+    with FakeOllama(
+        writer("calc.py\n```python\ndef add(a, b):\n    return a + b\n```"), [SMALL, MEDIUM]
+    ) as server:
+        done = cli(calc, "agent", "fix add", "--json", env={"OLLAMA_HOST": server.url})
+
+    assert json.loads(done.stdout)["model"] == MEDIUM.name and MEDIUM.name in done.stderr
+    assert CALC in prompt(server.requests[0]) and "def greet()" in prompt(server.requests[0])
+
+
+def test_a_large_model_thinks_and_calls_tools_natively(calc):
+    def calling(name, **arguments):
+        return {"thinking": "Hmm.", "tool_calls": [{"function": {"name": name, "arguments": arguments}}]}
+
+    with FakeOllama(
+        writer(calling("grep", pattern="add("), calling("apply_patch", diff=FIX)), [LARGE]
+    ) as server:
+        run = run_agent(calc, host=server.url)
+
+    first, second = server.requests[:2]
+    assert first["think"] and {"read_file", "apply_patch"} < {
+        tool["function"]["name"] for tool in first["tools"]
+    }
+    assert second["messages"][-1]["role"] == "tool" and "test_calc.py" in second["messages"][-1]["content"]
+    assert run.result.evidence == "fixed"
+
+
+def test_critics_overlap_and_each_verdict_counts(calc):
+    both_asking = threading.Barrier(2, timeout=20)
+
+    def respond(request):
+        if not is_review(request):
+            return FIX
+        both_asking.wait()
+        return json.dumps(
+            {"verdict": "reject", "reason": "one" if "every input" in prompt(request) else "two"}
+        )
+
+    with FakeOllama(respond, [MEDIUM]) as server:
+        run = run_agent(calc, host=server.url, rounds=1)
+
+    assert run.result.objections == ("correctness: one", "side-effects: two")
+
+
+def test_each_role_has_its_model_and_options_and_each_model_one_window(calc):
+    settings = f"""
+        model = "{MEDIUM.name}"
+        options = {{ top_k = 7, temperature = 0.3 }}
+        roles.Worker.options = {{ num_ctx = 9000, num_predict = 321 }}
+        roles.critic_1 = {{ model = "{LARGE.name}", options = {{ temperature = 0.9 }} }}
+    """
+    write(calc, {"ruchat.toml": settings})
+    with FakeOllama(writer(FIX), [MEDIUM, LARGE]) as server:
+        run_agent(calc, host=server.url)
+
+    worker, *reviews = server.requests
+    options = {request["model"]: request["options"] for request in reviews}
+    assert (
+        worker["options"].items()
+        >= {"top_k": 7, "temperature": 0.3, "num_ctx": 9000, "num_predict": 321}.items()
+    )
+    assert options[MEDIUM.name]["num_ctx"] == 9000
+    assert options[LARGE.name].items() >= {"top_k": 7, "temperature": 0.9}.items()
+
+
+def test_a_prompt_is_fitted_to_the_window_by_priority(calc):
+    filler = "".join(f"\n\ndef filler_{n}(x):\n    return x + {n}\n" for n in range(2000))
+    write(calc, {"calc.py": filler + "\n\n" + CALC, "AGENTS.md": "Be brief. " * 5000})
+    with FakeOllama(writer(FIX), [MEDIUM]) as server:
+        run = run_agent(calc, host=server.url, options={"num_ctx": 2048}, team="solo")
+
+    (request,) = server.requests
+    assert "return a - b" in prompt(request) and "Fix add" in prompt(request)
+    assert run.result.usage.prompt_tokens + request["options"]["num_predict"] < 2048
+
+
+def test_a_reply_that_was_cut_off_is_never_applied(calc):
+    with FakeOllama(writer({"content": returning("a + b"), "done_reason": "length"}), [MEDIUM]) as server:
+        run = run_agent(calc, host=server.url, attempts=1, rounds=1)
+
+    assert run.result.status == "failed" and run.context.latest.outcome.kind == "cut_off"
+
+
+def test_with_no_model_installed_the_remedy_is_named(calc):
+    with FakeOllama(models=[]) as server, pytest.raises(UsageError, match="ruchat model pull"):
+        run_agent(calc, host=server.url)
+
+
+@pytest.mark.live
+def test_a_real_model_is_asked_and_the_run_ends_cleanly(calc, live_chat_model, live_host):
+    run = run_agent(calc, host=live_host, model=live_chat_model, attempts=2, rounds=1)
+
+    assert run.result.usage.prompt_tokens > 30 and run.result.usage.output_tokens > 0
+    assert run.context.attempts and run.result.status == ("committed" if run.context.best else "failed")
+    assert git(calc, "status", "--porcelain") == ""
