@@ -79,7 +79,9 @@ def _is_regression(failure: Failure, before: CheckResult, old: dict[str, Failure
         return True
     if failure.hides is not None and any(id.startswith(failure.hides) for id in before.passed):
         return True
-    # A test that could not run before was not passing either.
+    # A test that could not run before was not passing either. A user's command may stop at a failure.
+    if before.required and before.failures and before.lists_passes and failure.hides is None:
+        return False
     return not _blockers(failure.id, before) and not (before.required and before.status == "empty")
 
 

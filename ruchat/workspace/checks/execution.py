@@ -78,6 +78,8 @@ def _install_probes(folder: Path) -> Path:
 
 def _instrumented(line: str, imports: Path) -> str:
     line = re.sub(r"(?:^|(?<=&& ))PYTHONPATH=", lambda found: f"{found[0]}{shlex.quote(str(imports))}:", line)
+    if not re.search(r"[|>]|-timeout", line):  # where nothing else reads the output
+        line = re.sub(r"(?:^|(?<=&& ))go test\b", r'go test -v -timeout="$RUCHAT_TEST_SECONDS"s', line)
     return re.sub(r"(\bpython[\d.]*(?: -[BuW]\w*)* -m) unittest\b", r"\1 ruchat_probe.unittest_main", line)
 
 

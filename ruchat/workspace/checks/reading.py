@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from ruchat.core.checks import Failure, FailureKind, Location
 from ruchat.core.errors import ForbiddenPathError
@@ -18,6 +18,7 @@ from ruchat.workspace.checks.check import Check
 SUMMARY_LENGTH = 200
 DETAIL_LINES = 12
 
+_ROOT = "/<root>/"
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f]")
 _UNSTABLE = re.compile(r" at 0x[0-9a-fA-F]+|\s\(\d+(\.\d+)? ?m?s\)| in \d+\.\d+s| \+0x[0-9a-f]+")
 _TEMPORARY = re.compile(r"/[^\s'\"]*/pytest-of-[^/]+/pytest-\d+/")
@@ -54,8 +55,25 @@ def hang_message(function: str = "") -> str:
     return f"never finishes: an endless loop or wait{where}"
 
 
+def diff_sides(text: str) -> str:
+    """One line with both values, from the diff that JavaScript's assertion libraries print."""
+    found = re.search(r"(?:- Expected.*\n\+ Received.*|\+ actual - expected.*)\n\s*?\n((?:.+\n?)+)", text)
+    lines = [line.strip() for line in found[1].split("\n") if not _NOISE.match(line)] if found else []
+    expected, actual = (
+        " ".join(
+            re.sub(r"^[-+] +|\b(Object|Array) (?=[\[{])", "", one)
+            for one in lines
+            if not one.startswith(other)
+        )
+        for other in ("+ ", "- ")
+    )
+    return f"expected {expected[:90]}, got {actual[:90]}" if lines else ""
+
+
 def gist(text: str) -> str:
     """The text from the line on that most likely says what went wrong."""
+    if sides := diff_sides(text):
+        return sides
     causes = list(_CAUSE.finditer(text))
     if causes:
         cause = causes[-1] if "Traceback" in text else causes[0]
@@ -91,9 +109,11 @@ class Run:
     def inside(self, file: str) -> str | None:
         """The name of a file or folder relative to the repository's root."""
         file = unquote(file.removeprefix("file://")) if file.startswith("file://") else file
+        if file.startswith(_ROOT):
+            return posixpath.normpath(file.removeprefix(_ROOT))
         if not file.startswith("/"):
             return posixpath.normpath(posixpath.join(self.check.folder, file))
-        forms = (posixpath.normpath(file), os.path.realpath(file))
+        forms = (posixpath.normpath(file), os.path.realpath(file.replace("\0", "")))
         return next(
             (form[len(root) :] for form in forms for root in self._roots if form.startswith(root)), None
         )
@@ -110,6 +130,8 @@ class Run:
         """Innermost last. Python prints its stacks in that order; the others print the reverse."""
         if python := _PYTHON_FRAME.findall(text):
             return self.locate(python)
+        for root in self._roots:  # which may hold spaces or brackets
+            text = text.replace(f"file://{quote(root)}", _ROOT).replace(root, _ROOT)
         positions = [(first or second, line) for first, second, line in _POSITION.findall(text)]
         return self.locate(positions if ".py:" in text else positions[::-1])
 
@@ -138,7 +160,7 @@ class Run:
 
     def clean(self, text: str) -> str:
         for root in self._roots:
-            text = text.replace(f"file://{root}", "").replace(root, "")
+            text = text.replace(f"file://{quote(root)}", "").replace(root, "")
         return _UNSTABLE.sub("", _TEMPORARY.sub("<tmp>/", plain(text)))
 
     def failure(

@@ -77,7 +77,6 @@ class Toolchain:
         root, scratch = self.sandbox.root, self.sandbox.place.scratch
         path = _search_path(check.folder, self.installed, self.checkout, self.project_folders)
         variables = {
-            "CI": "1",
             "PYTHONUNBUFFERED": "1",
             "COLUMNS": "200",
             "npm_config_update_notifier": "false",
@@ -89,6 +88,8 @@ class Toolchain:
         }
         variables |= {"GOCACHE": str(scratch / "go-build"), "RUCHAT_ROOT": str(root)}
         variables["UV_NO_SYNC"] = "1"  # a sync would point the user's editable install at the worktree
+        if "pytest" not in check.line:  # pytest would answer with whole diffs, which can take minutes
+            variables["CI"] = "1"  # no watch mode, and no new snapshots
         if not self.sandbox.settings.network:
             variables |= {"CARGO_NET_OFFLINE": "true", "GOPROXY": "off", "npm_config_offline": "true"}
         if not self.sandbox.contained:

@@ -108,7 +108,7 @@ class Trial:
         evidence: Evidence = "unchecked"
         if fixed and not remaining and not regressed:
             evidence = "fixed"
-        elif self._covered(changed):
+        elif not regressed and self._covered(changed):
             evidence = "unbroken"
         problems = [warning for entry in self.entries if entry.after for warning in entry.after.warnings]
         return Judgement(

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from ruchat.core.environment import CheckSettings, SandboxSettings
+from ruchat.workspace.checks import baseline, limits, trial
 from ruchat.workspace.checks.checker import Checker
 from ruchat.workspace.git.repository import Repository
 from ruchat.workspace.git.worktree import Worktree
@@ -52,9 +53,14 @@ def project(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def no_repeats(monkeypatch):
+    """For tests that are not about flakiness: each suite runs once."""
+    for module in (baseline, trial):
+        monkeypatch.setattr(module, "repeats", lambda _: 0)
+
+
+@pytest.fixture
 def impatient(monkeypatch):
     """Hangs are noticed in a second or two, for the baseline as well."""
-    from ruchat.workspace.checks import limits
-
     monkeypatch.setattr(limits, "FIRST", limits.Limits(total=300, test=1.5, silence=120))
     monkeypatch.setattr(limits, "LEAST_TEST", 1.5)

@@ -52,6 +52,19 @@ def test_flakiness_is_told_apart_by_running_again(project, counter, monkeypatch,
     assert not passed or judgement.evidence == evidence
 
 
+def test_one_flaky_test_does_not_excuse_the_others(project, counter, monkeypatch):
+    monkeypatch.setattr(limits, "QUICK_SECONDS", 0)
+    tests = f"""import os
+def test_flaky():
+    assert os.system("{scripted(counter, "fail", "pass")}") == 0
+def test_wrong():
+    assert 1 == 2
+"""
+    flaky = project({"test_a.py": tests}, sandbox={"writable": [str(counter)]})
+    assert list(flaky.failures) == ["test_a.py::test_wrong"]
+    assert "test_a.py::test_flaky is flaky, so it proves nothing." in flaky.baseline.warnings
+
+
 def test_a_compared_check_ignores_old_findings_that_moved(project):
     linted = project({"a.txt": "TODO x\n"}, compare={"lint": LINT})
     assert linted.judge({"a.txt": "\n\nTODO x\n"}, targets=[]).passed

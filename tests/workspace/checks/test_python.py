@@ -7,6 +7,8 @@ import pytest
 from ruchat.workspace.checks import selection, trial
 from tests.support.repos import write
 
+pytestmark = pytest.mark.usefixtures("no_repeats")
+
 BAD = "def add(a, b):\n    return a - b\n\ndef one():\n    return 1\n"
 GOOD = BAD.replace("-", "+")
 TESTS = """from calc import add, one
@@ -65,7 +67,7 @@ def test_long_values_reach_the_summary(project):
     test = "def test_it():\n    assert list(range(20)) == [*range(10), 0, *range(11, 20)]\n"
     (failure,) = project({"test_a.py": test}).baseline.failures
     assert "9, 10, 11" in failure.summary
-    assert "9, 0, 11" in failure.summary or "10 != 0" in failure.detail
+    assert "9, 0, 11" in failure.summary
 
 
 def test_an_old_failure_blocks_nothing_and_leftovers_are_removed(project):

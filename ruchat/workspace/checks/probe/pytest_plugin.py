@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Generator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from .recorder import describe, record, record_stray_import, watched
 from .tracer import Tracer
 
-Wrapper = Generator[None, Any, None]
+if TYPE_CHECKING:  # Python 3.8 cannot evaluate this
+    Wrapper = Generator[None, Any, None]
+
+WIDTH = 84
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -40,9 +43,24 @@ def identify(node: Any) -> dict[str, Any]:
 
 
 def shown(value: object) -> str:
-    from _pytest._io.saferepr import saferepr
+    try:
+        return repr(value)
+    except Exception:  # noqa: BLE001 (a broken __repr__ must not change the test's result)
+        return type(value).__name__
 
-    return saferepr(value, maxsize=90)
+
+def side_by_side(left: str, op: str, right: str) -> str:
+    """Long values are cut to the part around their first difference."""
+    start = 0
+    if op == "==" and max(len(left), len(right)) > WIDTH:
+        shortest = min(len(left), len(right))
+        shared = next((n for n in range(shortest) if left[n] != right[n]), shortest)
+        start = max(shared - WIDTH // 2, 0)
+    left, right = (
+        "..." * bool(start) + side[start : start + WIDTH] + "..." * (len(side) > start + WIDTH)
+        for side in (left, right)
+    )
+    return f"assert {left} {op} {right}"
 
 
 class Reporter:
@@ -80,7 +98,7 @@ class Reporter:
 
     def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> None:
         # pytest's own first line shortens each side to about thirty characters.
-        self.comparison = f"assert {shown(left)} {op} {shown(right)}"
+        self.comparison = side_by_side(shown(left), op, shown(right))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Wrapper:

@@ -21,7 +21,7 @@ TICK = 0.5
 # Bound now, because tests replace these.
 _open, _write, _close, _times, _dumps = os.open, os.write, os.close, os.times, json.dumps
 _report = os.environ.get("RUCHAT_REPORT")
-_hung: set[CodeType] = set()
+_hung: list[CodeType] = []  # where each earlier hang was
 
 
 class Hang(BaseException):
@@ -55,6 +55,8 @@ def is_own(filename: str) -> bool:
 def watched(**test: Any) -> Iterator[None]:
     """Raises Hang in code that overruns, and leaves its stack on record in case the process is killed."""
     start = _times()
+    # Fifty tests that reach one endless loop should not cost fifty limits.
+    grace = min(LIMIT, 1.0 if len(_hung) < 3 else 0.1)
 
     def tick(_signal: int, frame: FrameType | None) -> None:
         stack = list(traceback.walk_stack(frame))[::-1]
@@ -63,9 +65,8 @@ def watched(**test: Any) -> Iterator[None]:
         now = _times()
         busy = now.user + now.system - start.user - start.system
         spent = max(busy, (now.elapsed - start.elapsed) / WAITING_FACTOR)
-        # Ten tests that reach one endless loop should not cost ten limits.
-        if spent > LIMIT or (spent > min(LIMIT, 1.0) and _hung.intersection(own)):
-            _hung.update(own[-1:])
+        if spent > LIMIT or (spent > grace / 2 and any(code in _hung for code in own)):
+            _hung.extend(own[-1:])
             raise Hang(own[-1].co_name if own else "")
 
     usable = (
@@ -77,7 +78,7 @@ def watched(**test: Any) -> Iterator[None]:
         yield
         return
     previous = signal.signal(signal.SIGALRM, tick)
-    signal.setitimer(signal.ITIMER_REAL, min(LIMIT, 1.0), TICK)
+    signal.setitimer(signal.ITIMER_REAL, grace, min(grace, TICK))
     try:
         yield
     finally:

@@ -21,7 +21,9 @@ _OFFLINE = re.compile(r"--offline|offline mode|failed to download|rustup could n
 def read(run: Run) -> Reading | None:
     if not re.search(r"^running \d+ tests?$", run.output, re.M):
         return _not_built(run)
-    reading = Reading(lists_passes=bool(_TEST.search(run.output)) or " 0 passed" in run.output)
+    reading = Reading(
+        lists_passes=bool(_TEST.search(run.output)) or not re.search(r"running [1-9]", run.output)
+    )
     reading.slowest = max(map(float, re.findall(r"; finished in ([\d.]+)s", run.output)), default=0.0)
     first, *rest = _BINARY.split(run.output + "\n")
     _read_binary(run, reading, "", "", first)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ruchat.core.checks import Failure
+from ruchat.core.files import is_test_path
 from ruchat.workspace.checks.reading import Reading, Run, hang_message
 
 _PACKAGE = re.compile(r"^(ok  |FAIL|\?   )\t(\S+)[\t ](.*)$", re.M)
@@ -103,7 +104,10 @@ def _crash(run: Run, reading: Reading, package: str, name: str, text: str) -> Fa
         name, spent = running[-1]
         reading.cut_short |= _seconds(spent) < _seconds(timeout[1]) / 2
     stacks = (run.frames(stack) for stack in text.split("\n\n") if "testing.(*M).Run" not in stack)
-    locations = next((frames for frames in stacks if frames), [])
+    # A timeout prints every goroutine; the one to blame has left the test's own file.
+    locations = max(
+        stacks, key=lambda frames: (any(not is_test_path(at.path) for at in frames), bool(frames)), default=[]
+    )
     function = name.partition("/")[0]
     return run.failure(
         f"{package}::{name}" if name else package,

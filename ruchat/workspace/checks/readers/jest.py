@@ -6,7 +6,7 @@ from pydantic import Field, ValidationError
 
 from ruchat.core.data import Frozen
 from ruchat.workspace.checks.readers.records import is_third_party
-from ruchat.workspace.checks.reading import Reading, Run, gist, plain
+from ruchat.workspace.checks.reading import Reading, Run, diff_sides, gist, plain
 
 REPORT = "jest.json"
 
@@ -61,8 +61,4 @@ def _message(text: str) -> str:
     sides = re.search(r"^Expected[\w ]*: +(.*)\n+Received[\w ]*: +(.*)", text, re.M)
     if sides:
         return f"expected {sides[1][:90]}, got {sides[2][:90]}"
-    diff = re.findall(r"^([-+ ]) (?!Expected|Received|  at )(.*)", text, re.M)
-    if "- Expected" in text and diff:
-        expected, actual = (" ".join(part.strip() for sign, part in diff if sign != other) for other in "+-")
-        return f"expected {expected[:90]}, got {actual[:90]}"
-    return text.replace(" // Object.is equality", "")
+    return diff_sides(text) or text.replace(" // Object.is equality", "")

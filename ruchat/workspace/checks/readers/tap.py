@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from ruchat.workspace.checks.reading import Reading, Run
+from ruchat.workspace.checks.reading import Reading, Run, diff_sides
 
 _POINT = re.compile(r"^ *(not )?ok \d+(?: -)? ?(.*?)(?: +# *((?i:skip|todo))\b.*| # time=.*)?$", re.M)
 
@@ -38,6 +38,8 @@ def _message(block: str) -> str:
     expected, actual = _field(block, "expected", "wanted"), _field(block, "actual", "found")
     if expected and actual:
         return f"expected {expected[:90]}, got {actual[:90]}"
+    if sides := re.search(r"\(- actual, \+ expected\).*\n +- (.*)\n +\+ (.*)", block):  # ava
+        return f"expected {sides[2][:90]}, got {sides[1][:90]}"
     said = _field(block, "message", "error") if block.lstrip().startswith("---") else ""
-    said = f"{said} {_field(block, 'details')}".strip()
-    return said or re.sub(r":\n\s*", ": ", block.strip(), count=1)
+    said = said.strip("'") or _field(block, "details")
+    return said or diff_sides(block) or re.sub(r":\n\s*", ": ", block.strip(), count=1)
