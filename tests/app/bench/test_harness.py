@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from ruchat.app.bench.records import setup_variables
+from ruchat.app.bench.records import Results, Setup, Trial, setup_variables
 from ruchat.app.bench.trial import run_for
 from tests.support.fake_ollama import FakeOllama
 
@@ -17,7 +17,7 @@ from tests.support.fake_ollama import FakeOllama
 def answering(body):
     def respond(request):
         if request["messages"][-1]["role"] == "assistant":
-            return f"    return {body}\n```"
+            return f"\n    return {body}\n```"
         return '{"verdict": "approve"}'
 
     return respond
@@ -74,16 +74,20 @@ def test_a_solved_task_is_recorded_with_its_traces_and_never_run_again(bench, ol
     assert "digest" in refused.stderr
 
 
-def test_overfitting_is_a_wrong_commit_and_a_variable_makes_another_trial(
-    bench, ollama, tmp_path, monkeypatch
-):
-    bench("--team", "solo")
+def test_overfitting_is_a_wrong_commit_and_variables_reach_the_agent(bench, ollama, monkeypatch):
     ollama.respond = answering("a + 3")
     monkeypatch.setenv("RUCHAT_OPTIONS__TOP_K", "11")
     [summary] = json.loads(bench("--team", "solo", "--json").stdout)["summaries"]
     assert (summary["solved"], summary["wrong_commits"]) == (0, 1)
     assert ollama.requests[-1]["options"]["top_k"] == 11
-    assert len(records(tmp_path)) == 2
+    assert summary["setup"]["variables"]["RUCHAT_OPTIONS__TOP_K"] == "11"
+
+
+def test_another_profile_variable_or_cap_makes_another_trial(tmp_path):
+    changes = [{}, {"profile": "bare"}, {"variables": {"RUCHAT_ROUNDS": "1"}}, {"max_seconds": 9}]
+    setups = [Setup(**{"model": "m", "team": "solo", "max_seconds": 240} | change) for change in changes]
+    trials = [Trial(task="add", task_digest="d", setup=setup, seed=1) for setup in setups]
+    assert len(set(map(Results(tmp_path).folder, trials))) == len(changes)
 
 
 def test_an_outage_is_not_recorded_as_a_failed_task(bench, ollama, tmp_path):
