@@ -10,8 +10,11 @@ from ruchat.code.index import CodeIndex
 from ruchat.code.languages import family_of
 from ruchat.code.mechanical.exports import with_export
 from ruchat.code.mechanical.importing import with_import, without_go_imports
+from ruchat.code.mechanical.rename import renamed
+from ruchat.code.mechanical.rename_goal import renames_in
 from ruchat.code.mechanical.scopes import Scopes
 from ruchat.code.mechanical.sources import imports_of, source_of
+from ruchat.code.references import code_only
 from ruchat.core.checks import Failure
 from ruchat.core.files import Files, is_test_path
 
@@ -26,7 +29,9 @@ def mechanical_change(
     index: CodeIndex, files: Files, goal: str, failures: Iterable[Failure]
 ) -> dict[str, str]:
     """Whole new texts for a goal that is only a rename, or for failures that only lack an import."""
-    undefined = defaultdict(set)
+    if renames := renames_in(goal):
+        return renamed(index, renames)
+    undefined: dict[str, set[str]] = defaultdict(set)
     for failure in failures:
         names = {"".join(found) for found in _UNDEFINED.findall(f"{failure.summary}\n{failure.detail}")}
         path = failure.locations[-1].path if failure.locations else failure.test_path
@@ -45,7 +50,7 @@ def completions(index: CodeIndex, files: Files, old_texts: Mapping[str, str]) ->
         before, now = Scopes(path, old).unbound(), Scopes(path, index.text(path)).unbound()
         text = _with_imports(index, path, now.keys() - before.keys() - _maybe_globbed(index, path, now))
         if family == "go":
-            text = without_go_imports(path, text, _unused_go_imports(path, text, before, now))
+            text = without_go_imports(path, text, _unused_go_imports(path, text, before))
         if family == "javascript" and not is_test_path(path):
             for name in _names_to_export(index, path, old):
                 text = with_export(path, text, name)
@@ -64,7 +69,8 @@ def _changed(index: CodeIndex, texts: Mapping[str, str]) -> dict[str, str]:
 def _with_imports(index: CodeIndex, path: str, names: Collection[str]) -> str:
     text = index.text(path)
     unbound = Scopes(path, text).unbound() if names else {}
-    for name in sorted(unbound.keys() & set(names)):
+    imported = index.resolver.bindings(path) if family_of(path) == "go" else {}  # Go's imports are strings
+    for name in sorted(unbound.keys() & set(names) - set(imported)):
         if source := source_of(index, path, name, unbound[name]):
             uses = Scopes(path, text).names[name]
             text = with_import(path, text, source, uses, prefers_esm=_prefers_esm(index, path))
@@ -89,12 +95,14 @@ def _prefers_esm(index: CodeIndex, path: str) -> bool:
     return bool(manifests and re.search(r'"type"\s*:\s*"module"', index.text(max(manifests, key=len))))
 
 
-def _unused_go_imports(path: str, text: str, used_before: Collection[str], used: Collection[str]) -> set[str]:
+def _unused_go_imports(path: str, text: str, used_before: Collection[str]) -> set[str]:
     """Another project's package may not be named like its folder, so only an earlier use proves its name."""
+    used = re.findall(r"(?<![\w.])(\w+)\.|\.\.\.(\w+)\.", code_only(path, text))
+    needed = {"".join(found) for found in used} | {"_", "C", EVERYTHING}
     return {
         binding.module
         for binding in bindings(path, text)
-        if binding.local not in (*used, "_", "C", EVERYTHING)
+        if binding.local not in needed
         and (binding.local in used_before or "." not in binding.module.partition("/")[0])
     }
 

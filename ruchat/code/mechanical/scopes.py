@@ -57,7 +57,8 @@ _RULES = {
         scoped_identifier.name""",
         binders="""parameter.pattern closure_parameters match_arm.pattern function_item.name struct_item.name
         enum_item.name trait_item.name type_item.name const_item.name static_item.name mod_item.name
-        use_declaration.argument use_list use_as_clause.alias type_parameter.name extern_crate_declaration.name""",
+        use_declaration.argument use_list use_as_clause.alias type_parameter.name
+        extern_crate_declaration.name""",
         sequential="let_declaration.pattern let_condition.pattern for_expression.pattern",
         labels="enum_variant.name",
     ),
@@ -115,7 +116,11 @@ class Scopes:
         """The name that declares a plain name, perhaps itself."""
         if self._binding(node) and not self._is_global(node):
             return node
-        declared = self._declarations(text_of(node))
+        return self.visible(text_of(node), node)
+
+    def visible(self, name: str, node: Node) -> Node | None:
+        """The declaration that a name would mean, if it stood where a node does."""
+        declared = self._declarations(name)
         for scope in self._visible_scopes(node):
             if found := [name for name, start in declared.get(scope, []) if start <= node.start_byte]:
                 return next((name for name in reversed(found) if name.start_byte < node.start_byte), found[0])
@@ -162,22 +167,14 @@ class Scopes:
 
     def _binding(self, name: Node) -> Node | None:
         """The whole pattern, where a name is being declared."""
-        if self.family == "rust" and (listing := enclosing(name, "use_declaration")):
-            if member := name.next_sibling:  # `use a::name::{self}`
-                group = name.parent.next_named_sibling if name.parent and member.type != "::" else None
-                group = member.next_sibling if member.type == "::" else group
-                if group and any(child.type == "self" for child in group.children):
-                    return listing
-            elif (
-                name.parent
-                and (group := name.parent.next_named_sibling)
-                and slot(name.parent).endswith(".path")
-            ):
-                return listing if any(child.type == "self" for child in group.children) else None
+        if self.family == "rust" and _is_imported_as_self(name):
+            return name
         node = name
         while slot(node) in self._rules["patterns"] and node.parent:
             node = node.parent
         place = slot(node)
+        if self.family == "rust" and place.endswith(".pattern") and qualifier(name):
+            return None
         if place not in self._rules["binders"] and place not in self._rules["sequential"]:
             return None
         if place == "import_specifier.name" and name.next_named_sibling:
@@ -214,3 +211,10 @@ class Scopes:
                     return [*found, scope]
             found.append(scope)
         return found
+
+
+def _is_imported_as_self(name: Node) -> bool:
+    """The `fmt` of `use std::fmt::{self, Display}`."""
+    path = name.parent if name.parent and slot(name) == "scoped_identifier.name" else name
+    group = path.next_named_sibling if slot(path) == "scoped_use_list.path" else None
+    return group is not None and any(child.type == "self" for child in group.children)

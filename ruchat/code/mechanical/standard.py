@@ -27,7 +27,8 @@ _PYTHON_NAMES = _by_name(
         "argparse": "ArgumentParser",
         "bisect": "bisect_left bisect_right insort",
         "collections": "ChainMap Counter OrderedDict defaultdict deque namedtuple",
-        "collections.abc": "Awaitable Callable Collection Generator Hashable Iterable Iterator Mapping Sequence",
+        "collections.abc": "Awaitable Callable Collection Generator Hashable Iterable "
+        "Iterator Mapping Sequence",
         "concurrent.futures": "ProcessPoolExecutor ThreadPoolExecutor as_completed",
         "contextlib": "ExitStack asynccontextmanager contextmanager redirect_stdout suppress",
         "copy": "deepcopy",
@@ -36,10 +37,12 @@ _PYTHON_NAMES = _by_name(
         "decimal": "Decimal InvalidOperation ROUND_DOWN ROUND_HALF_EVEN ROUND_HALF_UP ROUND_UP",
         "enum": "Enum IntEnum StrEnum auto",
         "fractions": "Fraction",
-        "functools": "cached_property cmp_to_key lru_cache partial reduce singledispatch total_ordering wraps",
+        "functools": "cached_property cmp_to_key lru_cache partial reduce singledispatch "
+        "total_ordering wraps",
         "heapq": "heapify heappop heappush nlargest nsmallest",
         "io": "BytesIO StringIO",
-        "itertools": "accumulate chain combinations groupby islice pairwise permutations takewhile zip_longest",
+        "itertools": "accumulate chain combinations groupby islice pairwise permutations "
+        "takewhile zip_longest",
         "json": "JSONDecodeError",
         "math": "ceil floor gcd hypot isclose isnan sqrt",
         "operator": "attrgetter itemgetter",
@@ -47,7 +50,8 @@ _PYTHON_NAMES = _by_name(
         "tempfile": "NamedTemporaryFile TemporaryDirectory",
         "textwrap": "dedent",
         "types": "SimpleNamespace",
-        "typing": "Annotated Any ClassVar Dict Final Generic List Literal NamedTuple NoReturn Optional Protocol "
+        "typing": "Annotated Any ClassVar Dict Final Generic List Literal NamedTuple "
+        "NoReturn Optional Protocol "
         "Set TYPE_CHECKING Tuple Type TypeVar TypedDict Union overload",
         "unittest.mock": "MagicMock Mock",
         "urllib.parse": "parse_qs quote_plus unquote urlencode urljoin urlparse urlsplit",
@@ -60,7 +64,8 @@ _ACTS_ON_IMPORT = ("antigravity", "this", "idlelib", "turtledemo")
 _NODE_MODULES = {
     "assert": "deepEqual deepStrictEqual equal match notEqual ok rejects strictEqual throws",
     "child_process": "exec execFile execFileSync execSync fork spawn spawnSync",
-    "fs": "appendFileSync createReadStream createWriteStream existsSync mkdirSync mkdtempSync promises readFile "
+    "fs": "appendFileSync createReadStream createWriteStream existsSync mkdirSync "
+    "mkdtempSync promises readFile "
     "readFileSync readdirSync renameSync rmSync statSync unlinkSync writeFile writeFileSync",
     "http": "createServer get request",
     "https": "createServer get request",
@@ -107,8 +112,10 @@ _RUST_NAMES = _by_name(
 _RUST_MODULES = identifiers("cmp env fmt fs io iter mem ops process thread")
 
 _GO_PACKAGES = """bufio bytes cmp container/heap container/list context crypto/hmac crypto/md5 crypto/sha1
-crypto/sha256 database/sql encoding/base64 encoding/binary encoding/csv encoding/hex encoding/json encoding/xml
-errors flag fmt hash/fnv io io/fs iter log log/slog maps math math/big math/bits net net/http net/http/httptest
+crypto/sha256 database/sql encoding/base64 encoding/binary encoding/csv encoding/hex
+encoding/json encoding/xml
+errors flag fmt hash/fnv io io/fs iter log log/slog maps math math/big math/bits net
+net/http net/http/httptest
 net/url os os/exec os/signal path path/filepath reflect regexp runtime slices sort strconv strings sync
 sync/atomic testing text/tabwriter time unicode unicode/utf16 unicode/utf8"""
 _GO_BY_NAME = {path.rpartition("/")[2]: Source(path) for path in _GO_PACKAGES.split()}
@@ -116,7 +123,8 @@ _GO_BY_NAME = {path.rpartition("/")[2]: Source(path) for path in _GO_PACKAGES.sp
 # Defined without any import, so never a reason to import a namesake from the project.
 PREDEFINED = {
     "javascript": identifiers(
-        "Array Boolean Buffer Date Error Event File Function Headers JSON Map Math Node Number Object Partial "
+        "Array Boolean Buffer Date Error Event File Function Headers JSON Map Math Node "
+        "Number Object Partial "
         "Promise Proxy Range Record RegExp Request Response Set String Symbol Text URL after afterEach alert "
         "before beforeEach close console describe document event exports expect fetch history isFinite isNaN "
         "it location module name open parseFloat parseInt performance process require setTimeout status "

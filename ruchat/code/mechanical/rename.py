@@ -1,0 +1,148 @@
+"""Renaming definitions together with their references, or not at all."""
+
+from __future__ import annotations
+
+import builtins
+import posixpath
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ruchat.code.catalog import owner_of
+from ruchat.code.grammar import first_line
+from ruchat.code.index import CodeIndex
+from ruchat.code.languages import family_of
+from ruchat.code.mechanical.definition_uses import DefinitionUses, is_export_key
+from ruchat.code.mechanical.member_uses import MemberUses
+from ruchat.code.mechanical.prose import mentions
+from ruchat.code.mechanical.rename_goal import Rename
+from ruchat.code.mechanical.scopes import Scopes
+from ruchat.code.mechanical.standard import PREDEFINED
+from ruchat.code.mechanical.trees import Edit, splice
+from ruchat.code.reach import is_constructor
+from ruchat.code.resolver import FILE_SCOPED
+from ruchat.core.symbols import Symbol
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+
+def renamed(index: CodeIndex, renames: Sequence[Rename]) -> dict[str, str]:
+    """The new texts; nothing if any one of the renames is in doubt."""
+    if len({each.new for each in renames}) < len(renames) or len({each.old for each in renames}) < len(
+        renames
+    ):
+        return {}
+    edits: dict[str, list[Edit]] = {}
+    for rename in renames:
+        target = _target(index, rename)
+        found = (
+            _edits(index, target, rename.new) if target and not _is_taken(index, target, rename.new) else {}
+        )
+        if not found:
+            return {}
+        for path, more in found.items():
+            edits.setdefault(path, []).extend(more)
+    texts = {path: splice(index.text(path), each) for path, each in edits.items()}
+    problems = index.syntax.problems
+    breaks = any(
+        len(problems(path, text)) > len(problems(path, index.text(path))) for path, text in texts.items()
+    )
+    return {} if breaks else texts
+
+
+def _target(index: CodeIndex, rename: Rename) -> Symbol | None:
+    *route, name = rename.old.split(".")
+
+    def is_at(symbol: Symbol, place: str) -> bool:
+        steps = {*posixpath.splitext(symbol.path)[0].split("/"), owner_of(symbol)}
+        return place in steps or f"/{symbol.path}".endswith(f"/{place.removeprefix('./')}")
+
+    found = [
+        symbol
+        for symbol in index.find(name)
+        if not is_constructor(symbol)
+        and all(is_at(symbol, place) for place in [*route, rename.place] if place)
+    ]
+    if len({(symbol.path, symbol.name) for symbol in found}) != 1:
+        return None
+    is_its_file = found[0].path.endswith(".java") and posixpath.basename(found[0].path) == f"{name}.java"
+    return None if is_its_file else found[0]  # Java would need the file renamed too
+
+
+def _is_taken(index: CodeIndex, target: Symbol, new: str) -> bool:
+    family = family_of(target.path)
+    if family == "go" and new[0].isupper() < target.short_name[0].isupper():
+        return True  # other packages would lose sight of it
+    if kind := index.resolver.owner(target):
+        return new in index.resolver.members(kind) or _has_field(index, kind, new)
+    return any(
+        other.name == target.name.removesuffix(target.short_name) + new
+        and family_of(other.path) == family
+        and (
+            other.path == target.path
+            or family == "c"
+            or (family in ("go", "java") and posixpath.dirname(other.path) == posixpath.dirname(target.path))
+        )
+        for other in index.find(new)
+    )
+
+
+def _has_field(index: CodeIndex, kind: Symbol, name: str) -> bool:
+    if family_of(kind.path) in ("rust", "java"):  # a field and a method may share a name
+        return False
+    scopes = Scopes(kind.path, index.text(kind.path))
+    return any(kind.start <= first_line(n) <= kind.end and not scopes.is_plain(n) for n in scopes.names[name])
+
+
+def _edits(index: CodeIndex, target: Symbol, new: str) -> Mapping[str, list[Edit]]:
+    old = target.short_name
+    paths = [path for path in index.search("uses", [old]) if family_of(path) == family_of(target.path)]
+    files = {path: Scopes(path, index.text(path)) for path in paths if old in index.text(path)}
+    is_member = target.kind == "method" or (
+        target.kind == "variable" and index.resolver.owner(target) is not None
+    )
+    uses = MemberUses(index, target, files) if is_member else DefinitionUses(index, target)
+    edits = {}
+    for path, scopes in files.items():
+        verdicts = {node: uses.means(path, scopes, node) for node in scopes.names[old]}
+        meant = [node for node, verdict in verdicts.items() if verdict]
+        if None in verdicts.values() or (not is_member and _collides(scopes, meant, new)):
+            return {}
+        is_visible = any(is_member or scopes.is_plain(node) for node in meant)
+        holds_it = partial(_holds, index, uses, path, target)
+        offsets = mentions(scopes.root, path, target, is_visible=is_visible, holds_it=holds_it)
+        found = [Edit(at, at + len(old.encode()), new) for at in offsets]
+        if found := found + [Edit(n.start_byte, n.end_byte, _spelling(n, old, new)) for n in meant]:
+            edits[path] = found
+    return edits if target.path in edits else {}
+
+
+def _holds(
+    index: CodeIndex, uses: DefinitionUses | MemberUses, path: str, target: Symbol, expression: str
+) -> bool:
+    if isinstance(uses, MemberUses):
+        return expression.rpartition(".")[2] == owner_of(target)
+    if uses.is_in_module(path, expression):
+        return True
+    module = index.resolver.module_file(
+        path, expression.replace(".", "/")
+    )  # as in `patch("shop.cart.total")`
+    return module is not None and target in index.resolver.exported(module, target.short_name)
+
+
+def _collides(scopes: Scopes, meant: Sequence[Node], new: str) -> bool:
+    plain = [node for node in meant if scopes.is_plain(node)]
+    if any(scopes.visible(new, node) for node in plain):
+        return True
+    is_predefined = (
+        hasattr(builtins, new) if scopes.family == "python" else new in PREDEFINED.get(scopes.family, ())
+    )
+    return bool(plain) and scopes.family in FILE_SCOPED and is_predefined and new in scopes.unbound()
+
+
+def _spelling(node: Node, old: str, new: str) -> str:
+    """`{ old }` keeps its key, unless that key is the export."""
+    return (
+        f"{old}: {new}" if node.type == "shorthand_property_identifier" and not is_export_key(node) else new
+    )
