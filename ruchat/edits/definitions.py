@@ -16,6 +16,8 @@ from ruchat.edits.placement import Placer
 from ruchat.edits.refusal import RefusedError
 from ruchat.edits.snippets import Snippet
 
+MAX_ADDITIONS = 200
+
 _EXAMPLE = re.compile(r"(?i)main$|(run_?)?(example|demo|usage)")
 _OVERLOADING = ("java", "cpp")
 
@@ -43,6 +45,9 @@ class Splicer:
             for part in snippet.parts:
                 if not part.is_test or self._takes_tests(part, labelled):
                     self._pair(part, None, snippet.parts)
+        if len(self._added) + sum(len(snippet.imports) for snippet in snippets) > MAX_ADDITIONS:
+            what = f"{MAX_ADDITIONS} new definitions and imports"
+            raise RefusedError("too_large", f"The reply brings over {what} to {self._path}.")
         self._refuse_broken(snippets)
         added = self._wanted_additions(snippets)
         placer = Placer(self._lines, self.parts, self._versions, self._language, self._unit)

@@ -114,7 +114,7 @@ def _bindings(statement: Import, language: str) -> list[_Binding]:
 def _listed_name(item: str, prefix: str) -> str:
     name = re.split(r"[ :]", item)[-1]
     if name == "self":
-        return re.findall(r"\w+", prefix)[-1]
+        return prefix.removesuffix("::{").rpartition("::")[2].removeprefix("use ")
     return prefix + name if name == "*" else name
 
 

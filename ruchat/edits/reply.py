@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from ruchat.edits.blocks import TAKEN, read_blocks
 from ruchat.edits.calls import Payload, read_calls
@@ -13,10 +14,13 @@ from ruchat.edits.paths import label_in, label_inside, suffix
 from ruchat.edits.refusal import RefusedError
 
 MAX_EDITS = 100
+MAX_COMMENT_RUN = 1_000  # Python's grammar takes quadratic time over a run of comment lines
+_UNFENCED_WIDTH = 5_000
 
 
 def read_reply(text: str, planned: Sequence[str], *, in_call: bool = False) -> list[Edit]:
     lines = lines_of(text)
+    _check_comment_runs(lines)
     if opens_as_diff(lines) and not any(line.startswith(("```", "<<<<")) for line in lines):
         return [*read_diff(lines, None, planned, fenced=in_call)]
     calls = _calls(text, planned) if text.lstrip().startswith(("{", "[", "<tool")) and not in_call else []
@@ -50,6 +54,12 @@ def check_count(edits: int) -> None:
         raise RefusedError("too_large", f"The reply holds {edits} edits; the limit is {MAX_EDITS}.")
 
 
+def _check_comment_runs(lines: Sequence[str]) -> None:
+    marks = (line.lstrip("+ \t").startswith("#") for line in lines if line.strip())
+    if any(is_comment and len(list(run)) > MAX_COMMENT_RUN for is_comment, run in groupby(marks)):
+        raise RefusedError("too_large", f"The reply has over {MAX_COMMENT_RUN:,} comment lines in a row.")
+
+
 def _holds_diff(fence: Code) -> bool:
     if fence.label and suffix(fence.label.path) in (".diff", ".patch"):
         return False
@@ -79,7 +89,7 @@ def _calls(text: str, planned: Sequence[str]) -> list[Edit]:
 
 def _unfenced(prose: Sequence[str], planned: Sequence[str]) -> list[Code]:
     lines = trimmed(prose)
-    if not lines:
+    if not lines or max(map(len, lines)) > _UNFENCED_WIDTH:
         return []
     label = label_in(lines[0], planned)
     if label and label.firm and label_inside(lines[0].strip("*`"), planned):

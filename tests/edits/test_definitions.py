@@ -85,7 +85,10 @@ class Order:
         "def total(self):\n        return sum(self.items)\n",
         "import os\n\n    @property\n    def total(self):\n        return sum(self.items)\n",
         "class Cart:\n    def total(self):\n        return sum(self.items)\n",
-        "class Cart(Base):\n    # ... existing code ...\n\n    def total(self):\n        return sum(self.items)\n    ...\n",
+        (
+            "class Cart(Base):\n    # ... existing code ...\n\n    def total(self):\n"
+            "        return sum(self.items)\n    ...\n"
+        ),
     ],
 )
 def test_a_method_keeps_its_class_decorator_and_docstring(code):
@@ -168,8 +171,14 @@ mod tests {
     }
 }
 """
-GO = 'package calc\n\nimport (\n\t"fmt"\n\t"strings"\n)\n\n// Up shouts.\nfunc Up(s string) string {\n\treturn fmt.Sprint(strings.ToLower(s))\n}\n'
-JAVA = "public class A {\n    @Override\n    public int f(int a) {\n        return 0;\n    }\n\n    int f() {\n        return 0;\n    }\n}\n"
+GO = (
+    'package calc\n\nimport (\n\t"fmt"\n\t"strings"\n)\n\n// Up shouts.\n'
+    "func Up(s string) string {\n\treturn fmt.Sprint(strings.ToLower(s))\n}\n"
+)
+JAVA = (
+    "public class A {\n    @Override\n    public int f(int a) {\n        return 0;\n    }\n\n"
+    "    int f() {\n        return 0;\n    }\n}\n"
+)
 JS_CLASS = "export class Cart {\n  total() {\n    return 0;\n  }\n}\n"
 JS_OBJECT = "module.exports = {\n  add(a, b) {\n    return 0;\n  },\n};\n"
 
@@ -222,7 +231,10 @@ JS_OBJECT = "module.exports = {\n  add(a, b) {\n    return 0;\n  },\n};\n"
         (
             "a.go",
             GO,
-            'package main\nimport "os"\nimport "io"\nfunc Up(s string) string {\n    return fmt.Sprint(os.Args)\n}\n',
+            (
+                'package main\nimport "os"\nimport "io"\nfunc Up(s string) string {\n'
+                "    return fmt.Sprint(os.Args)\n}\n"
+            ),
             {'"strings"': '"os"', "strings.ToLower(s)": "os.Args"},
         ),
         (

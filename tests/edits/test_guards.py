@@ -2,9 +2,10 @@ import pytest
 
 from ruchat.core.errors import ForbiddenPathError
 from ruchat.core.patches import PatchLimits, Scope
+from ruchat.edits.definitions import MAX_ADDITIONS
 from ruchat.edits.draft import MAX_FILE_BYTES
 from ruchat.edits.patch import MAX_REPLY_CHARACTERS, build_patch
-from ruchat.edits.reply import MAX_EDITS
+from ruchat.edits.reply import MAX_COMMENT_RUN, MAX_EDITS
 from tests.support.edits import ADD, CALC, FIXED, SYNTAX, block, edited, fence, patched, refused
 from tests.support.repos import MemoryFiles
 
@@ -89,6 +90,8 @@ def test_each_limit_refuses():
         refused(two, files, limits=PatchLimits(files=1)),
         refused(two, files, limits=PatchLimits(changed_bytes=20)),
         refused(two + " " * MAX_REPLY_CHARACTERS, files),
+        refused(fence("".join(f"v{n} = 1\n" for n in range(MAX_ADDITIONS + 1))), {"a.py": CALC}),
+        refused(fence(ADD + "# more\n" * (MAX_COMMENT_RUN + 1)), {"a.py": CALC}),
         refused(block("a", "b") * (MAX_EDITS + 1), files),
         refused(block("a", "b"), {"a.txt": "a" * (MAX_FILE_BYTES + 1)}),
     ]

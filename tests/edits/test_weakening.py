@@ -8,8 +8,13 @@ FILES = {
     "calc.py": CALC,
     "test_calc.py": f"from calc import add\n\nBIG = 9\n\n\n{HEAD}\n{CHECK}\n    assert add(BIG, 0)\n",
     "a.test.js": "test('adds up', () => {\n  expect(add(1, 2)).toBe(3);\n});\n",
-    "a_test.go": 'package a\n\nfunc TestAdd(t *testing.T) {\n\tif Add(1, 2) != 3 {\n\t\tt.Fatal("no")\n\t}\n}\n',
-    "lib.rs": "fn add() -> u8 { 1 }\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn adds() {\n        assert_eq!(add(), 3);\n    }\n}\n",
+    "a_test.go": (
+        'package a\n\nfunc TestAdd(t *testing.T) {\n\tif Add(1, 2) != 3 {\n\t\tt.Fatal("no")\n\t}\n}\n'
+    ),
+    "lib.rs": (
+        "fn add() -> u8 { 1 }\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn adds() {\n"
+        "        assert_eq!(add(), 3);\n    }\n}\n"
+    ),
     "pyproject.toml": '[project]\nname = "a"\n\n[tool.pytest.ini_options]\naddopts = "-q"\n',
     "setup.cfg": "[metadata]\nname = a\n",
     "conftest.py": "import pytest\n",
