@@ -30,14 +30,16 @@ from ruchat.core.data import Frozen
 from ruchat.core.environment import CheckSettings, SandboxSettings
 from ruchat.core.files import is_test_path
 from ruchat.core.text import split_lines
-from ruchat.workspace.checks.checker import Checker
+from ruchat.workspace.checks.check import Limits
+from ruchat.workspace.checks.coverage import measure as measure_coverage
+from ruchat.workspace.checks.workbench import Workbench
 from ruchat.workspace.git.repository import Repository
 from ruchat.workspace.git.worktree import Worktree
 
 GOAL = "make the tests pass"
 TARGET = 0.8
 PYTEST = "pytest==9.2.0"
-SUITE_SECONDS = 20
+LIMITS = Limits(total=120, test=4, silence=120)
 LIBRARIES = {"toolz-1.0.0": "toolz/", "sqlparse-0.5.3": "sqlparse/", "cachetools-5.5.2": "src/"}
 SWAPS: dict[type, type] = {
     one: other
@@ -161,9 +163,9 @@ async def measure(library: str, cache: Path, seed: int, count: int) -> list[Outc
     root = fetch(library, cache)
     outcomes: list[Outcome] = []
     with Worktree.acquire(Repository.discover(root), cache) as worktree:
-        checker = Checker(worktree, root, CheckSettings(timeout=SUITE_SECONDS), SandboxSettings(), cache)
         original = worktree.tree
-        sound = await checker.baseline(original)
+        bench = await Workbench.open(worktree, original, root, CheckSettings(), SandboxSettings())
+        sound = (await gather(bench, original, cache)).baseline
         if not sound.results or any(result.status != "passed" for result in sound.results):
             sys.exit(f"The tests of {library} do not pass as published: {sound.failures or sound.warnings}")
         for mutant in draw(root, worktree, seed):
@@ -171,7 +173,7 @@ async def measure(library: str, cache: Path, seed: int, count: int) -> list[Outc
             lines[mutant.line - 1] = mutant.text
             worktree.restore(original)
             tree = worktree.write({mutant.path: "".join(lines).encode()})
-            evidence = await gather(checker, tree, cache / "evidence" / f"{tree}.json")
+            evidence = await gather(bench, tree, cache)
             if evidence.baseline.failures:
                 index = CodeIndex(worktree, TreeSitterSyntax(), cache / "index")
                 without = place(index, mutant, evidence.baseline, None)
@@ -182,11 +184,15 @@ async def measure(library: str, cache: Path, seed: int, count: int) -> list[Outc
     return outcomes
 
 
-async def gather(checker: Checker, tree: str, file: Path) -> Evidence:
+async def gather(bench: Workbench, tree: str, cache: Path) -> Evidence:
+    """What `Checker` would find, without its reruns for flaky tests, which would double the time."""
+    file = cache / "evidence" / f"{tree}.json"
     if file.exists():
         return Evidence.model_validate_json(file.read_bytes())
-    baseline = await checker.baseline(tree)
-    coverage = await checker.coverage(tree, [failure.id for failure in baseline.failures])
+    with bench.holding(tree):
+        results = [await bench.run(tree, check, LIMITS) for check in bench.checks]
+        baseline = Baseline(results=tuple(results))
+        coverage = await measure_coverage(bench, tree, [failure.id for failure in baseline.failures])
     evidence = Evidence(baseline=baseline, coverage=coverage)
     file.parent.mkdir(exist_ok=True)
     file.with_suffix(".part").write_text(evidence.model_dump_json(), "utf-8")

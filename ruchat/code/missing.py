@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ruchat.code.catalog import in_tests, window
-from ruchat.code.goal import KINDS, Goal, Mention, read_goal
 from ruchat.code.imports import EVERYTHING, Binding
 from ruchat.code.index import CodeIndex
+from ruchat.code.intent import KINDS, Goal, Mention, read_goal
 from ruchat.code.languages import family_of
 from ruchat.code.lexical import lexical_scores
 from ruchat.code.references import Reference, references
@@ -29,7 +29,7 @@ _ABSENT = re.compile(
 )
 _NAME = r"`?[\w.:]+(?:\([^)]*\))?`?"
 _ASKS = re.compile(
-    r"(?<!\w)(?:add|implement|create|write|define|introduce|provide|needs?|want"
+    r"(?<!\w)(?:add|implement|create|write|define|introduce|provide|(?:needs?|want) an?"
     r"|extract(?: [^.]* into)?|give \S+|\ufffc (?:with|containing)"
     r"|(?:should|must) (?:have|offer|expose))"
     r"(?: (?!to\b|for\b|in\b|of\b|that\b|using\b|with\b|from\b|calls?\b|calling)[\w-]+){0,5}:?"
@@ -62,7 +62,7 @@ def missing_definitions(index: CodeIndex, goal: str, failures: Sequence[Failure]
 
 def is_request(mention: Mention) -> bool:
     """Whether the goal asks for this name to be defined."""
-    if not _ASKS.search(mention.before) or mention.name.startswith("test_"):
+    if not _ASKS.search(mention.before) or mention.name.startswith("test_") or mention.name.isupper():
         return False
     if _SOMETHING_ELSE.match(mention.after) or _SOMETHING_ELSE_BEFORE.search(mention.before):
         return False

@@ -7,14 +7,15 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ruchat.code.catalog import in_tests, position, window
-from ruchat.code.goal import Goal, read_goal
 from ruchat.code.index import CodeIndex
+from ruchat.code.intent import Goal, read_goal
 from ruchat.code.languages import family_of
 from ruchat.code.lexical import lexical_scores
 from ruchat.code.missing import missing_definitions
 from ruchat.code.spectrum import MAX_FAILURES, called_by_failures, covered_by_failures, normalised, spread
 from ruchat.code.stubs import is_stub
 from ruchat.code.targets import choose_targets, in_code
+from ruchat.code.words import phrase, words
 from ruchat.core.checks import Coverage, Failure, Location
 from ruchat.core.files import is_test_path
 from ruchat.core.symbols import Suspect, Symbol
@@ -122,6 +123,10 @@ def _from_words(index: CodeIndex, goal: Goal, within: Sequence[str], *, has_fail
     confidence = min(max(weighed.values(), default=0) * 2, 1) * (0.45 if has_failures else 0.65)
     for symbol, score in normalised(weighed).items():
         yield Clue(symbol, confidence * score**2, "matches the goal's words")
+    spoken = phrase(goal.text)
+    for symbol in scores:
+        if len(words(symbol.short_name)) > 1 and phrase(symbol.short_name) in spoken:
+            yield Clue(symbol, 0.55 * _KIND_PRIOR[symbol.kind], "the goal spells out its name")
 
 
 def _from_locations(index: CodeIndex, goal: Goal, failures: Sequence[Failure]) -> Iterator[Clue]:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from ruchat.code.languages import family_of
 
-_DOUBLE = r'"(?:\\.|[^"\\\n])*"'
-_SINGLE = r"'(?:\\.|[^'\\\n])*'"
+# An unclosed string runs to the end of its line, or every later quote would start the scan again.
+_DOUBLE = r'"(?:\\.|[^"\\\n])*"?'
+_SINGLE = r"'(?:\\.|[^'\\\n])*'?"
 _CHARACTER = r"'(?:\\.[^'\n]{0,8}|[^'\\\n])'"
 _SLASHED = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 _PROSE = {
@@ -14,9 +15,9 @@ _PROSE = {
     for family, pattern in {
         "python": r'#[^\n]*|(?:\b[rR]?[fF][rR]?)?(?:"""(?:\\.|[^\\])*?"""|'
         + rf"'''(?:\\.|[^\\])*?'''|{_DOUBLE}|{_SINGLE})",
-        "javascript": rf"{_SLASHED}|{_DOUBLE}|{_SINGLE}|`(?:\\.|[^`\\])*`"
+        "javascript": rf"{_SLASHED}|{_DOUBLE}|{_SINGLE}|`(?:\\.|[^`\\])*`?"
         + r"|(?<=[(=,] |.[(=,])/(?:\\.|[^/\\\n])+/",
-        "rust": rf'{_SLASHED}|\br(#*)".*?"\1|"(?:\\.|[^"\\])*"|{_CHARACTER}',
+        "rust": rf'{_SLASHED}|\br(#*)".*?"\1|"(?:\\.|[^"\\])*"?|{_CHARACTER}',
         "go": rf"{_SLASHED}|{_DOUBLE}|{_CHARACTER}|`[^`]*`",
         "java": rf'{_SLASHED}|""".*?"""|{_DOUBLE}|{_CHARACTER}',
         "c": rf"{_SLASHED}|{_DOUBLE}|{_CHARACTER}",

@@ -4,14 +4,15 @@ import re
 from collections.abc import Sequence
 
 from ruchat.code.catalog import in_tests
-from ruchat.code.goal import Goal, read_goal
 from ruchat.code.index import CodeIndex
+from ruchat.code.intent import Goal, read_goal
 from ruchat.code.missing import is_request, wanted_by
 from ruchat.code.words import identifiers, words
 from ruchat.core.checks import Failure
 from ruchat.core.symbols import Symbol
 
 _NOT_A_BUG = re.compile(r"\W*(please )?(rename|refactor|document|reformat|move|tidy)\b", re.IGNORECASE)
+_ADDS = re.compile(r"\b(add|create|write|document|rename|refactor)\b", re.IGNORECASE)
 _EXCUSED = re.compile(
     r"\b(?:ignore|ignoring|except|never mind|leave|not about)\b[^;,\n]*?(?=\.\s|[;,\n]|$)", re.I
 )
@@ -32,7 +33,7 @@ def choose_targets(index: CodeIndex, goal: str, failures: Sequence[Failure]) -> 
         errors = {name for name in identifiers(goal) if re.search(r"\w(Error|Exception)$", name)}
         if quoted := [failure for failure in failures if errors & identifiers(failure.summary)]:
             return tuple(quoted)
-    if _NOT_A_BUG.match(goal) or any(in_code(asked)):
+    if _NOT_A_BUG.match(goal) or asked.wants_tests or _asks_for_addition(asked) or in_code(asked):
         # Named code that no test reaches: only a failure without a test could still be about it.
         failures = [failure for failure in failures if not index.closeness(failure) or not failure.test_name]
     described = [failure for failure in failures if _is_described(index, asked, failure)]
@@ -42,9 +43,7 @@ def choose_targets(index: CodeIndex, goal: str, failures: Sequence[Failure]) -> 
 def in_code(goal: Goal) -> list[Symbol]:
     """The named symbols outside the tests. A class that only says where a member is gives way to it."""
     named = [symbol for symbol in goal.symbols if not in_tests(symbol)]
-    has_member = any(symbol.kind == "method" for symbol in named) or any(
-        is_request(mention) and not mention.symbols for mention in goal.mentions
-    )
+    has_member = any(symbol.kind == "method" for symbol in named) or _asks_for_addition(goal)
     return [symbol for symbol in named if symbol.kind != "class" or not has_member]
 
 
@@ -62,7 +61,7 @@ def _is_named(failure: Failure, text: str) -> bool:
 def _reaching(index: CodeIndex, goal: Goal, failures: Sequence[Failure]) -> list[Failure]:
     named = {*in_code(goal), *(symbol for symbol in goal.symbols if symbol.is_test)}
     mentioned = {mention.name.rpartition(".")[2] for mention in goal.mentions}
-    is_addition = any(is_request(mention) and not mention.symbols for mention in goal.mentions)
+    is_addition = _asks_for_addition(goal)
 
     def reaches(failure: Failure) -> bool:
         if any(symbol.short_name in mentioned for symbol in wanted_by(index, goal, failure)):
@@ -74,7 +73,16 @@ def _reaching(index: CodeIndex, goal: Goal, failures: Sequence[Failure]) -> list
             goal.files
         )
 
-    return [failure for failure in failures if reaches(failure)]
+    reaching = [failure for failure in failures if reaches(failure)]
+    if named or is_addition or goal.about_failures or not goal.words:
+        return reaching
+    # A file holds much else, so the rest of the goal chooses among the failures that reach it.
+    described = [failure for failure in reaching if _is_described(index, goal, failure)]
+    return described or ([] if _ADDS.search(goal.text) else reaching)
+
+
+def _asks_for_addition(goal: Goal) -> bool:
+    return any(is_request(mention) and not mention.symbols for mention in goal.mentions)
 
 
 def _reaches_symbols(index: CodeIndex, failure: Failure, named: set[Symbol]) -> bool:

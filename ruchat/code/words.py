@@ -32,5 +32,10 @@ def words(text: str) -> set[str]:
     return {stem for identifier in identifiers(text) for stem in _stems(identifier)}
 
 
+def phrase(text: str) -> str:
+    """The words in order, so that one phrase can be looked for in another."""
+    return " ".join(["", *(stem for name in IDENTIFIER.findall(text) for stem in _stems(name)), ""])
+
+
 def identifiers(text: str) -> set[str]:
     return set(IDENTIFIER.findall(text))

@@ -33,6 +33,8 @@ _VERB_AFTER = _pattern(
     r" (?:returns|raises|throws|crashes|panics|gives|fails|breaks|hangs|should|must|needs|is|isn't|does"
     r"|doesn't|never|always|ignores|drops|skips|loses|forgets|misses|counts|accepts|rejects)\b"
 )
+_PREPOSITION_BEFORE = _pattern(r"\b(?:from|in|for|(?<!next )to|have|let) $")
+_CLAUSE_ENDS = _pattern(r"\s*(?:[.,;:](?:\s|$)|$)| (?:when|so|if|return|raise|throw)\b")
 _OWNED = re.compile(r"\b(?!Let|It|That|There)[A-Z]\w+`?'s $")
 _SENTENCE_START = _pattern(r"(?:^|[.:;!?,\n]|\b(?:that|because|but|and|so))\s*$")
 _NOUN_FOLLOWS = _pattern(r" (?:a|an|the|it|sure|tests?|errors?|bugs?|messages?|files?|handling|support)\b")
@@ -41,6 +43,16 @@ _FILE = re.compile(
 )
 
 _CHECKS = r"(?:tests?|specs?|suite|checks?|ci|pytest|build|lint(?:er)?|mypy|clippy|tsc)"
+_CHECK_WORDS = (
+    "cargo npm go pytest run get again suite spec check ci build compile error green red everything "
+    "something whatever broke find problem issue repo project missing unimplemented stubs todos"
+    " functions methods"
+)
+_DISTRESS = _pattern(r"\b(?:fix|broke|pass|green|fail|work|implement|fill in|finish)")
+_REQUEST_VERB = _pattern(
+    r"(?:^|(?<=[.,;:] )|(?<=please ))(?:add|create|write|change|update|implement|finish|fill|give)\b"
+    rf"(?!\(|{_VERB_AFTER.pattern})"
+)
 _ABOUT_FAILURES = _pattern(
     rf"\b(?:failing|broken|red|failed)\s+(?:\w+\s+)?{_CHECKS}\b"
     rf"|\b{_CHECKS}\b\W*(?:\S+\s+){{0,3}}?(?:fail\w*|pass(?:es|ing)?|green|red|broken?|errors?|succeeds?)\b"
@@ -55,7 +67,6 @@ _AS_A_CONDITION = _pattern(
 _ABOUT_AN_ERROR = _pattern(
     r"\b(?:fix|resolve|debug|getting|get|got|see)\s+(?:\w+\s+){0,3}?\w*(?:errors?|exception|crash|panic)\b"
     r"(?! (?:messages?|handling|codes?|text))|Traceback \(most recent|\b(?:fails|crashes|dies) with\b"
-    r"|^\W*(?:please )?fix(?: (?:it|this|the bugs?|the code|everything))?\W*$"
 )
 _WANTS_TESTS = _pattern(
     r"\b(?:add|write|create|update|change|rewrite|extend|adjust|improve|refactor|correct|remove|delete|port)\s+"
@@ -96,14 +107,17 @@ def read_goal(catalog: Catalog, text: str) -> Goal:
     text = text[:_MAX_CHARACTERS].replace("\u2019", "'")
     files, new_files, locations, prose = _files(catalog, text)
     request = _AS_A_CONDITION.sub("", text)
+    content = words(_REQUEST_VERB.sub("", prose))
+    is_vague = not files and bool(_DISTRESS.search(request)) and content <= words(_CHECK_WORDS)
+    about_failures = is_vague or bool(_ABOUT_FAILURES.search(request))
     return Goal(
         text=text,
         mentions=tuple(_mentions(catalog, prose, files)),
         files=tuple(files),
         new_files=tuple(new_files),
         locations=tuple(locations),
-        words=frozenset(words(prose)),
-        about_failures=bool(_ABOUT_FAILURES.search(request)),
+        words=frozenset(content - words(_CHECK_WORDS) if about_failures else content),
+        about_failures=about_failures,
         about_an_error=bool(_ABOUT_AN_ERROR.search(request)),
         wants_tests=bool(_WANTS_TESTS.search(request)),
     )
@@ -148,7 +162,7 @@ def _paths(catalog: Catalog, name: str) -> Sequence[str]:
 
 
 def _mentions(catalog: Catalog, prose: str, files: Sequence[str]) -> Iterator[Mention]:
-    quoted = {at for span in re.finditer(r"`+[^`]+`+", prose) for at in range(*span.span())}
+    quoted = {at for span in re.finditer(r"`[^`]+`", prose) for at in range(*span.span())}
     spelt = identifiers(prose)
     count = 0
     for match in _CHAIN.finditer(prose):
@@ -183,6 +197,8 @@ def _is_placed_as_name(name: str, before: str, after: str) -> bool:
             _KIND_AFTER.match(after[1:]) or _VERB_AFTER.match(after[1:])
         )
     if _SENTENCE_START.search(before) and _VERB_AFTER.match(after):
+        return True
+    if _PREPOSITION_BEFORE.search(before) and _CLAUSE_ENDS.match(after):
         return True
     is_proper = name[0].isupper() and not _SENTENCE_START.search(before)
     return is_proper or bool(_VERB_BEFORE.search(before) and not _NOUN_FOLLOWS.match(after))
