@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ruchat.code.catalog import in_tests, window
+from ruchat.code.goal import KINDS, Goal, Mention, read_goal
 from ruchat.code.imports import EVERYTHING, Binding
 from ruchat.code.index import CodeIndex
-from ruchat.code.intent import KINDS, Goal, Mention, read_goal
 from ruchat.code.languages import family_of
 from ruchat.code.lexical import lexical_scores
 from ruchat.code.references import Reference, references

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ruchat.code.catalog import in_tests, position, window
+from ruchat.code.goal import Goal, read_goal
 from ruchat.code.index import CodeIndex
-from ruchat.code.intent import Goal, read_goal
 from ruchat.code.languages import family_of
 from ruchat.code.lexical import lexical_scores
 from ruchat.code.missing import missing_definitions

@@ -21,6 +21,7 @@ _RUN_IMPLICITLY = re.compile(
     r"__\w+__|operator\W.*|~\w+|fmt|eq|cmp|partial_cmp|from|from_str|default|drop|deref|next|add|sub|mul|div"
     r"|neg|index|String|Error|Len|Less|Swap|toString|toJSON|equals|hashCode|compareTo|iterator|\[Symbol.*"
 )
+_DISPATCHES = re.compile(r"getattr\(self,|\bthis\[")
 _SETS_UP = re.compile(r"def set_?up|autouse\s*=\s*True|@Before", re.IGNORECASE)
 
 
@@ -78,6 +79,16 @@ class Walk:
                 self._use(self._resolver.uses(symbol), symbol.path, weight if is_free else weight * _CALL)
                 if symbol.kind == "class" and not symbol.is_test:
                     self._meet(symbol, weight)
+                elif symbol.kind == "method" and _DISPATCHES.search(self._resolver.code(symbol)):
+                    self._dispatch(symbol, weight)
+
+    def _dispatch(self, method: Symbol, weight: float) -> None:
+        """A visitor picks a method by a computed name, which usually has a fixed prefix."""
+        kind = self._resolver.owner(method)
+        prefixes = tuple(re.findall(r"""["'`](\w{3,})""", self._resolver.catalog.source(method)))
+        for name, members in self._resolver.members(kind).items() if kind else []:
+            if name.startswith(prefixes):
+                self._push(members[0], weight * _UNSEEN_CALL)
 
     def _use(self, uses: Uses, path: str, weight: float) -> None:
         for symbol in uses.symbols:

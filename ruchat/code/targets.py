@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from ruchat.code.catalog import in_tests
+from ruchat.code.goal import Goal, read_goal
 from ruchat.code.index import CodeIndex
-from ruchat.code.intent import Goal, read_goal
 from ruchat.code.missing import is_request, wanted_by
 from ruchat.code.words import identifiers, words
 from ruchat.core.checks import Failure

@@ -47,6 +47,17 @@ def test_reach_follows_set_up_and_inheritance(index_of):
     assert "Other.step" not in reached
 
 
+def test_reach_follows_a_visitors_computed_names(index_of):
+    index = index_of(
+        {
+            "a.py": "class V:\n    def run(self, kind):\n        getattr(self, f'visit_{kind}')()\n"
+            "    def visit_name(self): ...\n    def other(self): ...\n",
+            "test_a.py": "from a import V\ndef test_it():\n    V().run('name')\n",
+        }
+    )
+    assert names(index.reach(failure("test_a.py", "test_it"))) == ["V", "V.run", "V.visit_name", "test_it"]
+
+
 def test_symbols_are_found_by_name_and_line(index_of):
     index = index_of(PYTHON)
     assert names(index.find("total")) == ["Cart.total", "Order.total"]
