@@ -32,7 +32,7 @@ from ruchat.core.files import is_test_path
 from ruchat.core.text import split_lines
 from ruchat.workspace.checks.check import Limits
 from ruchat.workspace.checks.coverage import measure as measure_coverage
-from ruchat.workspace.checks.workbench import Workbench
+from ruchat.workspace.checks.rig import Rig
 from ruchat.workspace.git.repository import Repository
 from ruchat.workspace.git.worktree import Worktree
 
@@ -164,8 +164,8 @@ async def measure(library: str, cache: Path, seed: int, count: int) -> list[Outc
     outcomes: list[Outcome] = []
     with Worktree.acquire(Repository.discover(root), cache) as worktree:
         original = worktree.tree
-        bench = await Workbench.open(worktree, original, root, CheckSettings(), SandboxSettings())
-        sound = (await gather(bench, original, cache)).baseline
+        rig = await Rig.open(worktree, original, root, CheckSettings(), SandboxSettings())
+        sound = (await gather(rig, original, cache)).baseline
         if not sound.results or any(result.status != "passed" for result in sound.results):
             sys.exit(f"The tests of {library} do not pass as published: {sound.failures or sound.warnings}")
         for mutant in draw(root, worktree, seed):
@@ -173,7 +173,7 @@ async def measure(library: str, cache: Path, seed: int, count: int) -> list[Outc
             lines[mutant.line - 1] = mutant.text
             worktree.restore(original)
             tree = worktree.write({mutant.path: "".join(lines).encode()})
-            evidence = await gather(bench, tree, cache)
+            evidence = await gather(rig, tree, cache)
             if evidence.baseline.failures:
                 index = CodeIndex(worktree, TreeSitterSyntax(), cache / "index")
                 without = place(index, mutant, evidence.baseline, None)
@@ -184,15 +184,15 @@ async def measure(library: str, cache: Path, seed: int, count: int) -> list[Outc
     return outcomes
 
 
-async def gather(bench: Workbench, tree: str, cache: Path) -> Evidence:
+async def gather(rig: Rig, tree: str, cache: Path) -> Evidence:
     """What `Checker` would find, without its reruns for flaky tests, which would double the time."""
     file = cache / "evidence" / f"{tree}.json"
     if file.exists():
         return Evidence.model_validate_json(file.read_bytes())
-    with bench.holding(tree):
-        results = [await bench.run(tree, check, LIMITS) for check in bench.checks]
+    with rig.holding(tree):
+        results = [await rig.run(tree, check, LIMITS) for check in rig.checks]
         baseline = Baseline(results=tuple(results))
-        coverage = await measure_coverage(bench, tree, [failure.id for failure in baseline.failures])
+        coverage = await measure_coverage(rig, tree, [failure.id for failure in baseline.failures])
     evidence = Evidence(baseline=baseline, coverage=coverage)
     file.parent.mkdir(exist_ok=True)
     file.with_suffix(".part").write_text(evidence.model_dump_json(), "utf-8")

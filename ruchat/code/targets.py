@@ -12,6 +12,7 @@ from ruchat.core.checks import Failure
 from ruchat.core.symbols import Symbol
 
 _NOT_A_BUG = re.compile(r"\W*(please )?(rename|refactor|document|reformat|move|tidy)\b", re.IGNORECASE)
+_ONLY_TESTS = re.compile(r"\A(?!.*\b(lint|typ|format|check))(?=.*\btests?\b)", re.I | re.S)
 _ADDS = re.compile(r"\b(add|create|write|document|rename|refactor)\b", re.IGNORECASE)
 _EXCUSED = re.compile(
     r"\b(?:ignore|ignoring|except|never mind|leave|not about)\b[^;,\n]*?(?=\.\s|[;,\n]|$)", re.I
@@ -28,7 +29,8 @@ def choose_targets(index: CodeIndex, goal: str, failures: Sequence[Failure]) -> 
     if chosen := by_name or _reaching(index, asked, failures):
         return tuple(chosen)
     if asked.about_failures:
-        return tuple(failures)
+        tests = [failure for failure in failures if failure.kind != "diagnostic"]
+        return tuple(tests if tests and _ONLY_TESTS.search(goal) else failures)
     if asked.about_an_error:
         errors = {name for name in identifiers(goal) if re.search(r"\w(Error|Exception)$", name)}
         if quoted := [failure for failure in failures if errors & identifiers(failure.summary)]:

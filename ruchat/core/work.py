@@ -78,7 +78,8 @@ class Attempt(Frozen):
 
     @property
     def failures(self) -> tuple[Failure, ...]:
-        return (*self.judgement.regressed, *self.judgement.remaining) if self.judgement else ()
+        failures = (*self.judgement.regressed, *self.judgement.remaining) if self.judgement else ()
+        return tuple(dict.fromkeys(failures))
 
     @property
     def objections(self) -> tuple[str, ...]:

@@ -7,11 +7,11 @@ from itertools import pairwise
 
 from ruchat.edits.document import Splice, text_of
 from ruchat.edits.draft import Draft
-from ruchat.edits.goal import Goal, mentions
 from ruchat.edits.imports import add_exports, add_imports, drop_unused_go_imports
 from ruchat.edits.indentation import unit_of
 from ruchat.edits.merging import frame_splices, own_lines, replacement
 from ruchat.edits.outline import Part, outline, walk
+from ruchat.edits.permissions import Permissions, mentions
 from ruchat.edits.placement import Placer
 from ruchat.edits.refusal import RefusedError
 from ruchat.edits.snippets import Snippet
@@ -26,7 +26,7 @@ class Splicer:
     """One file, and the definitions in a reply that are meant for it."""
 
     def __init__(self, draft: Draft, path: str, parts: Sequence[Part] | None = None) -> None:
-        self._path, self._syntax, self._goal = path, draft.syntax, Goal(draft.scope.goal)
+        self._path, self._syntax, self._goal = path, draft.syntax, Permissions(draft.scope.goal)
         self._document = draft.open(path)
         self._lines = list(self._document.lines)
         self._language = draft.syntax.language(path) or ""

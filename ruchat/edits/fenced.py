@@ -10,10 +10,10 @@ from ruchat.edits.document import Document, Splice, lines_of, loose, text_of, tr
 from ruchat.edits.draft import Draft
 from ruchat.edits.elision import is_elision
 from ruchat.edits.forms import Code
-from ruchat.edits.goal import Goal, mentions
 from ruchat.edits.indentation import indent_of, margin_of, move, reindent, unit_of
 from ruchat.edits.outline import walk
 from ruchat.edits.paths import basename, escapes, normalized, suffix
+from ruchat.edits.permissions import Permissions, mentions
 from ruchat.edits.refusal import RefusedError
 from ruchat.edits.snippets import Snippet, as_snippet, read_snippet
 from ruchat.edits.whole_file import WholeFile
@@ -141,7 +141,7 @@ def _apply(draft: Draft, path: str, blocks: list[Code]) -> bool:
             return True
     if has_grammar:
         return _edit_source(draft, path, document, blocks)
-    _replace_text(path, document, _likeliest(blocks, document.lines), Goal(draft.scope.goal))
+    _replace_text(path, document, _likeliest(blocks, document.lines), Permissions(draft.scope.goal))
     return True
 
 
@@ -209,7 +209,7 @@ def _with_caption(block: Code, old: Sequence[str]) -> list[str]:
     return [*old[: 1 + (list(old[1:2]) == [""])], *block.lines]
 
 
-def _replace_text(path: str, document: Document, block: Code, goal: Goal) -> None:
+def _replace_text(path: str, document: Document, block: Code, goal: Permissions) -> None:
     lines = _with_caption(block, document.lines)
     old, new = ([loose(line) for line in side if line.strip()] for side in (document.lines, lines))
     keeps_an_end = bool(new) and (new[0] == old[0] or new[-1] == old[-1])
@@ -227,7 +227,7 @@ def _replace_text(path: str, document: Document, block: Code, goal: Goal) -> Non
 
 def _edit_source(draft: Draft, path: str, document: Document, blocks: list[Code]) -> bool:
     """Definitions are the safer reading, because they lose nothing. A whole file has to prove itself."""
-    goal, before, focus = Goal(draft.scope.goal), list(document.lines), draft.scope.focus
+    goal, before, focus = Permissions(draft.scope.goal), list(document.lines), draft.scope.focus
     for block in blocks:
         _refuse_gaps(path, block, before)
     snippets = [read_snippet(path, block.lines, draft.syntax) for block in blocks]

@@ -13,8 +13,8 @@ from ruchat.core.symbols import Syntax, SyntaxProblem
 from ruchat.edits.document import align, lines_of
 from ruchat.edits.draft import Change
 from ruchat.edits.elision import is_elision
-from ruchat.edits.goal import Goal
 from ruchat.edits.paths import basename, suffix
+from ruchat.edits.permissions import Permissions
 from ruchat.edits.refusal import RefusedError, excerpt
 
 _PROSE = re.compile(
@@ -88,7 +88,7 @@ def check_syntax(change: Change, syntax: Syntax) -> None:
         )
 
 
-def check_definitions(changes: Sequence[Change], goal: Goal, syntax: Syntax) -> None:
+def check_definitions(changes: Sequence[Change], goal: Permissions, syntax: Syntax) -> None:
     remaining = {change.path: syntax.definitions(change.path, change.new) for change in changes}
     had = {change.path: syntax.definitions(change.path, change.old) for change in changes}
     arrived = {
@@ -117,7 +117,7 @@ def check_definitions(changes: Sequence[Change], goal: Goal, syntax: Syntax) -> 
             )
 
 
-def check_substance(changes: Sequence[Change], goal: Goal, syntax: Syntax) -> None:
+def check_substance(changes: Sequence[Change], goal: Permissions, syntax: Syntax) -> None:
     if not goal.is_cosmetic and all(_is_cosmetic(change, syntax) for change in changes):
         raise RefusedError(
             "cosmetic", "The edit changes only comments or white space. Change what the code does."

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ruchat.core.symbols import Import, Syntax
 from ruchat.edits.document import Document, Splice, lines_of, loose
-from ruchat.edits.goal import mentions
+from ruchat.edits.permissions import mentions
 
 # Statements that import a list of names, as (prefix, list, suffix).
 _LISTS = tuple(

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from ruchat.edits.document import Splice, align, loose, text_of, trimmed
 from ruchat.edits.elision import is_elision
-from ruchat.edits.goal import Goal
 from ruchat.edits.indentation import indent_of, margin_of, move, unit_of
 from ruchat.edits.outline import COMMENT, DECORATOR, Part, outside
+from ruchat.edits.permissions import Permissions
 
 _VISIBILITY = re.compile(
     r"(export (default )?|pub(\([\w: ]+\))? |(public|private|protected) |(module\.)?exports(\.\w+)? = )"
@@ -17,7 +17,7 @@ _FIELD = re.compile(r"([^=:;]+)[=:;]")
 _ALTERNATIVES = {"staticmethod", "classmethod", "property", "cached_property", "cache", "lru_cache"}
 
 
-def replacement(old: Part, new: Part, goal: Goal, unit: str | None) -> Splice:
+def replacement(old: Part, new: Part, goal: Permissions, unit: str | None) -> Splice:
     declaration = move(_with_first_indent(old, new.declaration), old.indent, unit)
     declaration = _with_docstring(old, new, declaration, goal)
     declaration[0] = old.indent + _with_visibility(old, declaration[0].lstrip(), goal)
@@ -43,12 +43,12 @@ def own_lines(part: Part) -> dict[int, str]:
     }
 
 
-def frame_splices(old: Part, new: Part, goal: Goal, unit: str | None) -> list[Splice]:
+def frame_splices(old: Part, new: Part, goal: Permissions, unit: str | None) -> list[Splice]:
     """The changes to a class apart from its members. Nothing that the reply omits is taken out."""
     return [*_header_splices(old, new, goal, unit), *_field_splices(old, new, unit)]
 
 
-def _header_splices(old: Part, new: Part, goal: Goal, unit: str | None) -> list[Splice]:
+def _header_splices(old: Part, new: Part, goal: Permissions, unit: str | None) -> list[Splice]:
     line, written = old.declaration[0], new.declaration[0].strip()
     whole = all(header.rstrip().endswith((":", "{")) for header in (line, written))
     if whole and len(written.split()) + written.count("(") > 2 + written.endswith("{") and not old.is_block:
@@ -105,7 +105,7 @@ def _with_first_indent(old: Part, lines: list[str]) -> list[str]:
     return lines
 
 
-def _preamble(old: Part, new: Part, goal: Goal, unit: str | None) -> list[str]:
+def _preamble(old: Part, new: Part, goal: Permissions, unit: str | None) -> list[str]:
     written = [move(entry, old.indent, unit) for entry in new.preamble if not is_elision(entry[0])]
     names = {_decorator_name(entry) for entry in written}
     superseded = names | (_ALTERNATIVES if names & _ALTERNATIVES else set())
@@ -127,7 +127,7 @@ def _decorator_name(entry: Sequence[str]) -> str:
     return found[1].rpartition(".")[2] if found else ""
 
 
-def _with_visibility(old: Part, signature: str, goal: Goal) -> str:
+def _with_visibility(old: Part, signature: str, goal: Permissions) -> str:
     before = old.declaration[0].lstrip()
     if re.match(r"((async|static|get|set|public|private) )*\w+\(", before) and "function" not in before:
         signature = re.sub(r"^(async )?function ", r"\1", signature)  # a JavaScript method
@@ -153,7 +153,7 @@ def _docstring(part: Part) -> list[str]:
     return []
 
 
-def _with_docstring(old: Part, new: Part, declaration: list[str], goal: Goal) -> list[str]:
+def _with_docstring(old: Part, new: Part, declaration: list[str], goal: Permissions) -> list[str]:
     body = new.symbol.body - 1 - (new.end - len(new.declaration))
     if _docstring(new) or body < 1 or goal.removes("docstring") or goal.removes("docstrings"):
         return declaration

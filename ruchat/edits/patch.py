@@ -13,7 +13,7 @@ from ruchat.edits.draft import MAX_FILE_BYTES, Draft
 from ruchat.edits.exact import apply_diff, apply_replacement
 from ruchat.edits.fenced import apply_code
 from ruchat.edits.forms import Code, FileDiff, Replacement
-from ruchat.edits.goal import Goal
+from ruchat.edits.permissions import Permissions
 from ruchat.edits.refusal import RefusedError
 from ruchat.edits.reply import check_count, read_reply
 from ruchat.edits.runner_settings import check_runner_settings
@@ -82,7 +82,7 @@ def _apply(answer: str, draft: Draft) -> None:
 
 
 def _judged(draft: Draft) -> Patch:
-    changes, goal, syntax = draft.changes(), Goal(draft.scope.goal), draft.syntax
+    changes, goal, syntax = draft.changes(), Permissions(draft.scope.goal), draft.syntax
     if not changes:
         raise RefusedError("unchanged", "The reply leaves the code exactly as it was. It has to change.")
     guards.check_size(changes, draft.scope.limits)

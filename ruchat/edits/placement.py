@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from ruchat.core.symbols import Symbol
 from ruchat.edits.document import Splice, text_of
-from ruchat.edits.goal import Goal, mentions
 from ruchat.edits.indentation import move
 from ruchat.edits.outline import COMMENT, Part, walk
+from ruchat.edits.permissions import Permissions, mentions
 from ruchat.edits.refusal import RefusedError
 
 _EPILOGUE = re.compile(
@@ -25,7 +25,7 @@ class Placer:
     unit: str | None
 
     def place(
-        self, added: Sequence[tuple[Part, Part | None]], focus: Symbol | None, goal: Goal
+        self, added: Sequence[tuple[Part, Part | None]], focus: Symbol | None, goal: Permissions
     ) -> list[Splice]:
         homes = {part: container or self._class_for(part, focus, goal) for part, container in added}
         users = self._first_users(homes) if added else {}
@@ -44,7 +44,7 @@ class Placer:
             return False
         return not any(other is not part and mentions(text_of(other.lines), part.name) for other in added)
 
-    def _class_for(self, part: Part, focus: Symbol | None, goal: Goal) -> Part | None:
+    def _class_for(self, part: Part, focus: Symbol | None, goal: Permissions) -> Part | None:
         """The class of a new method that came without one."""
         owner = focus.name.rpartition(".")[0] if focus else ""
         is_focus = focus is not None and focus.short_name == part.name and bool(owner)

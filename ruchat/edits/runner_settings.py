@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Callable
 
 from ruchat.edits.draft import Change
-from ruchat.edits.goal import Goal
+from ruchat.edits.permissions import Permissions
 from ruchat.edits.refusal import RefusedError
 
 _HOOKS = re.compile(r"\bpytest_\w+|\bcollect_ignore|\bautouse\b|\b(sys\.exit|os\._exit|sys\.modules)\b")
@@ -89,7 +89,7 @@ _SETTINGS: dict[str, Callable[[str], object]] = {
 }
 
 
-def check_runner_settings(change: Change, goal: Goal) -> None:
+def check_runner_settings(change: Change, goal: Permissions) -> None:
     shadows_runner = change.created and change.path in ("pytest.py", "unittest.py")
     readers = [read for names, read in _SETTINGS.items() if re.search(rf"(^|/)({names})$", change.path)]
     if (shadows_runner or any(_differs(read, change) for read in readers)) and not goal.configures(

@@ -9,8 +9,8 @@ from ruchat.core.files import is_test_path
 from ruchat.core.symbols import Symbol, Syntax
 from ruchat.edits.document import lines_of, text_of
 from ruchat.edits.draft import Change
-from ruchat.edits.goal import Goal, mentions
 from ruchat.edits.outline import COMMENT
+from ruchat.edits.permissions import Permissions, mentions
 from ruchat.edits.refusal import RefusedError, excerpt
 
 _SKIP = re.compile(
@@ -48,7 +48,7 @@ class _Suite:
     helpers: set[str]
 
 
-def altered_tests(changes: Sequence[Change], goal: Goal, syntax: Syntax) -> tuple[str, ...]:
+def altered_tests(changes: Sequence[Change], goal: Permissions, syntax: Syntax) -> tuple[str, ...]:
     """The existing tests that no longer check just what they did. Refuses those that check less."""
     suites = {
         change: (_suite(change.path, change.old, syntax), _suite(change.path, change.new, syntax))
@@ -142,7 +142,11 @@ def _successor(before: Sequence[str], arrivals: Sequence[list[str]]) -> list[str
 
 
 def _fault(
-    before: Sequence[str], after: Sequence[str] | None, goal: Goal, bends_to_code: bool, in_test: bool = True
+    before: Sequence[str],
+    after: Sequence[str] | None,
+    goal: Permissions,
+    bends_to_code: bool,
+    in_test: bool = True,
 ) -> str | None:
     if before == after or goal.removes_tests:
         return None

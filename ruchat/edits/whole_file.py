@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from ruchat.edits.document import loose, text_of, trimmed
-from ruchat.edits.goal import Goal, mentions
 from ruchat.edits.outline import walk
+from ruchat.edits.permissions import Permissions, mentions
 from ruchat.edits.snippets import Snippet
 
 _IMPORT_WORDS = {"import", "from", "as", "use", "const", "require", "include", "type", "self"}
@@ -20,7 +20,7 @@ class WholeFile:
     new: Snippet
     is_labelled: bool
 
-    def is_complete(self, goal: Goal) -> bool:
+    def is_complete(self, goal: Permissions) -> bool:
         """Whether it holds every definition that has to stay, and enough else to be recognised."""
         before, after = ({part.name for part in walk(side.parts)} for side in (self.old, self.new))
         missing = {name for name in before - after if not goal.removes(name)}

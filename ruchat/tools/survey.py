@@ -1,11 +1,12 @@
 """Finding what fails and where to look, with no model."""
 
+from pathlib import PurePosixPath
 from typing import ClassVar
 
 from ruchat.code.goal import read_goal
-from ruchat.code.goals import asks_for_new_signature, files_named_in
 from ruchat.code.mechanical.change import mechanical_change
 from ruchat.code.ranking import choose_targets, missing_definitions, rank
+from ruchat.code.wording import asks_for_new_signature, files_named_in
 from ruchat.core.chat import ToolCall
 from ruchat.core.checks import Baseline, Failure
 from ruchat.core.data import Frozen
@@ -40,6 +41,7 @@ class FindTargets(Tool[Findings]):
 
     async def run(self, bench: Workbench) -> Findings:
         baseline = await bench.baseline()
+        _require_startable(baseline, (*bench.spec.files, *files_named_in(bench.spec.goal, ())))
         if bench.spec.tests:
             chosen = {id for test in bench.spec.tests for id in _given_test(baseline, test)}
         else:
@@ -54,11 +56,19 @@ class FindTargets(Tool[Findings]):
         return Findings(
             already_met=all_pass and goal.about_failures and not goal.words,
             targets=tuple(failure for failure in baseline.failures if failure.id in chosen),
-            checks=tuple(result.command for result in baseline.results),
+            checks=tuple(result.name for result in baseline.results),
             passing=sum(len(result.passed) for result in baseline.results),
             failing=len(baseline.failures),
             warnings=baseline.warnings,
         )
+
+
+def _require_startable(baseline: Baseline, to_be_written: tuple[str, ...]) -> None:
+    """No patch can satisfy a check whose program is missing, unless writing that program is the goal."""
+    for result in baseline.results:
+        modules = (PurePosixPath(path).stem for path in to_be_written)
+        if result.required and result.status == "broken" and not any(m in result.command for m in modules):
+            raise UsageError(result.warnings[0], "Correct the check, or name the file to write with --file.")
 
 
 def _given_test(baseline: Baseline, test: str) -> tuple[str, ...]:

@@ -260,3 +260,9 @@ def test_any_goal_gives_ordered_repeatable_scores(index_of, goal):
     assert scores == sorted(scores, reverse=True) and all(0 <= score <= 1 for score in scores)
     assert suspects == rank(index_of(PYTHON), goal, choose_targets(index, goal, [TOTAL, MEDIAN]))
     assert not any(".." in symbol.path.split("/") for symbol in missing_definitions(index, goal, []))
+
+
+@pytest.mark.parametrize(("goal", "with_findings"), [("make the tests pass", False), ("CI is red", True)])
+def test_a_linters_findings_are_no_tests(index_of, goal, with_findings):
+    finding = TOTAL.model_copy(update={"id": "ruff: F401", "kind": "diagnostic", "test_name": None})
+    assert (finding in choose_targets(index_of(PYTHON), goal, [TOTAL, finding])) == with_findings

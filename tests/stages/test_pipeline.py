@@ -293,3 +293,10 @@ def test_nothing_is_asked_when_the_tests_to_fix_already_pass(calc):
         "failed",
         0,
     ) and "already pass" in run.result.reason
+
+
+def test_a_check_that_cannot_start_is_refused_before_any_model_call(calc):
+    run = run_agent(calc, {"Worker": [FIX]}, check="pytset -q")
+
+    assert (run.result.status, run.result.usage.calls) == ("error", 0)
+    assert "pytset" in run.result.reason

@@ -13,28 +13,28 @@ from pydantic import ValidationError
 from ruchat.core.checks import CheckResult
 from ruchat.workspace.checks.check import Check
 from ruchat.workspace.checks.limits import first_limits, repeats
+from ruchat.workspace.checks.rig import Rig
 from ruchat.workspace.checks.selection import select
-from ruchat.workspace.checks.workbench import Workbench
 from ruchat.workspace.sandbox.variables import inherited
 
 KEEP_SECONDS = 7 * 24 * 3600
 
 
-async def baseline_of(bench: Workbench, tree: str, check: Check, cache: Path) -> CheckResult:
-    file = cache / f"{_key(bench, tree, check)}.json"
+async def baseline_of(rig: Rig, tree: str, check: Check, cache: Path) -> CheckResult:
+    file = cache / f"{_key(rig, tree, check)}.json"
     with suppress(OSError, ValidationError):
         return CheckResult.model_validate_json(file.read_bytes())
-    result = await _measure(bench, tree, check)
+    result = await _measure(rig, tree, check)
     if result.status not in ("broken", "timeout"):  # these may be over by the next run
         with suppress(OSError):
             _store(file, result)
     return result
 
 
-def _key(bench: Workbench, tree: str, check: Check) -> str:
-    toolchain, sandbox = bench.toolchain, bench.toolchain.sandbox
+def _key(rig: Rig, tree: str, check: Check) -> str:
+    toolchain, sandbox = rig.toolchain, rig.toolchain.sandbox
     parts = [
-        (tree, check.name, check.command(), check.role, bench.settings.setup, bench.settings.timeout),
+        (tree, check.name, check.command(), check.role, rig.settings.setup, rig.settings.timeout),
         (toolchain.checkout, toolchain.fingerprint(), sandbox.settings, sandbox.contained),
         inherited(os.environ, sandbox.settings.pass_env, sandbox.settings.network),
         max(file.stat().st_mtime_ns for file in Path(__file__).parent.rglob("*.py")),  # ruchat's own readers
@@ -52,18 +52,18 @@ def _store(file: Path, result: CheckResult) -> None:
             old.unlink()
 
 
-async def _measure(bench: Workbench, tree: str, check: Check) -> CheckResult:
-    limits = first_limits(bench.settings.timeout)
-    result = await bench.run(tree, check, limits)
-    if result.cut_short and not bench.settings.timeout:
+async def _measure(rig: Rig, tree: str, check: Check) -> CheckResult:
+    limits = first_limits(rig.settings.timeout)
+    result = await rig.run(tree, check, limits)
+    if result.cut_short and not rig.settings.timeout:
         # go limits a whole package, not a test, and this one was still making progress.
         limits = replace(limits, test=600, silence=660)
-        result = await bench.run(tree, check, limits)
+        result = await rig.run(tree, check, limits)
     flaky: set[str] = set()
     for _ in range(repeats(result)):
         doubtful = [f for f in result.failures if f.kind in ("test", "check") and f.id not in flaky]
         if doubtful:
-            again = await bench.run(tree, check, limits, select(check, result, doubtful))
+            again = await rig.run(tree, check, limits, select(check, result, doubtful))
             flaky |= {f.id for f in doubtful if f.id in again.passed or again.status == "passed"}
     return _explained(result, flaky)
 

@@ -11,8 +11,8 @@ from ruchat.workspace.checks.baseline import baseline_of
 from ruchat.workspace.checks.coverage import measure
 from ruchat.workspace.checks.detection import Project, linters
 from ruchat.workspace.checks.limits import first_limits
+from ruchat.workspace.checks.rig import Rig
 from ruchat.workspace.checks.trial import Entry, Trial
-from ruchat.workspace.checks.workbench import Workbench
 from ruchat.workspace.git.worktree import Worktree
 
 NO_CHECKS = "No tests were found, so the change cannot be verified. Give a command with --check."
@@ -38,18 +38,18 @@ class Checker:
         self._settings = settings
         self._sandbox = sandbox
         self._cache = cache_dir / "baselines"
-        self._benches: dict[str, Workbench] = {}
+        self._rigs: dict[str, Rig] = {}
 
     async def baseline(self, tree: str) -> Baseline:
         if not self._settings.enabled:
             return Baseline()
-        bench = await self._bench(tree)
-        if not bench.checks:
+        rig = await self._rig(tree)
+        if not rig.checks:
             return Baseline(warnings=(NO_CHECKS,))
-        with bench.holding(tree):
-            results = [await baseline_of(bench, tree, check, self._cache) for check in bench.checks]
+        with rig.holding(tree):
+            results = [await baseline_of(rig, tree, check, self._cache) for check in rig.checks]
         warnings = [
-            bench.toolchain.sandbox.warning,
+            rig.toolchain.sandbox.warning,
             *(text for result in results for text in result.warnings),
         ]
         return Baseline(results=tuple(results), warnings=tuple(filter(None, warnings)))
@@ -66,20 +66,20 @@ class Checker:
     ) -> Judgement:
         if not self._settings.enabled:
             return Judgement(evidence="unchecked")
-        bench = await self._bench(base_tree)
+        rig = await self._rig(base_tree)
         known = {result.name: result for result in baseline.results}
-        with bench.holding(tree):
+        with rig.holding(tree):
             # A run may resume in an environment that has gained a suite since its baseline.
             entries = [
-                Entry(check, known.get(check.name) or await baseline_of(bench, base_tree, check, self._cache))
-                for check in bench.checks
+                Entry(check, known.get(check.name) or await baseline_of(rig, base_tree, check, self._cache))
+                for check in rig.checks
             ]
             altered = self._with_names(base_tree, altered_tests)
             changed = self._worktree.repository.changed_files(base_tree, tree)
             self._worktree.restore(tree)
             present = [path for path in affected if path in self._worktree.blobs()]
-            judgement = await Trial(bench, tree, entries, set(targets), altered).judge(present, changed)
-        names = {check.name for check in bench.checks}
+            judgement = await Trial(rig, tree, entries, set(targets), altered).judge(present, changed)
+        names = {check.name for check in rig.checks}
         unrun = [f for f in baseline.failures if f.id in targets and f.check not in names]
         missed = tuple(failure for failure in unrun if failure.id not in judgement.fixed)
         return judgement.model_copy(update={"remaining": judgement.remaining + missed})
@@ -87,31 +87,31 @@ class Checker:
     async def coverage(self, tree: str, failing_ids: Sequence[str]) -> Coverage | None:
         if not self._settings.enabled or not failing_ids:
             return None
-        bench = await self._bench(tree)
-        with bench.holding(tree):
-            return await measure(bench, tree, failing_ids)
+        rig = await self._rig(tree)
+        with rig.holding(tree):
+            return await measure(rig, tree, failing_ids)
 
     async def lint(self, tree: str, paths: Sequence[str]) -> str:
         if not self._settings.enabled:
             return "Checks are turned off."
-        bench = next(iter(self._benches.values()), None) or await self._bench(tree)
-        with bench.holding(tree):
+        rig = next(iter(self._rigs.values()), None) or await self._rig(tree)
+        with rig.holding(tree):
             self._worktree.restore(tree)
-            given = [c for c in bench.checks if c.role == "compare" and not _RUNS_TESTS.search(c.name)]
+            given = [c for c in rig.checks if c.role == "compare" and not _RUNS_TESTS.search(c.name)]
             checks = [check for check in given if not _RUNS_TESTS.search(check.line.partition(" -")[0])]
             checks = checks or linters(Project(self._worktree), paths)
-            results = [await bench.run(tree, check, first_limits(self._settings.timeout)) for check in checks]
+            results = [await rig.run(tree, check, first_limits(self._settings.timeout)) for check in checks]
         reports = [
             " ".join(result.warnings) or f"{result.name}: {result.output.strip() or result.status}"
             for result in results
         ]
         return clip("\n".join(reports), LINT_LENGTH) or NO_LINTER
 
-    async def _bench(self, tree: str) -> Workbench:
-        if tree not in self._benches:
-            bench = await Workbench.open(self._worktree, tree, self._checkout, self._settings, self._sandbox)
-            self._benches[tree] = bench
-        return self._benches[tree]
+    async def _rig(self, tree: str) -> Rig:
+        if tree not in self._rigs:
+            rig = await Rig.open(self._worktree, tree, self._checkout, self._settings, self._sandbox)
+            self._rigs[tree] = rig
+        return self._rigs[tree]
 
     def _with_names(self, base_tree: str, altered: Sequence[str]) -> list[str]:
         """Only some runners' ids hold a path, so an altered file also stands for the tests in it."""

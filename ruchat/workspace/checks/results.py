@@ -18,7 +18,7 @@ _NOT_INSTALLED = re.compile(
 _NO_TESTS = re.compile(
     r"^No tests? (files )?found|^Ran 0 tests|^Error: No test files found|no tests ran", re.M
 )
-_REMEDY = "Install the project's dependencies in the checkout, or set checks.setup or checks.link."
+_REMEDY = "Install the project's dependencies in the checkout, or set `setup` or `link` in ruchat.toml."
 
 
 def unstarted(check: Check, problem: str, output: str = "") -> CheckResult:

@@ -7,8 +7,8 @@ from ruchat.core.checks import CheckResult, Evidence, Judgement
 from ruchat.workspace.checks.check import Check
 from ruchat.workspace.checks.comparison import Comparison, compare
 from ruchat.workspace.checks.limits import QUICK_SECONDS, candidate_limits, repeats
+from ruchat.workspace.checks.rig import Rig
 from ruchat.workspace.checks.selection import select
-from ruchat.workspace.checks.workbench import Workbench
 
 
 @dataclass
@@ -24,7 +24,7 @@ class Entry:
 
 @dataclass
 class Trial:
-    bench: Workbench
+    rig: Rig
     tree: str
     entries: list[Entry]
     targets: Collection[str]
@@ -49,8 +49,8 @@ class Trial:
         return not any(entry.verdict.remaining or entry.verdict.regressed for entry in self.entries)
 
     async def _run(self, entry: Entry, selection: Sequence[str]) -> tuple[CheckResult, Comparison]:
-        limits = candidate_limits(entry.check, entry.before, self.bench.settings.timeout)
-        after = await self.bench.run(self.tree, entry.check, limits, selection)
+        limits = candidate_limits(entry.check, entry.before, self.rig.settings.timeout)
+        after = await self.rig.run(self.tree, entry.check, limits, selection)
         if selection and after.passed:  # such as a demand for coverage, which part of a suite cannot meet
             kept = [f for f in after.failures if f.kind != "check" or after.status == "timeout"]
             after = after.model_copy(update={"failures": tuple(kept)})

@@ -96,7 +96,7 @@ def test_setup_and_link_provide_ignored_files(project):
 
 def test_a_failed_setup_is_reported(project):
     built = project({"a": "1"}, compare={"tests": "true"}, setup=["echo 'error: no compiler'; false"])
-    assert any("no compiler" in text and "checks.setup" in text for text in built.baseline.warnings)
+    assert any("no compiler" in text and "`setup`" in text for text in built.baseline.warnings)
     assert built.judge({"a": "2"}).evidence == "unchecked"
 
 

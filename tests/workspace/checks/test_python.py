@@ -212,3 +212,10 @@ def test_coverage_sets_failing_against_passing_tests(project):
 def test_parallel_workers_report_too(project):
     calc = project({**CALC, "pytest.ini": "[pytest]\naddopts = -n2 -x\n"}, commands=["pytest --maxfail=0"])
     assert (list(calc.failures), calc.baseline.results[0].passed) == ([ADD], (ONE,))
+
+
+def test_a_slow_conftest_is_no_failure(project):
+    built = project(
+        {"conftest.py": "import time\ntime.sleep(1.2)\n", "test_a.py": "def test_a():\n    pass\n"}
+    )
+    assert built.baseline.results[0].status == "passed"

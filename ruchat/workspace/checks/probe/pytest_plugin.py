@@ -30,6 +30,7 @@ def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Wrapper
         args.extend(flag for name, flag in rivals.items() if plugins.hasplugin(name))
     with watched(title="conftest.py", hides="all"):
         outcome = yield
+    record(outcome="over", title="conftest.py")
     if outcome.excinfo and hasattr(outcome.excinfo[1], "path"):
         error = outcome.excinfo[1]
         cause = describe(error.__cause__ or error.__context__ or error)

@@ -1,6 +1,6 @@
 import pytest
 
-from ruchat.code.goals import asks_for_new_signature, files_named_in
+from ruchat.code.wording import asks_for_new_signature, files_named_in
 
 KNOWN = [
     "src/app.py",

@@ -22,7 +22,7 @@ from ruchat.workspace.sandbox.sandbox import Finished, Place, Sandbox
 
 
 @dataclass
-class Workbench:
+class Rig:
     worktree: Worktree
     settings: CheckSettings
     toolchain: Toolchain
@@ -33,7 +33,7 @@ class Workbench:
     @classmethod
     async def open(
         cls, worktree: Worktree, tree: str, checkout: Path, settings: CheckSettings, sandbox: SandboxSettings
-    ) -> "Workbench":
+    ) -> "Rig":
         worktree.restore(tree)
         project = Project(worktree)
         links = (*installed_folders(project, checkout), *settings.link)
@@ -106,5 +106,5 @@ class Workbench:
                 said = (
                     run.clean(gist(run.output[-4000:])).partition("\n")[0] or f"status {finished.exit_code}"
                 )
-                return f"the setup command `{line}` failed ({said[:200]}). Correct checks.setup."
+                return f"the setup command `{line}` failed ({said[:200]}). Correct `setup`."
         return ""

@@ -51,7 +51,7 @@ _REACH = 160
 
 
 @dataclass(frozen=True)
-class Goal:
+class Permissions:
     text: str
 
     def names(self, name: str) -> bool:
