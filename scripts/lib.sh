@@ -46,7 +46,7 @@ ensure_venv() {
     if [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ]; then return; fi
     say "Installing ruchat and its dependencies"
     if have uv; then
-        uv pip install --quiet --python "$VENV/bin/python" --editable "$target"
+        uv pip install --quiet --compile-bytecode --python "$VENV/bin/python" --editable "$target"
     else
         "$VENV/bin/python" -m pip --version >/dev/null 2>&1 || "$VENV/bin/python" -m ensurepip >/dev/null
         "$VENV/bin/python" -m pip install --quiet --disable-pip-version-check --editable "$target"

@@ -38,10 +38,15 @@ def apply_commit(repository: Repository, commit: str) -> Applied:
     try:
         return _carry(repository, before, after, pick, "ruchat apply")
     except Conflict:
-        # Merged earlier and edited since.
-        if git.resolve("HEAD") and git.lookup("merge-base", "--is-ancestor", commit, "HEAD") is not None:
+        if _was_merged(git, commit):  # and edited since
             return Applied(mode="already", files=repository.changed_files(before, after))
         raise
+
+
+def _was_merged(git: Git, commit: str) -> bool:
+    if not git.resolve("HEAD") or git.lookup("merge-base", "--is-ancestor", commit, "HEAD") is None:
+        return False
+    return not git.text("rev-list", "-1", f"--grep=This reverts commit {commit}", f"{commit}..HEAD", "--")
 
 
 def undo_commit(repository: Repository, commit: str, applied: Applied | None = None) -> Applied:
