@@ -41,7 +41,7 @@ class ApplyMechanically(Tool[Candidate | Refusal]):
     failures: tuple[Failure, ...]
 
     async def run(self, bench: Workbench) -> Candidate | Refusal:
-        texts = mechanical_change(bench.index, bench.worktree, self.scope.goal, self.failures)
+        texts = mechanical_change(bench.index, self.scope.goal, self.failures)
         return _write(
             bench, rewrite(texts, bench.worktree, self.scope, bench.syntax), self.scope, complete=False
         )
@@ -72,7 +72,7 @@ def _write(bench: Workbench, patch: Patch | Refusal, scope: Scope, *, complete: 
         tree = bench.worktree.write(patch.changes)
     except ForbiddenPathError as error:
         return Refusal(kind="forbidden", message=error.cause)
-    if complete and (texts := completions(bench.index, bench.worktree, old_texts)):
+    if complete and (texts := completions(bench.index, old_texts)):
         completed = rewrite(texts, bench.worktree, scope, bench.syntax)
         tree = tree if isinstance(completed, Refusal) else bench.worktree.write(completed.changes)
     start = bench.spec.snapshot.tree

@@ -98,11 +98,7 @@ class Locate(Tool[Places]):
         known = bench.worktree.blobs()
         named = [path for path in within or files_named_in(self.text, known) if _is_allowed(bench, path)]
         missing = missing_definitions(bench.index, self.text, self.failures)
-        change = (
-            mechanical_change(bench.index, bench.worktree, self.text, self.failures)
-            if self.mechanical
-            else {}
-        )
+        change = mechanical_change(bench.index, self.text, self.failures) if self.mechanical else {}
         return Places(
             suspects=suspects,
             missing=tuple(symbol for symbol in missing if not within or symbol.path in within),

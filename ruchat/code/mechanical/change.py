@@ -16,7 +16,7 @@ from ruchat.code.mechanical.scopes import Scopes
 from ruchat.code.mechanical.sources import imports_of, source_of
 from ruchat.code.references import code_only
 from ruchat.core.checks import Failure
-from ruchat.core.files import Files, is_test_path
+from ruchat.core.files import is_test_path
 
 _IMPORTING_FAMILIES = ("python", "javascript", "rust", "go")
 _UNDEFINED = re.compile(
@@ -25,9 +25,7 @@ _UNDEFINED = re.compile(
 )
 
 
-def mechanical_change(
-    index: CodeIndex, files: Files, goal: str, failures: Iterable[Failure]
-) -> dict[str, str]:
+def mechanical_change(index: CodeIndex, goal: str, failures: Iterable[Failure]) -> dict[str, str]:
     """Whole new texts for a goal that is only a rename, or for failures that only lack an import."""
     if renames := renames_in(goal):
         return renamed(index, renames)
@@ -40,7 +38,7 @@ def mechanical_change(
     return _changed(index, {path: _with_imports(index, path, names) for path, names in undefined.items()})
 
 
-def completions(index: CodeIndex, files: Files, old_texts: Mapping[str, str]) -> dict[str, str]:
+def completions(index: CodeIndex, old_texts: Mapping[str, str]) -> dict[str, str]:
     """The edited files, with the imports and exports that the edit forgot."""
     texts = {}
     for path, old in old_texts.items():

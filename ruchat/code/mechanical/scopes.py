@@ -104,6 +104,12 @@ class Scopes:
         for node in filter(is_name, nodes(self.root)):
             self.names[text_of(node)].append(node)
         self._declared: dict[str, dict[Node, list[tuple[Node, int]]]] = {}
+        self._globals = {
+            (text_of(name), enclosing(name, "function_definition"))
+            for names in (self.names.values() if self.family == "python" else ())
+            for name in names
+            if name.parent and name.parent.type == "global_statement"
+        }
 
     def is_plain(self, node: Node) -> bool:
         """Whether a name is looked up in the scopes around it, and not in an object or module."""
@@ -185,11 +191,8 @@ class Scopes:
         return None if is_pattern and not text_of(name).islower() else node
 
     def _is_global(self, node: Node) -> bool:
-        function = enclosing(node, "function_definition") if self.family == "python" else None
-        return function is not None and any(
-            slot(other) == "global_statement" and enclosing(other, "function_definition") == function
-            for other in self.names[text_of(node)]
-        )
+        function = enclosing(node, "function_definition") if self._globals else None
+        return function is not None and (text_of(node), function) in self._globals
 
     def _visible_scopes(self, node: Node) -> list[Node]:
         found: list[Node] = []

@@ -7,10 +7,7 @@ from tests.support.repos import MemoryFiles
 
 @pytest.fixture
 def project(tmp_path):
-    """The index and the files, as the functions under test take them."""
-
     def make(texts):
-        files = MemoryFiles(texts)
-        return CodeIndex(files, TreeSitterSyntax(), tmp_path), files
+        return CodeIndex(MemoryFiles(texts), TreeSitterSyntax(), tmp_path)
 
     return make

@@ -52,7 +52,7 @@ def after(text):
     ],
 )
 def test_new_code_gets_the_imports_it_lacks(project, path, text):
-    assert completions(*project({**OTHERS, path: before(text)}), {path: ""}) == {path: after(text)}
+    assert completions(project({**OTHERS, path: before(text)}), {path: ""}) == {path: after(text)}
 
 
 @pytest.mark.parametrize(
@@ -67,11 +67,11 @@ def test_new_code_gets_the_imports_it_lacks(project, path, text):
     ],
 )
 def test_no_import_is_guessed(project, path, text):
-    assert completions(*project({**OTHERS, path: text}), {path: ""}) == {}
+    assert completions(project({**OTHERS, path: text}), {path: ""}) == {}
 
 
 def test_a_name_that_was_unbound_before_the_edit_is_left(project):
-    assert completions(*project({"a.py": "math.pi\nx = 1\n"}), {"a.py": "math.pi\n"}) == {}
+    assert completions(project({"a.py": "math.pi\nx = 1\n"}), {"a.py": "math.pi\n"}) == {}
 
 
 @pytest.mark.parametrize(
@@ -89,13 +89,13 @@ def test_a_name_that_was_unbound_before_the_edit_is_left(project):
 )
 def test_an_undefined_name_in_a_failure_is_imported(project, path, summary, text):
     failure = Failure(id="t", check="tests", summary=summary, locations=(Location(path=path, line=1),))
-    assert mechanical_change(*project({path: before(text)}), "fix it", [failure]) == {path: after(text)}
+    assert mechanical_change(project({path: before(text)}), "fix it", [failure]) == {path: after(text)}
 
 
 def test_go_imports_left_unused_are_removed(project):
     head = 'package a\n\nimport (\n\t_ "embed"\n\t"fmt"\n\t"os"\n)\n\n'
     new = head + "var x = os.Args\n"
-    change = completions(*project({"a.go": new}), {"a.go": head + "var x = fmt.Sprint(os.Args)\n"})
+    change = completions(project({"a.go": new}), {"a.go": head + "var x = fmt.Sprint(os.Args)\n"})
     assert change == {"a.go": new.replace('\t"fmt"\n', "")}
 
 
@@ -110,16 +110,16 @@ def test_go_imports_left_unused_are_removed(project):
 )
 def test_an_added_function_is_exported_in_the_files_style(project, path, text):
     old = before(text).replace("function g() {}\n", "")
-    assert completions(*project({path: before(text)}), {path: old}) == {path: after(text)}
+    assert completions(project({path: before(text)}), {path: old}) == {path: after(text)}
 
 
 def test_a_helper_is_exported_only_when_another_file_imports_it(project):
     texts, old = {"a.js": "export const f = g();\nfunction g() {}\n"}, {"a.js": "export const f = 1;\n"}
-    assert completions(*project(texts), old) == {}
-    change = completions(*project({**texts, "b.js": "import { g } from './a.js';\n"}), old)
+    assert completions(project(texts), old) == {}
+    change = completions(project({**texts, "b.js": "import { g } from './a.js';\n"}), old)
     assert "export function g" in change["a.js"]
 
 
 def test_a_go_import_named_like_a_parameter_stays(project):
     text = 'package a\n\nimport "net/url"\n\nfunc f(url *url.URL) {}\n'
-    assert completions(*project({"a.go": text}), {"a.go": ""}) == {}
+    assert completions(project({"a.go": text}), {"a.go": ""}) == {}

@@ -72,7 +72,7 @@ def test_a_rename_reaches_every_reference_and_nothing_else(project, name):
     goal = (
         f"Rename `{'A.' if name == 'python method' else ''}old` in {home} to `fresh` and update all callers."
     )
-    change = mechanical_change(*project(spelt(texts, "old")), goal, [])
+    change = mechanical_change(project(spelt(texts, "old")), goal, [])
     assert change == spelt({path: text for path, text in texts.items() if "@@" in text}, "fresh")
 
 
@@ -85,18 +85,18 @@ def test_a_rename_reaches_every_reference_and_nothing_else(project, name):
     ],
 )
 def test_several_pairs_are_renamed_at_once(project, goal):
-    change = mechanical_change(*project({"a.py": "def f(): g()\ndef g(): f()\n"}), goal, [])
+    change = mechanical_change(project({"a.py": "def f(): g()\ndef g(): f()\n"}), goal, [])
     assert change == {"a.py": "def x(): y()\ndef y(): x()\n"}
 
 
 def test_a_shorthand_property_keeps_its_key(project):
-    change = mechanical_change(*project({"a.js": "function f() {}\nuse({ f });\n"}), "rename f to g", [])
+    change = mechanical_change(project({"a.js": "function f() {}\nuse({ f });\n"}), "rename f to g", [])
     assert change == {"a.js": "function g() {}\nuse({ f: g });\n"}
 
 
 def test_tests_may_already_use_the_new_name(project):
     texts = {"a.py": "def f(): ...\n", "test_a.py": "from a import g\n"}
-    assert mechanical_change(*project(texts), "rename f to g", []) == {"a.py": "def g(): ...\n"}
+    assert mechanical_change(project(texts), "rename f to g", []) == {"a.py": "def g(): ...\n"}
 
 
 @pytest.mark.parametrize(
@@ -115,4 +115,4 @@ def test_tests_may_already_use_the_new_name(project):
     ],
 )
 def test_a_doubtful_rename_is_not_made(project, goal, texts):
-    assert mechanical_change(*project(texts), goal, []) == {}
+    assert mechanical_change(project(texts), goal, []) == {}
