@@ -2,37 +2,44 @@
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Sequence
 
-from ruchat.code.catalog import in_tests
+from ruchat.code.catalog import in_tests, position
 from ruchat.code.imports import EVERYTHING, bindings, shared_folders
 from ruchat.code.index import CodeIndex
 from ruchat.code.languages import family_of
+from ruchat.code.lexical import lexical_scores
 from ruchat.code.reach import is_constructor
 from ruchat.code.stubs import is_stub
-from ruchat.code.words import identifiers
+from ruchat.code.words import identifiers, words
 from ruchat.core.files import is_test_path
 from ruchat.core.symbols import Symbol
 
 _MAX_LINES = 16
 _MAX_CALLEES = 10
 _MAX_SIBLINGS = 5
+_MAX_RELATED = 2
+_EXAMPLE_LINES = 8
 _DOC_LINE = re.compile(r"""^\s*(?:[rR]?(?:\"{3}|'{3})\s*|/\*\*?[\s*]*|//[/!]?\s*)(\S.*)""", re.MULTILINE)
 
 
-def needs(index: CodeIndex, symbol: Symbol) -> list[str]:
+def needs(index: CodeIndex, symbol: Symbol, goal: str = "") -> list[str]:
     """Snippets of source for whoever rewrites a symbol, most useful first."""
     kind = index.resolver.owner(symbol) if symbol.kind == "method" else None
     used = [callee for callee in index.callees(symbol) if callee != kind and not _overlaps(callee, symbol)]
     used = [callee for callee in used if in_tests(symbol) or not in_tests(callee)]
+    decorating = identifiers(" ".join(re.findall(r"(?m)^\s*@[\w.]+", index.resolver.code(symbol))))
+    used = [callee for callee in used if callee.short_name not in decorating]
     functions = [callee for callee in used if callee.kind in ("function", "method")]
     snippets = [
         *([_shape(index, kind, symbol)] if kind else []),
         *(_shortened(index.source(callee)) for callee in used if callee.kind == "variable"),
         *(_summary(index, callee) for callee in functions[:_MAX_CALLEES]),
         *(_shape(index, callee, symbol) for callee in used if callee.kind == "class"),
-        *_imports(index, symbol),
+        *_imports(index, symbol, ignored=decorating),
         *(_declaration(index, other) for other in _unused_neighbours(index, symbol)),
+        *(_related(index, symbol, goal) if _is_unwritten(index, symbol) else []),
     ]
     return [snippet for snippet in dict.fromkeys(snippets) if snippet]
 
@@ -82,6 +89,8 @@ def _summary(index: CodeIndex, function: Symbol) -> str:
     head = "".join(index.lines(function.path)[function.start - 1 : function.body - 1])
     doc = _DOC_LINE.search(head)
     line = re.sub(r"""\s*("{3}|'{3}|\*/)\s*$""", "", doc[1]) if doc else ""
+    if not doc and function.end - function.start < 3:  # its one line of code is its best description
+        return index.source(function).rstrip()
     signature = index.signature(function)
     if family_of(function.path) != "python":
         return f"// {line}\n{signature}" if line else signature
@@ -109,20 +118,19 @@ def _shape(index: CodeIndex, kind: Symbol, rewritten: Symbol) -> str:
     return _shortened("".join(kept))
 
 
-def _imports(index: CodeIndex, symbol: Symbol) -> list[str]:
-    """The import lines for the names that a symbol uses; all of them while it has no body to tell by."""
-    used = identifiers(index.resolver.code(symbol))
+def _imports(index: CodeIndex, symbol: Symbol, ignored: set[str]) -> list[str]:
+    """The import lines for the names that a symbol uses. An unwritten one may need the idle ones."""
+    used = identifiers(index.resolver.code(symbol)) - ignored
+    if _is_unwritten(index, symbol):
+        counts = Counter(re.findall(r"\w+", index.text(symbol.path)))
+        used |= {name for name in index.resolver.bindings(symbol.path) if counts[name] == 1} - {"annotations"}
     headers = {posixpath.splitext(posixpath.basename(callee.path))[0] for callee in index.callees(symbol)}
     found = []
     for statement in index.syntax.imports(symbol.path, index.text(symbol.path)):
         bound = bindings(symbol.path, statement.text)
         names = {binding.local for binding in bound}
         is_blanket = EVERYTHING in names and any(posixpath.basename(b.module) in headers for b in bound)
-        if (
-            names & used
-            or is_blanket
-            or (_is_unwritten(index, symbol) and "__future__" not in statement.text)
-        ):
+        if names & used or is_blanket:
             found.append(_shortened(statement.text))
     return found[:_MAX_CALLEES]
 
@@ -146,6 +154,21 @@ def _unused_neighbours(index: CodeIndex, symbol: Symbol) -> list[Symbol]:
             and other.kind != "class"
         ]
     return list(dict.fromkeys(found))[:_MAX_SIBLINGS]
+
+
+def _related(index: CodeIndex, symbol: Symbol, goal: str) -> list[str]:
+    """The functions nearest in subject. A short one shows what the data looks like, and the house style."""
+    scores = lexical_scores(index, words(f"{goal} {symbol.name} {index.source(symbol)}"))
+    functions = [
+        other
+        for other in sorted(scores, key=lambda other: (-scores[other], position(other)))
+        if other.kind in ("function", "method") and family_of(other.path) == family_of(symbol.path)
+        if other.name != symbol.name and not is_stub(index, other)
+    ]
+    return [
+        index.source(other).rstrip() if other.end - other.start < _EXAMPLE_LINES else _summary(index, other)
+        for other in functions[:_MAX_RELATED]
+    ]
 
 
 def _declaration(index: CodeIndex, symbol: Symbol) -> str:

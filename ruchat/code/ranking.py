@@ -25,6 +25,7 @@ __all__ = ["choose_targets", "missing_definitions", "rank"]
 _SMALL_REPOSITORY = 30  # source files
 _WINDOW_MARGIN = 3
 _NO_EVIDENCE = 0.05
+_STUB = "not implemented yet"
 _KIND_PRIOR = {"function": 1.0, "method": 1.0, "variable": 0.6, "lines": 0.5, "class": 0.3}
 
 
@@ -74,6 +75,7 @@ def _combine(clues: Sequence[Clue], goal: Goal) -> list[Suspect]:
             symbol=symbol,
             score=round(1 - math.prod(1 - clue.strength for clue in found), 4),
             named=symbol in named,
+            is_stub=any(clue.reason == _STUB for clue in found),
             reasons=tuple(dict.fromkeys(clue.reason for clue in found))[:3],
         )
         for symbol, found in by_symbol.items()
@@ -196,7 +198,7 @@ def _from_stubs(index: CodeIndex, clues: Sequence[Clue]) -> list[Clue]:
     for clue in clues:
         strongest[clue.symbol] = max(strongest[clue.symbol], clue.strength)
     return [
-        Clue(symbol, min(0.2 + strength, 0.75), "not implemented yet")
+        Clue(symbol, min(0.2 + strength, 0.75), _STUB)
         for symbol, strength in strongest.items()
         if is_stub(index, symbol)
     ]

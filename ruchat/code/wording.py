@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from ruchat.code.languages import language_of
+from ruchat.code.words import identifiers
 from ruchat.core.files import is_test_path
 
 _NOT_PROSE = re.compile(r"```.*?(?:```|\Z)|\b[a-z]{2,8}://\S+|\bwww\.\S+", re.DOTALL)
@@ -41,6 +42,8 @@ _CHANGES_TESTS = re.compile(
     re.I,
 )
 _NEGATED = re.compile(r"\b(?:do not|don['\u2019]t|never|without|must not)\b(?:[^.,;\n]|\.\w)*", re.I)
+
+_CLAUSE_START = re.compile(r"(?=[.;,] |(?<![.;,]) (?:and|while|but) )")
 
 _PARAMETER = r"(?:param(?:eter)?s?|arg(?:ument)?s?|kwargs?)\b"
 _FILLING = (
@@ -128,3 +131,13 @@ def _new_file(spelt: str, before: str) -> str | None:
     if language_of(spelt):
         return spelt if is_created or _PLACES.search(before) else None
     return spelt if is_created and _OTHER_EXTENSIONS.fullmatch(shape[1]) else None
+
+
+def without_clauses_on(text: str, others: Collection[str], own: str) -> str:
+    """The goal without what it says only of other definitions. A small model mixes their details up."""
+    clauses = [""]
+    for piece in _CLAUSE_START.split(text):
+        is_in_a_list = piece[:1] not in ".;" and clauses[-1].rstrip("`()").endswith((*others, own))
+        clauses[-1:] = [clauses[-1] + piece] if is_in_a_list else [clauses[-1], piece]
+    kept = (each for each in clauses if own in identifiers(each) or identifiers(each).isdisjoint(others))
+    return "".join(kept).lstrip(",;. ")

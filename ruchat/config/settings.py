@@ -37,6 +37,7 @@ class Settings(Limits):
     check: OneOrMany = ()
     checks: dict[str, str] = {}
     no_check: bool = False
+    check_examples: bool = True
     check_timeout: PositiveFloat | None = None
     setup: OneOrMany = ()
     link: OneOrMany = ()
@@ -47,6 +48,7 @@ class Settings(Limits):
             commands=self.check,
             compare=self.checks,
             enabled=not self.no_check,
+            examples=self.check_examples,
             timeout=self.check_timeout,
             setup=self.setup,
             link=self.link,

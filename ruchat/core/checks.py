@@ -1,5 +1,6 @@
 """What the project's checks said, and how much that proves."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from ruchat.core.data import Frozen
@@ -33,11 +34,16 @@ class Failure(Frozen):
     kind: FailureKind = "test"
     hides: str | None = None  # tests whose ids start with this could not run
 
+    @property
+    def line(self) -> str:
+        """A compiler error's id is its message already."""
+        return self.id if self.summary in self.id else f"{self.id}: {self.summary}"
+
 
 class CheckResult(Frozen):
     name: str
     command: str
-    required: bool = False  # given by the user, so it must exit 0
+    required: bool = False  # given by the user, as a command or an example, so it must exit 0
     status: Literal["passed", "failed", "timeout", "broken", "empty"]  # broken: could not start
     passed: tuple[str, ...] = ()
     failures: tuple[Failure, ...] = ()
@@ -75,6 +81,9 @@ class Judgement(Frozen):
     @property
     def passed(self) -> bool:
         return not self.remaining and not self.regressed
+
+    def mends_some_of(self, failures: Sequence[Failure]) -> bool:
+        return not self.regressed and {each.id for each in self.remaining} < {each.id for each in failures}
 
 
 class Coverage(Frozen):

@@ -11,6 +11,7 @@ class CheckSettings(Strict):
     commands: tuple[str, ...] = ()  # each must exit 0; replaces detection
     compare: dict[str, str] = {}  # name to command; each is compared with its own baseline
     enabled: bool = True
+    examples: bool = True  # whether the goal's own examples are run
     timeout: PositiveFloat | None = None  # by default derived from the baseline
     setup: tuple[str, ...] = ()  # commands that prepare a worktree
     link: tuple[str, ...] = ()  # ignored files of the checkout that the checks need

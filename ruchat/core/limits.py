@@ -17,7 +17,7 @@ class Usage(Frozen):
 
 
 class Limits(Strict):
-    attempts: PositiveInt = 3  # candidates for one plan
+    attempts: PositiveInt = 4  # candidates for one plan
     rounds: PositiveInt = 4  # plans
     max_tokens: PositiveInt | None = None
     max_seconds: PositiveFloat | None = None

@@ -22,6 +22,8 @@ RefusalKind = Literal[
     "cosmetic",
     "weakens_tests",
     "repeated",
+    "undefined",
+    "exhausted",
 ]
 
 

@@ -8,8 +8,10 @@ from ruchat.core.data import Frozen, Strict
 
 Rung = Literal[
     "rewrite",  # one definition, given the failure
-    "afresh",  # the same with the old body hidden
-    "repair",  # the last candidate, given its failure
+    "nudge",  # no model: one operator or bound at a time, until the failing tests pass
+    "lines",  # one statement at a time, with the old body hidden, until the failing tests pass
+    "afresh",  # the definition with the old body hidden
+    "repair",  # the last candidate, given the error that it ran into
     "sample",  # a rewrite at a higher temperature
     "files",  # whole files, and any edits within the plan
     "explore",  # the same with tools

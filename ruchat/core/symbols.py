@@ -47,6 +47,7 @@ class Suspect(Frozen):
     symbol: Symbol
     score: float
     named: bool = False  # the goal itself names it
+    is_stub: bool = False
     reasons: tuple[str, ...] = ()
 
 

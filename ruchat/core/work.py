@@ -26,6 +26,7 @@ class PlanStep(Frozen):
     symbol: Symbol | None = None
     action: str = ""
     changes_signature: bool = False
+    follows: str = ""  # the name of the function whose new signature its calls must follow
 
     @property
     def label(self) -> str:
@@ -94,5 +95,5 @@ class Attempt(Frozen):
             return self.outcome.message
         if self.hook_output is not None:
             return f"git refused the commit:\n{self.hook_output}"
-        failures = [f"{failure.id}: {failure.summary}" for failure in self.failures[:3]]
+        failures = [failure.line for failure in self.failures[:3]]
         return "\n".join(failures or self.objections)

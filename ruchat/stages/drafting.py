@@ -56,7 +56,11 @@ def _options(context: Context, places: Places) -> Iterator[tuple[float, tuple[Pl
         subject, *callers = places.reshaped
         action = f"Update its call of `{subject.short_name}`."
         first = PlanStep(file=subject.path, symbol=subject, changes_signature=True)
-        yield 2.5, (first, *(PlanStep(file=each.path, symbol=each, action=action) for each in callers))
+        followers = (
+            PlanStep(file=each.path, symbol=each, action=action, follows=subject.short_name)
+            for each in callers
+        )
+        yield 2.5, (first, *followers)
     for suspect in places.suspects:
         yield suspect.score, (PlanStep(file=suspect.symbol.path, symbol=suspect.symbol),)
     if files := places.named_files or places.mechanical_files or context.spec.files:

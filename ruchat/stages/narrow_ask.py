@@ -1,80 +1,166 @@
 """The ask that a small model can answer: one definition at a time, with the reply already begun."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
+from ruchat.code.signatures import keeps_calls_valid, parameters_of
+from ruchat.code.wording import without_clauses_on
+from ruchat.core.checks import Failure
 from ruchat.core.patches import Refusal, Scope
 from ruchat.core.profile import Rung
-from ruchat.core.work import Attempt, Candidate, Plan
+from ruchat.core.work import Attempt, Candidate, Plan, PlanStep
 from ruchat.stages import views
 from ruchat.stages.dialogue import ask
-from ruchat.stages.openings import opening_for
+from ruchat.stages.gaps import Gap, call_gaps
+from ruchat.stages.openings import Opening, opening_for
 from ruchat.stages.prompting import Prompt, Speaker
-from ruchat.tools.briefings import BriefDefinition
+from ruchat.tools.briefings import BriefDefinition, Briefing
 from ruchat.tools.patching import ApplyPatch
 
 SPARE_REPLY_TOKENS = 200
+GAP_TOKENS = 80
+
+Answer = Candidate | Refusal | None  # None: the model has no further answer
 
 
-async def write_definitions(
-    speaker: Speaker, plan: Plan, scope: Scope, sample: int, rung: Rung, earlier: Sequence[Attempt]
-) -> Candidate | Refusal | None:
-    """Each step builds on the one before. The checks judge only the end."""
-    context = speaker.context
-    tree, failures, remark = context.tree, context.open_failures, ""
-    if turned_down := [attempt for attempt in earlier if attempt.passed]:
-        remark = turned_down[-1].complaint
-    if rung == "repair":
-        last, candidate = [(each, each.candidate) for each in earlier if each.candidate][-1]
-        tree, failures = candidate.tree, last.failures or failures
+@dataclass(frozen=True)
+class Writer:
+    """Asks about one step of a plan."""
 
-    result: Candidate | Refusal | None = None
-    for number, step in enumerate(plan.steps):
-        assert step.symbol is not None
-        brief = await speaker.step.call(BriefDefinition(symbol=step.symbol, failures=failures), tree)
-        opening = opening_for(brief, changes_signature=step.changes_signature)
-        required = {
-            "brief": brief,
-            "code": opening.header if rung == "afresh" and opening.header else opening.source,
-            "hidden": rung == "afresh" and bool(opening.header),
-            "action": step.action,
-            "done": [each.symbol.name for each in plan.steps[:number] if each.symbol],
-            "remaining": [each.symbol.name for each in plan.steps[number + 1 :] if each.symbol],
-        }
-        tests = views.failing_tests(brief.tests, brief.language, detailed=False)
-        optional = {
-            "first_test": tests[:1],
-            "remark": remark,
-            "rules": context.rules,
-            "needs": brief.needs,
-            "background": views.background(context),
-            "tests": tests[1:2],
-        }
-        prefill = opening.prefill if speaker.technique.prefill else ""
+    speaker: Speaker
+    plan: Plan
+    scope: Scope
+    step: PlanStep
+    failures: tuple[Failure, ...]
+    sample: int = 0
+    remark: str = ""
+
+    async def brief(self, tree: str) -> Briefing:
+        assert self.step.symbol is not None
+        tool = BriefDefinition(symbol=self.step.symbol, failures=self.failures)
+        return await self.speaker.step.call(tool, tree)
+
+    async def write(self, tree: str, brief: Briefing, start: Opening | Gap, shown: str) -> Answer:
+        """`shown` is the definition as the prompt has it; empty to hide it."""
+        speaker = self.speaker
+        prefill = start.prefill if speaker.technique.prefill else ""
         reply = await ask(
             speaker,
-            Prompt("worker_definition", required, optional),
-            SPARE_REPLY_TOKENS + 2 * speaker.count(opening.source),
+            self._prompt(brief, shown, is_gap=isinstance(start, Gap)),
+            GAP_TOKENS if isinstance(start, Gap) else SPARE_REPLY_TOKENS + 2 * speaker.count(start.source),
             prefill=prefill,
-            sample=sample,
-            **({"end_of_answer": opening.end_of_answer} if prefill else {}),
+            sample=self.sample,
+            **({"end_of_answer": start.end_of_answer} if prefill else {}),
         )
         if reply is None:
             return None
         patch = ApplyPatch(
-            diff=opening.restore(reply.text) if prefill else reply.text,
-            scope=scope.model_copy(update={"focus": brief.symbol}),
+            diff=start.restore(reply.text) if prefill else reply.text,
+            scope=self.scope.model_copy(update={"focus": brief.symbol}),
             cut_off=reply.cut_off,
             complete=speaker.technique.mechanical,
         )
-        outcome = await speaker.step.call(patch, tree)
-        if isinstance(outcome, Candidate):
-            before = result if isinstance(result, Candidate) else Candidate(tree=tree, diff="", files=())
-            joined = {
-                key: getattr(before, key) + getattr(outcome, key) for key in ("symbols", "altered_tests")
-            }
-            result, tree = outcome.model_copy(update=joined), outcome.tree
-        elif outcome.kind not in ("unchanged", "cosmetic"):
+        return await speaker.step.call(patch, tree)
+
+    def _prompt(self, brief: Briefing, shown: str, *, is_gap: bool) -> Prompt:
+        context, steps = self.speaker.context, self.plan.steps
+        names = [each.symbol.name if each.symbol else each.file for each in steps]
+        number = steps.index(self.step)
+        recites = not (is_gap and self.step.follows)
+        callers = {each.symbol.short_name for each in steps if each.follows and each.symbol}
+        own = brief.symbol.short_name
+        required = {
+            "brief": brief,
+            "code": shown,
+            "header": "" if shown or self.speaker.technique.prefill else brief.header,
+            "task": without_clauses_on(context.goal, callers - {own}, own) if callers else context.goal,
+            "action": self.step.action,
+            "done": names[:number] if recites else [],
+            "remaining": names[number + 1 :] if recites else [],
+        }
+        tests = views.failing_tests(brief.tests, brief.language, detailed=False)
+        optional = {
+            "first_test": tests[:1],
+            "remark": self.remark,
+            "rules": context.rules,
+            "needs": [each for each in brief.needs if recites or f"{self.step.follows}(" in each],
+            "background": views.background(context),
+            "tests": tests[1:2],
+        }
+        return Prompt("worker_definition", required, optional)
+
+
+async def write_definitions(
+    speaker: Speaker, plan: Plan, scope: Scope, sample: int, rung: Rung, earlier: Sequence[Attempt]
+) -> Answer:
+    """Each step builds on the one before. The checks judge only the end."""
+    context = speaker.context
+    turned_down = [attempt.complaint for attempt in earlier if attempt.passed]
+    writer = Writer(
+        speaker, plan, scope, plan.steps[0], context.open_failures, sample, "".join(turned_down[-1:])
+    )
+    tree = context.tree
+    if rung == "repair" and (last := earlier[-1].candidate):
+        tree, writer = last.tree, replace(writer, failures=earlier[-1].failures)
+
+    result: Answer = None
+    before = after = ""  # the source of the first step's definition
+    for step in plan.steps:
+        writer = replace(writer, step=step)
+        brief = await writer.brief(tree)
+        if rung == "repair" and len(plan.steps) > 1 and not brief.is_blamed:
+            continue
+        is_named = brief.symbol.short_name in context.goal or "call" in context.goal.lower()
+        if (
+            step.follows
+            and keeps_calls_valid(before, after, step.follows)
+            and (brief.symbol.is_test or not is_named)
+        ):
+            continue
+        reshaped = step.follows and parameters_of(before, step.follows) != parameters_of(after, step.follows)
+        if reshaped and speaker.technique.prefill and any(call_gaps(brief, step.follows)):
+            outcome = await _write_calls(writer, tree, brief)
+        else:
+            hidden = rung == "afresh" or brief.is_blank
+            opening = opening_for(brief, changes_signature=step.changes_signature, hidden=hidden)
+            outcome = await writer.write(
+                tree, brief, opening, "" if hidden and opening.header else opening.source
+            )
+        result = _joined(result, outcome)
+        if outcome is None or _ends_the_attempt(outcome):
             return outcome
-        elif not isinstance(result, Candidate):
-            result = outcome  # a step may need no change, so long as another makes one
+        tree = outcome.tree if isinstance(outcome, Candidate) else tree
+        if step.changes_signature:
+            before, after = brief.source, (await writer.brief(tree)).source
+    return result or Refusal(kind="exhausted", message="No step of the plan is to blame for the failure.")
+
+
+async def _write_calls(writer: Writer, tree: str, brief: Briefing) -> Answer:
+    """Only the arguments are asked for, one call after the other."""
+    result: Answer = None
+    number = 0
+    while gaps := list(call_gaps(brief, writer.step.follows))[number:]:
+        outcome = await writer.write(tree, brief, gaps[0], opening_for(brief).source)
+        result = _joined(result, outcome)
+        if outcome is None or _ends_the_attempt(outcome):
+            return outcome
+        if len(gaps) == 1:
+            break
+        tree, number = outcome.tree if isinstance(outcome, Candidate) else tree, number + 1
+        brief = await writer.brief(tree)
     return result
+
+
+def _ends_the_attempt(outcome: Candidate | Refusal) -> bool:
+    """A step may need no change, so long as another makes one."""
+    return isinstance(outcome, Refusal) and outcome.kind not in ("unchanged", "cosmetic")
+
+
+def _joined(so_far: Answer, outcome: Answer) -> Answer:
+    if not isinstance(so_far, Candidate):
+        return outcome
+    if not isinstance(outcome, Candidate):
+        return so_far
+    return outcome.model_copy(
+        update={key: getattr(so_far, key) + getattr(outcome, key) for key in ("symbols", "altered_tests")}
+    )

@@ -8,22 +8,9 @@ from ruchat.core.text import split_lines
 from ruchat.tools.briefings import Briefing
 
 FENCE = "```"
-LONG_HEADER_LINES = 10
-KEPT_DOCUMENTATION_LINES = 8
+DOCUMENTATION_LINES = 7
+SPECIFICATION_LINES = 24
 
-# How a definition that does not exist yet starts: (language, is a method).
-_NEW = {
-    ("python", False): "def {name}(",
-    ("python", True): "    def {name}(self",
-    ("javascript", False): "function {name}(",
-    ("javascript", True): "  {name}(",
-    ("typescript", False): "export function {name}(",
-    ("typescript", True): "  {name}(",
-    ("rust", False): "pub fn {name}(",
-    ("rust", True): "    pub fn {name}(",
-    ("go", False): "func {name}(",
-    ("go", True): "func (",
-}
 _CLOSERS = ("}", ")", "]")
 
 
@@ -64,18 +51,21 @@ class Opening:
         if not text.startswith(self.prefill):
             return text
         code = self.real + text.removeprefix(self.prefill)
-        return f"`{FENCE}{self.language}\n{code.rstrip().removesuffix(FENCE).rstrip()}\n`{FENCE}\n"
+        return closed_fence(self.language, code.rstrip().removesuffix(FENCE))
 
 
-def opening_for(brief: Briefing, *, changes_signature: bool) -> Opening:
+def closed_fence(language: str, code: str) -> str:
+    return f"`{FENCE}{language}\n{code.rstrip()}\n`{FENCE}\n"
+
+
+def opening_for(brief: Briefing, *, changes_signature: bool = False, hidden: bool = False) -> Opening:
     symbol, language = brief.symbol, brief.language
     if not brief.source:
-        start = "" if symbol.kind == "class" else _NEW.get((language, symbol.kind == "method"), "")
-        start = start.format(name=symbol.short_name)
+        start = brief.declaration
         return Opening(language, "", "", start, start, _indent(start) if start else None)
     if symbol.kind not in ("function", "method") or brief.header in ("", brief.source):
         return Opening(language, brief.source, "", "", "", None)
-    header = _abridged(brief.header)
+    header = abridged(brief.header, whole=hidden)
     source = header + brief.source.removeprefix(brief.header)
     if changes_signature and (
         found := re.search(rf"(?m)^(?!\s*[/*#@]).*?\b{re.escape(symbol.short_name)}\(", header)
@@ -89,14 +79,13 @@ def _indent(code: str) -> int:
     return len(code) - len(code.lstrip(" \t"))
 
 
-def _abridged(header: str) -> str:
-    """A long docstring would be read twice, in the prompt and the prefill. Its start says the most."""
+def abridged(header: str, *, whole: bool) -> str:
+    """Beside the body, a long docstring is read twice and adds little. Alone, it is the specification."""
     lines = split_lines(header)
     opens = next((n for n, line in enumerate(lines) if line.lstrip(" \trRuU").startswith('"""')), None)
-    if opens is None or len(lines) - opens <= LONG_HEADER_LINES:
+    most = SPECIFICATION_LINES if whole else DOCUMENTATION_LINES
+    if opens is None or len(lines) - opens <= most + 2:
         return header
-    kept = lines[: opens + KEPT_DOCUMENTATION_LINES]
-    last_gap = max(
-        (n for n, line in enumerate(kept) if n > opens + 1 and not line.strip()), default=len(kept)
-    )
+    kept = lines[: opens + most]
+    last_gap = max((n for n, line in enumerate(kept) if n > opens and not line.strip()), default=len(kept))
     return "".join(kept[:last_gap]) + "".join(takewhile(str.isspace, lines[opens])) + '"""\n'

@@ -55,7 +55,7 @@ async def _consult(speaker: Speaker, places: Places) -> Places:
     context = speaker.context
     optional = {
         "suspects": views.suspect_lines(places.suspects),
-        "failures": [f"{failure.id}: {failure.summary}" for failure in context.open_failures[:8]],
+        "failures": [failure.line for failure in context.open_failures[:8]],
         "background": views.background(context),
         "history": views.history(context),
     }

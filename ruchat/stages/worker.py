@@ -4,20 +4,22 @@ from ruchat.core.context import Context
 from ruchat.core.errors import PromptTooLargeError
 from ruchat.core.events import GaveUp, Proposed, ScopeRequested
 from ruchat.core.patches import Refusal, Scope
-from ruchat.core.profile import Rung
-from ruchat.core.work import MECHANICAL, Attempt, Candidate, Plan
+from ruchat.core.work import MECHANICAL, Candidate, Plan
 from ruchat.engine.runner import Outcome
 from ruchat.engine.step import Step
 from ruchat.stages.architect import NOWHERE
 from ruchat.stages.drafting import draft_plan
+from ruchat.stages.ladder import WIDE, next_rung
+from ruchat.stages.line_ask import write_lines
 from ruchat.stages.narrow_ask import write_definitions
 from ruchat.stages.prompting import Speaker
 from ruchat.stages.scoper import locate
 from ruchat.stages.wide_ask import write_files
+from ruchat.tools.nudging import TryNudges
 from ruchat.tools.patching import ApplyMechanically, GiveUp, RequestScope
 
 NO_ANSWER = "The Worker has no further answer."
-WIDE: tuple[Rung, ...] = ("files", "explore")
+NUDGED_SUSPECTS = 4
 
 
 async def worker(context: Context, step: Step) -> Outcome:
@@ -32,10 +34,14 @@ async def worker(context: Context, step: Step) -> Outcome:
         return _proposal(context, "a change that needs no model", MECHANICAL, outcome)
 
     earlier = [attempt for attempt in context.since_progress if attempt.subject == plan.label]
-    rung, sample = _next_rung(speaker, plan, earlier)
+    rung, sample = next_rung(context, speaker.technique, plan, earlier)
     try:
         if rung in WIDE:
             answer = await write_files(speaker, plan, scope, sample, with_tools=rung == "explore")
+        elif rung == "nudge":
+            answer = await _nudge(context, step, scope)
+        elif rung == "lines":
+            answer = await write_lines(speaker, plan, scope)
         else:
             answer = await write_definitions(speaker, plan, scope, sample, rung, earlier)
     except PromptTooLargeError as error:
@@ -60,16 +66,21 @@ def _is_mechanical(context: Context) -> bool:
     return bool(context.places and context.places.mechanical_files) and not tried
 
 
-def _next_rung(speaker: Speaker, plan: Plan, earlier: list[Attempt]) -> tuple[Rung, int]:
-    """The rung, and a sample number where the likeliest answer is already known."""
-    ladder, number = speaker.technique.ladder, len(earlier)
-    rung = ladder[number % len(ladder)]
-    if rung not in WIDE and not (plan.steps and all(step.symbol for step in plan.steps)):
-        rung = "files"
-    if rung == "repair" and not any(attempt.candidate for attempt in earlier):
-        rung = "sample"
-    stale = bool(earlier) and isinstance(earlier[-1].outcome, Refusal) and earlier[-1].method == rung
-    return rung, number if rung == "sample" or stale or number >= len(ladder) else 0
+async def _nudge(context: Context, step: Step, scope: Scope) -> Candidate | Refusal:
+    suspects = context.places.suspects if context.places else ()
+    functions = [
+        each
+        for each in suspects
+        if each.symbol.kind in ("function", "method") and each.symbol.path in scope.files
+    ]
+    return await step.call(
+        TryNudges(
+            suspects=tuple(functions[:NUDGED_SUSPECTS]),
+            failures=context.open_failures,
+            targets=tuple(failure.id for failure in context.targets or ()),
+            scope=scope,
+        )
+    )
 
 
 def _proposal(context: Context, subject: str, method: str, outcome: Candidate | Refusal) -> Outcome:

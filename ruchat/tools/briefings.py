@@ -6,6 +6,8 @@ from textwrap import dedent
 from typing import ClassVar
 
 from ruchat.code.briefing import needs, repository_map
+from ruchat.code.signatures import declaration
+from ruchat.code.stubs import is_stub
 from ruchat.core.checks import Failure
 from ruchat.core.data import Frozen
 from ruchat.core.errors import ForbiddenPathError
@@ -18,6 +20,7 @@ RULES_FILE = "AGENTS.md"
 MAX_RULES_CHARACTERS = 32_000
 MAX_TEST_CHARACTERS = 1_500
 MAX_TESTS = 4
+PLACEHOLDER_WORDS = 6
 
 
 class FailingTest(Frozen):
@@ -34,6 +37,9 @@ class Briefing(Frozen):
     header: str  # up to the body: decorators, signature and documentation
     needs: tuple[str, ...]
     tests: tuple[FailingTest, ...]
+    declaration: str = ""  # how a definition that does not exist yet starts
+    is_blank: bool = False  # a stub whose body says nothing worth reading
+    is_blamed: bool = False  # a failure reaches it
 
 
 class BriefDefinition(Tool[Briefing]):
@@ -44,14 +50,18 @@ class BriefDefinition(Tool[Briefing]):
     async def run(self, bench: Workbench) -> Briefing:
         symbol, index = self._as_it_is_now(bench), bench.index
         lines = split_lines(bench.text(symbol.path) or "")
-        nearest_first = sorted(self.failures[:50], key=lambda failure: symbol not in index.reach(failure))
+        body = "".join(lines[symbol.body - 1 : symbol.end])
+        reaching = [failure for failure in self.failures[:50] if symbol in index.reach(failure)]
         return Briefing(
             symbol=symbol,
             language=bench.syntax.language(symbol.path) or "",
             source="".join(lines[symbol.start - 1 : symbol.end]),
             header="".join(lines[symbol.start - 1 : min(symbol.body - 1, symbol.end)]),
-            needs=tuple(needs(index, symbol)),
-            tests=_failing_tests(bench, nearest_first),
+            needs=tuple(needs(index, symbol, bench.spec.goal)),
+            tests=_failing_tests(bench, reaching or self.failures),
+            declaration=declaration(index, symbol, bench.spec.goal) if symbol.end < symbol.start else "",
+            is_blank=bool(body) and len(body.split()) <= PLACEHOLDER_WORDS and is_stub(index, symbol),
+            is_blamed=bool(reaching),
         )
 
     def _as_it_is_now(self, bench: Workbench) -> Symbol:

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from pydantic.json_schema import SkipJsonSchema
 
-from ruchat.code.mechanical.change import completions, mechanical_change
+from ruchat.code.mechanical.change import completions, mechanical_change, undefined_names
 from ruchat.core.checks import Failure
 from ruchat.core.errors import ForbiddenPathError
 from ruchat.core.patches import Refusal, Scope
@@ -31,7 +31,7 @@ class ApplyPatch(Tool[Candidate | Refusal]):
     async def run(self, bench: Workbench) -> Candidate | Refusal:
         reply = f"{self.path}\n{self.diff}" if self.path else self.diff
         patch = build_patch(reply, bench.worktree, self.scope, bench.syntax, cut_off=self.cut_off)
-        return _write(bench, patch, self.scope, complete=self.complete)
+        return write_candidate(bench, patch, self.scope, complete=self.complete)
 
 
 class ApplyMechanically(Tool[Candidate | Refusal]):
@@ -42,7 +42,7 @@ class ApplyMechanically(Tool[Candidate | Refusal]):
 
     async def run(self, bench: Workbench) -> Candidate | Refusal:
         texts = mechanical_change(bench.index, self.scope.goal, self.failures)
-        return _write(
+        return write_candidate(
             bench, rewrite(texts, bench.worktree, self.scope, bench.syntax), self.scope, complete=False
         )
 
@@ -64,7 +64,9 @@ class GiveUp(Call):
     reason: str
 
 
-def _write(bench: Workbench, patch: Patch | Refusal, scope: Scope, *, complete: bool) -> Candidate | Refusal:
+def write_candidate(
+    bench: Workbench, patch: Patch | Refusal, scope: Scope, *, complete: bool
+) -> Candidate | Refusal:
     if isinstance(patch, Refusal):
         return patch
     old_texts = {path: bench.text(path) or "" for path in patch.changes}
@@ -75,6 +77,9 @@ def _write(bench: Workbench, patch: Patch | Refusal, scope: Scope, *, complete: 
     if complete and (texts := completions(bench.index, old_texts)):
         completed = rewrite(texts, bench.worktree, scope, bench.syntax)
         tree = tree if isinstance(completed, Refusal) else bench.worktree.write(completed.changes)
+    for path, old_text in old_texts.items() if complete else ():
+        if names := [name for name in undefined_names(bench.index, path, old_text) if name not in scope.goal]:
+            return Refusal(kind="undefined", message=f"{path} uses `{names[0]}`, which is not defined.")
     start = bench.spec.snapshot.tree
     if tree == start:
         return Refusal(kind="unchanged", message="The reply leaves the code as it was at the start.")

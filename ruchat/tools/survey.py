@@ -115,9 +115,10 @@ class Locate(Tool[Places]):
         if not named or not asks_for_new_signature(self.text):
             return ()
         subject = min(named, key=lambda symbol: self.text.find(symbol.short_name))
-        callers = [
-            caller for caller in bench.index.callers(subject) if caller != subject and not caller.is_test
-        ]
+        # A test that fails already calls it in the new way.
+        ahead = {subject, *(bench.index.test_of(failure) for failure in self.failures)}
+        callers = [caller for caller in bench.index.callers(subject) if caller not in ahead]
+        callers.sort(key=lambda caller: caller.is_test)
         return (subject, *(each for each in callers if not bench.spec.files or each.path in bench.spec.files))
 
 

@@ -17,6 +17,12 @@ class Judge(Tool[Judgement]):
     altered_tests: tuple[str, ...] = ()
 
     async def run(self, bench: Workbench) -> Judgement:
+        key = bench.worktree.tree, self
+        if key not in bench.judgements:
+            bench.judgements[key] = await self._judge(bench)
+        return bench.judgements[key]
+
+    async def _judge(self, bench: Workbench) -> Judgement:
         start, tree = bench.spec.snapshot.tree, bench.worktree.tree
         affected = bench.index.affected_tests(self.files)
         judgement = await bench.checker.judge(
@@ -43,9 +49,7 @@ class Deliver(Tool[Delivery | HookRejection]):
         async def fault_in(rewritten: str) -> str:
             bench.prepare(rewritten, read_only=False)
             judgement = await self.recheck.run(bench)
-            return "; ".join(
-                f"{each.id}: {each.summary}" for each in (judgement.regressed + judgement.remaining)[:3]
-            )
+            return "; ".join(each.line for each in (judgement.regressed + judgement.remaining)[:3])
 
         return await deliver(
             bench.repository,

@@ -1,11 +1,13 @@
 """What tools work on: one run's private worktree, its checks and its code index."""
 
+from collections.abc import Hashable
 from functools import cached_property
 from pathlib import Path
 
+from ruchat.code.examples import examples_in
 from ruchat.code.index import CodeIndex
 from ruchat.code.syntax import TreeSitterSyntax
-from ruchat.core.checks import Baseline
+from ruchat.core.checks import Baseline, Judgement
 from ruchat.core.environment import SandboxSettings
 from ruchat.core.spec import RunSpec
 from ruchat.core.text import plain_text
@@ -32,6 +34,7 @@ class Workbench:
         self._clean_tree: str | None = None
         self._index: tuple[str, CodeIndex] | None = None
         self._baseline: Baseline | None = None
+        self.judgements: dict[tuple[str, Hashable], Judgement] = {}  # by tree and question
 
     def prepare(self, tree: str, *, read_only: bool) -> None:
         """Make the files exactly `tree`. This is also how a rejected candidate is rolled back."""
@@ -53,8 +56,10 @@ class Workbench:
     async def baseline(self) -> Baseline:
         """The checks on the run's starting tree. The files are left as they were found."""
         if self._baseline is None:
-            tree = self.worktree.tree
-            self._baseline = await self.checker.baseline(self.spec.snapshot.tree)
+            spec, tree = self.spec, self.worktree.tree
+            self.worktree.restore(spec.snapshot.tree)
+            examples = examples_in(self.index, spec.goal) if spec.checks.examples and not spec.tests else []
+            self._baseline = await self.checker.baseline(spec.snapshot.tree, examples)
             self.worktree.restore(tree)
         return self._baseline
 

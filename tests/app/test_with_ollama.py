@@ -7,86 +7,9 @@ import pytest
 
 from ruchat.core.errors import UsageError
 from tests.support.agent import CALC, FIX, cli, returning, run_agent
-from tests.support.fake_ollama import FakeModel, FakeOllama
+from tests.support.fake_ollama import FakeOllama
 from tests.support.repos import git, write
-
-SMALL = FakeModel("tiny-coder:1.5b")
-MEDIUM = FakeModel("qwen2.5-coder:7b", 7_600_000_000, ("completion", "tools"), window=32768)
-LARGE = FakeModel("big-coder:30b", 30_000_000_000, ("completion", "tools", "thinking"), window=131072)
-APPROVAL = json.dumps({"verdict": "approve", "reason": "fine"})
-
-
-def is_review(request):
-    return "verdict" in request.get("format", {}).get("properties", {})
-
-
-def writer(*replies):
-    """Approves every diff, and gives the replies to all other questions in turn."""
-    queue = iter(replies)
-    return lambda request: APPROVAL if is_review(request) else next(queue)
-
-
-def prompt(request):
-    return request["messages"][0]["content"]
-
-
-def test_a_small_model_gets_one_function_and_a_prefill(calc):
-    with FakeOllama(
-        writer("\n    return a + b\n\n\nprint(add(1, 2))\n" + "An essay. " * 50), [SMALL]
-    ) as server:
-        run = run_agent(calc, host=server.url)
-
-    request = server.requests[0]
-    assert request["messages"][-1] == {"role": "assistant", "content": "```python\ndef add(a, b):"}
-    assert "def test_add" in prompt(request) and "double" not in prompt(request)
-    assert (request["truncate"], request["shift"]) == (False, False)
-    assert git(calc, "show", f"{run.result.commit}:calc.py") == CALC.replace("a - b", "a + b").strip()
-
-
-def test_attempts_differ_in_kind(calc):
-    replies = [f"\n    return {value}\n```" for value in ("a - b", "a * b", "a ** b", "a + b")]
-    with FakeOllama(writer(*replies), [SMALL]) as server:
-        run = run_agent(
-            calc, host=server.url, technique={"ladder": ["rewrite", "afresh", "repair", "sample"]}
-        )
-
-    rewrite, afresh, repair, sample = server.requests[:4]
-    assert "a - b" in prompt(rewrite) and "a - b" not in prompt(afresh)
-    assert "a * b" in prompt(repair) and "6" in prompt(repair)
-    assert rewrite["options"]["temperature"] == 0 < sample["options"]["temperature"]
-    assert run.result.evidence == "fixed"
-
-
-def test_a_model_that_cannot_continue_a_prefill_is_asked_without_one(calc):
-    closed = FakeModel(template="{{ .System }} {{ .Prompt }}")
-    with FakeOllama(
-        writer("Sure!\n```python\ndef add(a, b):\n    return a + b\n```\nEnjoy."), [closed]
-    ) as server:
-        run = run_agent(calc, host=server.url)
-
-    assert [message["role"] for message in server.requests[0]["messages"]] == ["user"]
-    assert run.result.evidence == "fixed"
-
-
-def test_a_signature_change_reaches_its_callers_and_is_checked_at_the_end(calc):
-    report = "from calc import double\n\n\ndef show(n):\n    return str(double(n))\n"
-    write(
-        calc,
-        {
-            "report.py": report,
-            "test_calc.py": "from report import show\n\n\ndef test_show():\n    assert show(2) == '4'\n",
-        },
-    )
-    replies = ["a, factor):\n    return a * factor\n```", "\n    return str(double(n, 2))\n```"]
-    with FakeOllama(writer(*replies), [SMALL]) as server:
-        run = run_agent(
-            calc, host=server.url, goal="Add a required `factor` parameter to double; callers pass 2"
-        )
-
-    assert run.result.files == ("calc.py", "report.py") and len(run.context.attempts) == 1
-    assert "def double(a, factor)" in prompt(server.requests[1]) and "done: double" in prompt(
-        server.requests[1]
-    )
+from tests.support.serving import LARGE, MEDIUM, SMALL, is_review, prompt, writer
 
 
 def test_a_medium_model_gets_whole_files_and_a_map(calc):

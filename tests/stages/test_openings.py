@@ -16,7 +16,7 @@ def opening(path, source):
         needs=(),
         tests=(),
     )
-    return opening_for(brief, changes_signature=False)
+    return opening_for(brief)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-Role = Literal["tests", "required", "compare"]
+Role = Literal["tests", "required", "compare", "example"]
 
 PYTHON = (".py", ".pyi")
 SCRIPT = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
@@ -39,6 +39,10 @@ class Check:
     folder: str = ""
     everything: tuple[str, ...] = ()  # the arguments that ask for the whole suite
     problem: str = ""  # why it cannot start, with the remedy
+
+    @property
+    def is_required(self) -> bool:
+        return self.role in ("required", "example")
 
     def command(self, selection: Sequence[str] = ()) -> str:
         return f"{self.line} {shlex.join(selection or self.everything)}".strip()

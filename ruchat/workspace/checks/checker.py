@@ -6,10 +6,12 @@ from pathlib import Path
 
 from ruchat.core.checks import Baseline, Coverage, Judgement
 from ruchat.core.environment import CheckSettings, SandboxSettings
+from ruchat.core.examples import Example
 from ruchat.core.text import clip, plain_text
 from ruchat.workspace.checks.baseline import baseline_of
 from ruchat.workspace.checks.coverage import measure
 from ruchat.workspace.checks.detection import Project, linters
+from ruchat.workspace.checks.examples import check_for, is_a_wish
 from ruchat.workspace.checks.limits import first_limits
 from ruchat.workspace.checks.rig import Rig
 from ruchat.workspace.checks.trial import Entry, Trial
@@ -40,14 +42,18 @@ class Checker:
         self._cache = cache_dir / "baselines"
         self._rigs: dict[str, Rig] = {}
 
-    async def baseline(self, tree: str) -> Baseline:
+    async def baseline(self, tree: str, examples: Sequence[Example] = ()) -> Baseline:
+        """The examples that fail join the checks from here on."""
         if not self._settings.enabled:
             return Baseline()
         rig = await self._rig(tree)
-        if not rig.checks:
-            return Baseline(warnings=(NO_CHECKS,))
         with rig.holding(tree):
+            for example in examples:
+                if is_a_wish(example, await baseline_of(rig, tree, check_for(example), self._cache)):
+                    rig.checks.append(check_for(example))
             results = [await baseline_of(rig, tree, check, self._cache) for check in rig.checks]
+        if not results:
+            return Baseline(warnings=(NO_CHECKS,))
         warnings = [
             rig.toolchain.sandbox.warning,
             *(text for result in results for text in result.warnings),

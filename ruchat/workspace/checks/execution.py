@@ -42,6 +42,7 @@ async def execute(
     env = {
         **toolchain.variables(check),
         "RUCHAT_IMPORTS": os.pathsep.join(map(str, [imports, *toolchain.import_folders(check, imports)])),
+        "RUCHAT_PROBE": str(probe),
         "RUCHAT_NODE": node if toolchain.node_reports else "",
         "RUCHAT_REPORT": str(folder / records.REPORT),
         "RUCHAT_JEST_REPORT": str(folder / jest.REPORT),

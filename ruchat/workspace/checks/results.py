@@ -6,6 +6,7 @@ from typing import Literal
 from ruchat.core.checks import CheckResult, Failure
 from ruchat.core.text import clip
 from ruchat.workspace.checks.check import Check
+from ruchat.workspace.checks.examples import COMPLAINT
 from ruchat.workspace.checks.readers import cargo, diagnostics, go, jest, python_text, records, tap
 from ruchat.workspace.checks.reading import Reading, Run, gist, hang_message
 from ruchat.workspace.sandbox.sandbox import Finished
@@ -25,7 +26,7 @@ def unstarted(check: Check, problem: str, output: str = "") -> CheckResult:
     return CheckResult(
         name=check.name,
         command=check.command(),
-        required=check.role == "required",
+        required=check.is_required,
         status="broken",
         failures=(Failure(id=check.name, check=check.name, summary=problem, kind="check", hides=""),),
         output=output,
@@ -36,7 +37,7 @@ def unstarted(check: Check, problem: str, output: str = "") -> CheckResult:
 def interpret(run: Run, finished: Finished) -> CheckResult:
     check, failed = run.check, finished.exit_code != 0
     output = run.clean(clip(run.output, OUTPUT_LENGTH))
-    reading = _read(run, failed)
+    reading = Reading(lists_passes=False) if check.role == "example" else _read(run, failed)
     if problem := reading.problem or _missing_tool(run, reading, finished):
         return unstarted(check, problem, output)
     failures = {failure.id: failure for failure in reversed(reading.failures)}
@@ -45,7 +46,7 @@ def interpret(run: Run, finished: Finished) -> CheckResult:
     passed = tuple(dict.fromkeys(id for id in reading.passed if id not in failures))
     empty = not passed and not kept and _ran_nothing(run, reading, finished)
     unexplained = not kept or (finished.ended_by and all(failure.hides != "" for failure in kept))
-    if failed and unexplained and (not empty or check.role == "required"):
+    if failed and unexplained and (not empty or check.is_required):
         kept.append(_whole_check(run, finished))
     status: Literal["passed", "failed", "timeout", "empty"] = (
         "failed" if kept else "empty" if empty else "passed"
@@ -53,7 +54,7 @@ def interpret(run: Run, finished: Finished) -> CheckResult:
     return CheckResult(
         name=check.name,
         command=check.command(),
-        required=check.role == "required",
+        required=check.is_required,
         status="timeout" if run.timed_out or reading.cut_short else status,
         passed=passed,
         skipped=tuple(dict.fromkeys(reading.skipped)),
@@ -115,6 +116,8 @@ def _whole_check(run: Run, finished: Finished) -> Failure:
         message = hang_message()
     elif finished.ended_by:
         message = f"ended at the sandbox's limit on {finished.ended_by}"
+    elif run.check.role == "example":
+        message = tail.rpartition(COMPLAINT)[2]
     else:
         message = gist(tail) or f"exited with status {finished.exit_code}"
     return run.failure(run.check.name, message, run.frames(tail)[-8:], kind="check", hides="")
