@@ -21,6 +21,7 @@ _MAX_CALLEES = 10
 _MAX_SIBLINGS = 5
 _MAX_RELATED = 2
 _EXAMPLE_LINES = 8
+_FIELD = re.compile(r"\b(?:self|this)\.(\w+)")
 _DOC_LINE = re.compile(r"""^\s*(?:[rR]?(?:\"{3}|'{3})\s*|/\*\*?[\s*]*|//[/!]?\s*)(\S.*)""", re.MULTILINE)
 
 
@@ -34,6 +35,7 @@ def needs(index: CodeIndex, symbol: Symbol, goal: str = "") -> list[str]:
     functions = [callee for callee in used if callee.kind in ("function", "method")]
     snippets = [
         *([_shape(index, kind, symbol)] if kind else []),
+        *(_fillers(index, kind, symbol) if kind else []),
         *(_shortened(index.source(callee)) for callee in used if callee.kind == "variable"),
         *(_summary(index, callee) for callee in functions[:_MAX_CALLEES]),
         *(_shape(index, callee, symbol) for callee in used if callee.kind == "class"),
@@ -116,6 +118,21 @@ def _shape(index: CodeIndex, kind: Symbol, rewritten: Symbol) -> str:
         asked = identifiers(" ".join(re.findall(r"(?:\.|->)\w+", index.resolver.code(rewritten))))
         kept = [kept[0], *([line for line in kept[1:] if identifiers(line) & asked] or kept[1:])]
     return _shortened("".join(kept))
+
+
+def _fillers(index: CodeIndex, kind: Symbol, method: Symbol) -> list[str]:
+    """Where no type says what a collection holds, the short methods that fill it do."""
+    if not method.path.endswith((".py", "js")):
+        return []
+    read = r"\w+" if _is_unwritten(index, method) else "|".join(_FIELD.findall(index.resolver.code(method)))
+    fills = re.compile(rf"\b(?:self|this)\.(?:{read})(?:\[.*\] = |\.(?:append|push|add|set|insert)\()")
+    others = (named[0] for named in index.resolver.members(kind).values() if named[0].name != method.name)
+    return [
+        index.source(other).rstrip()
+        for other in others
+        if other.end - other.start < _EXAMPLE_LINES and not is_constructor(other)
+        if fills.search(index.resolver.code(other))
+    ][:1]
 
 
 def _imports(index: CodeIndex, symbol: Symbol, ignored: set[str]) -> list[str]:

@@ -36,8 +36,9 @@ class Failure(Frozen):
 
     @property
     def line(self) -> str:
-        """A compiler error's id is its message already."""
-        return self.id if self.summary in self.id else f"{self.id}: {self.summary}"
+        """The id of a compiler's error is its file and its message, which need not be said twice."""
+        place, _, message = self.id.partition(": ")
+        return f"{place if message and message in self.summary else self.id}: {self.summary}"
 
 
 class CheckResult(Frozen):

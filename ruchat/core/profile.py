@@ -11,7 +11,7 @@ Rung = Literal[
     "nudge",  # no model: one operator or bound at a time, until the failing tests pass
     "lines",  # one statement at a time, with the old body hidden, until the failing tests pass
     "afresh",  # the definition with the old body hidden
-    "repair",  # the last candidate, given the error that it ran into
+    "repair",  # the last candidate, given its failure
     "sample",  # a rewrite at a higher temperature
     "files",  # whole files, and any edits within the plan
     "explore",  # the same with tools
@@ -31,6 +31,7 @@ class Technique(Strict):
     native_tools: bool = True
     tool_calls: NonNegativeInt = 10  # in one question
     plans: bool = True  # whether the Scoper, Librarian and Architect may ask it
+    learns_from_tests: bool = True  # else it repairs only what does not compile, and copies the rest back
     trusted_critic: bool = True  # whether its objection buys a round
     advisory_critics: NonNegativeInt = 16  # how many non-blocking critics are worth asking
     mechanical: bool = True

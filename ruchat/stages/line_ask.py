@@ -10,10 +10,10 @@ from ruchat.stages.prompting import Speaker
 MAX_STATEMENTS = 8
 
 
-async def write_lines(speaker: Speaker, plan: Plan, scope: Scope) -> Answer:
+async def write_lines(speaker: Speaker, plan: Plan, scope: Scope, sample: int) -> Answer:
     """The first statement whose rewriting passes the checks; failing that, one that mends some of them."""
     context = speaker.context
-    writer = Writer(speaker, plan, scope, plan.steps[0], context.open_failures)
+    writer = Writer(speaker, plan, scope, plan.steps[0], context.open_failures, sample)
     brief = await writer.brief(context.tree)
     blamed = {
         place.line

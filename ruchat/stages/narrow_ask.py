@@ -19,6 +19,7 @@ from ruchat.tools.patching import ApplyPatch
 
 SPARE_REPLY_TOKENS = 200
 GAP_TOKENS = 80
+LEFT_ALONE = Refusal(kind="unchanged", message="No step of the plan changed anything.")
 
 Answer = Candidate | Refusal | None  # None: the model has no further answer
 
@@ -104,40 +105,37 @@ async def write_definitions(
         tree, writer = last.tree, replace(writer, failures=earlier[-1].failures)
 
     result: Answer = None
-    before = after = ""  # the source of the first step's definition
     for step in plan.steps:
-        writer = replace(writer, step=step)
-        brief = await writer.brief(tree)
-        if rung == "repair" and len(plan.steps) > 1 and not brief.is_blamed:
-            continue
-        is_named = brief.symbol.short_name in context.goal or "call" in context.goal.lower()
-        if (
-            step.follows
-            and keeps_calls_valid(before, after, step.follows)
-            and (brief.symbol.is_test or not is_named)
-        ):
-            continue
-        reshaped = step.follows and parameters_of(before, step.follows) != parameters_of(after, step.follows)
-        if reshaped and speaker.technique.prefill and any(call_gaps(brief, step.follows)):
-            outcome = await _write_calls(writer, tree, brief)
-        else:
-            hidden = rung == "afresh" or brief.is_blank
-            opening = opening_for(brief, changes_signature=step.changes_signature, hidden=hidden)
-            outcome = await writer.write(
-                tree, brief, opening, "" if hidden and opening.header else opening.source
-            )
-        result = _joined(result, outcome)
+        outcome = await _write_step(replace(writer, step=step), tree, rung)
         if outcome is None or _ends_the_attempt(outcome):
             return outcome
+        result = _joined(result, outcome)
         tree = outcome.tree if isinstance(outcome, Candidate) else tree
-        if step.changes_signature:
-            before, after = brief.source, (await writer.brief(tree)).source
-    return result or Refusal(kind="exhausted", message="No step of the plan is to blame for the failure.")
+    return result
+
+
+async def _write_step(writer: Writer, tree: str, rung: Rung) -> Answer:
+    speaker, step, brief = writer.speaker, writer.step, await writer.brief(tree)
+    if rung == "repair" and len(writer.plan.steps) > 1 and not brief.is_blamed:
+        return LEFT_ALONE
+    if step.follows:
+        subject, goal = replace(writer, step=writer.plan.steps[0]), speaker.context.goal
+        before, after = [(await subject.brief(each)).source for each in (speaker.context.tree, tree)]
+        is_meant = not brief.symbol.is_test and (brief.symbol.short_name in goal or "call" in goal.lower())
+        if keeps_calls_valid(before, after, step.follows) and not is_meant:
+            return LEFT_ALONE
+        is_reshaped = parameters_of(before, step.follows) != parameters_of(after, step.follows)
+        # Handed a whole test that fails, a model makes it expect the wrong result.
+        if speaker.technique.prefill and (brief.symbol.is_test or (is_reshaped and rung != "repair")):
+            return await _write_calls(writer, tree, brief) if is_reshaped else LEFT_ALONE
+    hidden = rung == "afresh" or brief.is_blank
+    opening = opening_for(brief, changes_signature=step.changes_signature, hidden=hidden)
+    return await writer.write(tree, brief, opening, "" if hidden and opening.header else opening.source)
 
 
 async def _write_calls(writer: Writer, tree: str, brief: Briefing) -> Answer:
     """Only the arguments are asked for, one call after the other."""
-    result: Answer = None
+    result: Answer = LEFT_ALONE
     number = 0
     while gaps := list(call_gaps(brief, writer.step.follows))[number:]:
         outcome = await writer.write(tree, brief, gaps[0], opening_for(brief).source)

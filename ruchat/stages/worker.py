@@ -34,14 +34,14 @@ async def worker(context: Context, step: Step) -> Outcome:
         return _proposal(context, "a change that needs no model", MECHANICAL, outcome)
 
     earlier = [attempt for attempt in context.since_progress if attempt.subject == plan.label]
-    rung, sample = next_rung(context, speaker.technique, plan, earlier)
+    rung, sample = next_rung(speaker, plan, earlier)
     try:
         if rung in WIDE:
             answer = await write_files(speaker, plan, scope, sample, with_tools=rung == "explore")
         elif rung == "nudge":
             answer = await _nudge(context, step, scope)
         elif rung == "lines":
-            answer = await write_lines(speaker, plan, scope)
+            answer = await write_lines(speaker, plan, scope, sample)
         else:
             answer = await write_definitions(speaker, plan, scope, sample, rung, earlier)
     except PromptTooLargeError as error:

@@ -39,7 +39,7 @@ class Briefing(Frozen):
     tests: tuple[FailingTest, ...]
     declaration: str = ""  # how a definition that does not exist yet starts
     is_blank: bool = False  # a stub whose body says nothing worth reading
-    is_blamed: bool = False  # a failure reaches it
+    is_blamed: bool = False  # by one of the failures
 
 
 class BriefDefinition(Tool[Briefing]):
@@ -61,13 +61,19 @@ class BriefDefinition(Tool[Briefing]):
             tests=_failing_tests(bench, reaching or self.failures),
             declaration=declaration(index, symbol, bench.spec.goal) if symbol.end < symbol.start else "",
             is_blank=bool(body) and len(body.split()) <= PLACEHOLDER_WORDS and is_stub(index, symbol),
-            is_blamed=bool(reaching),
+            is_blamed=any(_blames(failure, symbol) for failure in reaching),
         )
 
     def _as_it_is_now(self, bench: Workbench) -> Symbol:
         """Earlier edits move lines."""
         same = [each for each in bench.index.symbols(self.symbol.path) if each.name == self.symbol.name]
         return min(same, key=lambda each: abs(each.start - self.symbol.start), default=self.symbol)
+
+
+def _blames(reaching: Failure, symbol: Symbol) -> bool:
+    """A compiler says where it is unhappy. A test blames all that it reaches."""
+    lines = [place.line for place in reaching.locations if place.path == symbol.path]
+    return reaching.kind != "load" or any(symbol.start <= line <= symbol.end for line in lines)
 
 
 class FileView(Frozen):

@@ -58,8 +58,8 @@ def test_a_model_that_cannot_continue_a_prefill_is_asked_without_one(calc):
 
 def test_attempts_differ_in_kind(calc):
     replies = [f"\n    return {value}\n```" for value in ("a - b", "a.plus(b)", "a ** b", "a + b")]
-    ladder = ["rewrite", "afresh", "repair", "repair", "sample"]
-    run, (rewrite, afresh, repair, sample) = run_with(calc, *replies, technique={"ladder": ladder})
+    technique = {"ladder": ["rewrite", "afresh", "repair", "sample"], "learns_from_tests": True}
+    run, (rewrite, afresh, repair, sample) = run_with(calc, *replies, technique=technique)
 
     assert "a - b" in prompt(rewrite) and "a - b" not in prompt(afresh)
     assert "a.plus(b)" in prompt(repair) and "has no attribute" in prompt(repair)
@@ -126,3 +126,19 @@ def test_an_optional_parameter_leaves_the_calls_alone(calc):
     run, requests = run_with(calc, reply, goal="Add an optional `factor` parameter to double")
 
     assert run.result.files == ("calc.py",) and len(requests) == 1
+
+
+def test_a_test_that_a_new_signature_breaks_is_never_handed_to_the_model_whole(calc):
+    replies = [f"a, factor={n}):\n    return a * factor\n```" for n in (3, 2)]
+    technique = {"ladder": ["rewrite", "repair"], "learns_from_tests": True}
+    run, requests = run_with(calc, *replies, goal="Add a `factor` parameter to double", technique=technique)
+
+    assert run.result.files == ("calc.py",) and {prefill(each) for each in requests} == {"def double("}
+
+
+def test_a_method_is_shown_what_fills_the_collection_that_it_reads(calc):
+    box = "class Box:\n    def put(self, n):\n        self.rows.append({'qty': n})\n\n"
+    write(calc, {"box.py": box + "    def size(self):\n        return len(self.rows)\n"})
+    _, requests = run_with(calc, "\n        return 0\n```", goal="Box.size should add up the amounts")
+
+    assert "{'qty': n}" in prompt(requests[0])
