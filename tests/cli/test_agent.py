@@ -190,7 +190,7 @@ def test_an_interrupt_leaves_no_child_and_no_change(calc, number):
 def test_a_run_whose_backend_went_away_can_be_resumed(calc):
     replies = ["\n    return 0\n```", *[{"error": "gone", "status": 503}] * 6, "\n    return a + b\n```"]
     with FakeOllama(lambda request: replies.pop(0)) as server:
-        env = {"OLLAMA_HOST": server.url}
+        env = {"OLLAMA_HOST": server.url, "RUCHAT_TECHNIQUE__LADDER": '["sample"]'}
         stopped = cli(calc, "agent", GOAL, "--team", "solo", env=env)
         resumed = cli(calc, "runs", "resume", "--json", env=env)
 

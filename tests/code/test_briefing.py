@@ -8,6 +8,7 @@ def test_a_method_needs_its_fields_constants_callees_and_imports_and_no_more(ind
     index = index_of(PYTHON)
     assert needs(index, index.find("Cart.total")[0]) == [
         "class Cart:\n    def __init__(self):\n        self.items = []",
+        "    def add(self, price):\n        self.items.append(price)",
         "RATE = 1.2",
         'def rounded(amount):\n    """To whole cents."""',
         "from . import money",

@@ -25,7 +25,16 @@ def test_add():
 def test_double():
     assert double(4) == 8
 """
-PROJECT = {"calc.py": CALC, "test_calc.py": TESTS, "other.py": "def greet():\n    return 'hi'\n"}
+# The plugins that this suite needs would double the time of each of the project's test runs.
+LEAN_PYTEST = "[pytest]\naddopts = " + " ".join(
+    f"-p no:{name}" for name in ("hypothesispytest", "anyio", "respx", "xdist", "xdist.looponfail")
+)
+PROJECT = {
+    "calc.py": CALC,
+    "test_calc.py": TESTS,
+    "other.py": "def greet():\n    return 'hi'\n",
+    "pytest.ini": LEAN_PYTEST,
+}
 
 
 def edit(path, old, new):
