@@ -1,5 +1,6 @@
 """Bringing a run's change into the checkout, taking it out again, and tidying up."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -41,7 +42,13 @@ def move_change(repo: Path, reference: str, move: Move) -> tuple[str, Applied]:
 
 
 def collect_garbage(repo: Path) -> list[Path]:
-    return collect_worktrees(Repository.discover(repo), cache_dir())
+    """Also lets git drop the trees of finished runs, which hold copies of uncommitted work."""
+    with History.open(repo) as history:
+        repository = history.repository
+        for entry in history.newest(sys.maxsize):
+            if entry.result.run and entry.result.status in ("committed", "answered", "failed"):
+                repository.forget(entry.result.run)
+    return collect_worktrees(repository, cache_dir())
 
 
 def _commit_of(context: Context) -> str:

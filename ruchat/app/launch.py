@@ -67,6 +67,8 @@ async def run(order: Order, observer: Observer | None = None) -> Result:
             checks=settings.check_settings(),
             files=files,
             tests=tuple(order.tests),
+            profile=order.profile,
+            apply=order.apply,
             replies=replies,
             imputations=sequence.context_imputations if sequence else Imputations(),
         )
@@ -76,15 +78,12 @@ async def run(order: Order, observer: Observer | None = None) -> Result:
         )
         warnings = [Noted(key=text, level="warning", text=text) for text in spec.snapshot.warnings]
         await _work(repository, settings, recorder, model, RunStarted(spec=spec), *warnings)
-        if order.apply and recorder.context.delivery:
-            _apply(repository, recorder)
         return result_of(recorder.context)
 
 
 async def resume(repo: Path, reference: str, observer: Observer | None = None) -> Result:
     """Goes on with an interrupted run. No recorded model call is repeated."""
     repository = Repository.discover(repo)
-    settings = load_settings(repository.root)
     async with AsyncExitStack() as stack:
         journal = stack.enter_context(Journal.open(repository.state_dir))
         run_id = journal.resolve(reference)
@@ -92,7 +91,7 @@ async def resume(repo: Path, reference: str, observer: Observer | None = None) -
         context = History(repository, journal).recorded(run_id)
         if context.status not in ("running", "interrupted", "error"):
             return result_of(context)
-        spec = context.spec
+        spec, settings = context.spec, load_settings(repository.root, context.spec.profile)
         model: ChatModel = ScriptedModel(spec.replies or {}, context.answers)
         if spec.replies is None:
             roles = {name: Role(model=actor.profile.model) for name, actor in spec.actors.items()}
@@ -126,6 +125,8 @@ async def _work(
         repository.keep(spec.id, spec.snapshot.tree)
         recorder.record(*opening)
         await drive(recorder, STAGES, model, bench)
+    if spec.apply and recorder.context.delivery:
+        _apply(repository, recorder)
 
 
 def _apply(repository: Repository, recorder: Recorder) -> None:

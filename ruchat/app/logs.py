@@ -21,6 +21,9 @@ _BULKY = {
     "rules",
     "documents",
     "targets",
+    "judgement",
+    "output",
+    "summary",
 }
 
 

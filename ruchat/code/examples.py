@@ -2,7 +2,7 @@
 
 import builtins
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ruchat.code.catalog import in_tests
 from ruchat.code.index import CodeIndex
@@ -27,13 +27,16 @@ _CORRECTS = re.compile(
 _SCALAR = re.compile(
     r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|-?\d+(?:\.\d+)?|True|False|None|true|false|null"""
 )
-_ENDS = re.compile(r"`|\s*$|[.,;)](?:\s|$)|\n| (?:and|but|instead|rather|because|since|not|when it|\()")
+_ENDS = re.compile(r"`|\s*$|[.,;)](?:\s|$)|\n| (?:and|but|instead|rather|because|since|not|\()")
+_CONDITION = re.compile(
+    r"(?i)(?:\b(?:if|when|whenever|unless|until|while|once|after|sometimes|never|not|assum\w+)|n't)\b[^.,;:\n]*$"
+)
 _WORDS = frozenset({"new", "true", "false", "null", "undefined"})
 
 
-def examples_in(index: CodeIndex, goal: str) -> list[Example]:
+def examples_in(index: CodeIndex, goal: str, within: Sequence[str] = ()) -> list[Example]:
     """A statement may describe the bug instead of the wish. It then holds already, which a run will show."""
-    missing = {symbol.name: symbol for symbol in missing_definitions(index, goal, ())}
+    missing = {symbol.name: symbol for symbol in missing_definitions(index, goal, (), within)}
     found = []
     for call, expected in _statements(goal):
         call = _without_module_names(index, call, missing)
@@ -62,11 +65,15 @@ def _statements(goal: str) -> Iterator[tuple[str, str]]:
         said = _literal_end(goal, verb.end()) if verb else None
         if verb is None or said is None:
             continue
+        is_demand = re.search("should|must|will|to ", verb[0])
+        if not is_demand and _CONDITION.search(goal, max(start.start() - 80, 0), start.start()):
+            continue
         expected = verb.end(), said
         if correction := _CORRECTS.match(goal, said):
             # "should give 3 instead of 2" has the wish first; "gives 2 instead of 3" has it last.
-            if not re.search("should|must|will|to ", verb[0]):
-                expected = correction.end(), _literal_end(goal, correction.end()) or correction.end()
+            if not is_demand:
+                wish = _literal_end(goal, correction.end())
+                expected = correction.end(), wish if wish and _ENDS.match(goal, wish) else correction.end()
         elif not _ENDS.match(goal, said):
             continue
         if text := goal[slice(*expected)]:

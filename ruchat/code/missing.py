@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ruchat.code.catalog import in_tests, window
 from ruchat.code.goal import KINDS, Goal, Mention, read_goal
@@ -46,9 +47,12 @@ _SOMETHING_ELSE_BEFORE = re.compile(
 _ADJECTIVES = re.compile(r"new|helper|public|private|static|small|simple|utility|missing|async|pure|another")
 
 
-def missing_definitions(index: CodeIndex, goal: str, failures: Sequence[Failure]) -> list[Symbol]:
+def missing_definitions(
+    index: CodeIndex, goal: str, failures: Sequence[Failure], within: Sequence[str] = ()
+) -> list[Symbol]:
     """Each with `start` the line to insert it at, and `end` one less."""
     asked = read_goal(index, goal)
+    asked = replace(asked, files=tuple(within), new_files=()) if within else asked
     found: dict[str, Symbol] = {}
     for failure in failures[:_MAX_FAILURES]:
         for symbol in wanted_by(index, asked, failure):
@@ -57,7 +61,7 @@ def missing_definitions(index: CodeIndex, goal: str, failures: Sequence[Failure]
     for mention in filter(is_request, asked.mentions):
         if mention.name.rpartition(".")[2] not in used and (placed := _place_request(index, asked, mention)):
             found.setdefault(placed.label, placed)
-    return list(found.values())
+    return [symbol for symbol in found.values() if not within or symbol.path in within]
 
 
 def is_request(mention: Mention) -> bool:

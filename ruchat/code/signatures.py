@@ -22,6 +22,7 @@ _STARTS = {
 _PARAMETER = re.compile(
     r"(?:[&*.]*|mut |&mut )(?!(?:[Tt]rue|[Ff]alse|None|null)\b)[a-z_]\w*(?:$|\??[ :=])|[*/]$"
 )
+_UNUSUAL = re.compile(r"(?i)\b(?:async|static|class ?method|property|getter|generic)")
 _TYPE = r"[&*]?(?:\[\])?(?:[\w.:]+(?:<[^\n]*?>+|\[[^\n]*?\]+\w*)?|\([^()\n]*\))(?: \| \w+)*"
 _RESULTS = {
     "python": rf" ?(-> ?{_TYPE})",
@@ -34,7 +35,8 @@ _RESULTS = {
 def declaration(index: CodeIndex, symbol: Symbol, goal: str) -> str:
     """How a definition that does not exist yet starts, as far as that is certain."""
     language = index.syntax.language(symbol.path) or ""
-    start = "" if symbol.kind == "class" else _STARTS.get((language, symbol.kind == "method"), "")
+    is_plain = symbol.kind != "class" and not _UNUSUAL.search(goal)
+    start = _STARTS.get((language, symbol.kind == "method"), "") if is_plain else ""
     start = start.format(name=symbol.short_name, receiver=_receiver(index, symbol))
     spelt = _spelt_out(goal, symbol.short_name) if start else None
     if spelt is None:
@@ -48,6 +50,8 @@ def declaration(index: CodeIndex, symbol: Symbol, goal: str) -> str:
         if not is_typed or lacks_self:
             return start
     found = re.match(_RESULTS.get(language, "(?!)"), rest)
+    if not found and not parameters:  # `name()` is just how people write a function's name
+        return start
     result = "" if not found else " " * (language != "typescript") + found[1].rstrip(".:")
     ending = ":" if language == "python" else " {" if result or language == "javascript" else ""
     return f"{start}{', '.join(parameters)}){result}{ending}"

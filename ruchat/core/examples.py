@@ -4,6 +4,7 @@ from typing import Literal
 
 from ruchat.core.data import Frozen
 
+EXAMPLE = "example: "  # starts the name of its check, and the id of its failure
 Language = Literal["python", "javascript"]
 
 
@@ -16,4 +17,4 @@ class Example(Frozen):
 
     @property
     def name(self) -> str:
-        return f"example: {self.call} gives {self.expected}"
+        return f"{EXAMPLE}{self.call} gives {self.expected}"

@@ -38,5 +38,7 @@ class RunSpec(Frozen):
     checks: CheckSettings = CheckSettings()
     files: tuple[str, ...] = ()
     tests: tuple[str, ...] = ()
+    profile: str | None = None  # of the settings; a host or a sandbox is never stored
+    apply: bool = False
     replies: dict[str, tuple[str, ...]] | None = None
     imputations: Imputations = Imputations()

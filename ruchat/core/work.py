@@ -50,6 +50,12 @@ class Candidate(Frozen):
     symbols: tuple[str, ...] = ()  # labels of the definitions that this attempt changed
     altered_tests: tuple[str, ...] = ()
 
+    def built_on(self, base: "Candidate") -> "Candidate":
+        keys = ("symbols", "altered_tests")
+        return self.model_copy(
+            update={key: tuple(dict.fromkeys(getattr(base, key) + getattr(self, key))) for key in keys}
+        )
+
 
 class Review(Frozen):
     critic: str

@@ -17,12 +17,14 @@ _CONFIGURE = r"configure|set ?up|set|switch|enable|register|use"
 _CLAUSE_END = re.compile(
     r"[.;!?](?:\s|$)|\n\n|\b(?:so|to|until|that|which|because|when|if|but|without|from|in|into"
     r"|with|for|make|makes"
-    r"|fix|keep|then|causing|breaking|failing the)\b"
+    r"|fix|keep|keeping|leave|leaving|while|then|causing|breaking|failing the)\b"
     rf"|(?:\band|,) (?:also )?(?:{_EDIT}|{_ADD}|run|check|ensure|verify|get)"
     r"(?= (?:the|a|an|all|its|their|tests?)\b)"
 )
 _NEGATION = re.compile(r"(?:\bnot|n[o'\u2019]t|\bnever|\bwithout|\bno|\bavoid|instead of)\b[\w ,]{0,30}$")
-_TESTS = r"(?:\b|_)(?:tests?|specs?|assertions?|expectations?|snapshots?)(?:\b|_)(?! (?:fail|error|pass))"
+_TESTS = (
+    r"(?:\b|_)(?:tests?|specs?|assertions?|expectations?|snapshots?)(?:\b|_)(?! (?:fail|error|pass|green))"
+)
 _FAULTY_TESTS = re.compile(
     r"\b(?:tests?|test_\w+|assertions?|expectations?)(?: itself)? (?:is|are) (?:wrong"
     r"|incorrect|outdated|obsolete|stale)"
@@ -44,6 +46,9 @@ _COSMETIC = re.compile(
     r"|blank lines?|newline|line (?:length|endings?)|long lines?|style|lint\w*|pep ?8|noqa"
     r"|licen[sc]e|copyright"
     r"|todos?|ruff|flake8|prettier|gofmt|rustfmt|mypy|eslint|tidy)\b"
+)
+_BEHAVIOUR = re.compile(
+    r"\b(?:ignore|skipped|skip|handle|crash|accept|allow|support|treat|implement|fill in)(?:e?[sd])?\b"
 )
 _SUITE = r"(?:\b|_|py)tests?(?:\b|_)|\b(?:specs?|suite|ci|checks?|jest)\b"
 _VERDICT = r"\b(?:pass\w*|green|fail\w*|red|fix)\b"
@@ -79,7 +84,9 @@ class Permissions:
 
     @property
     def is_cosmetic(self) -> bool:
-        return any(not self._is_negated(found.start()) for found in _COSMETIC.finditer(self._lowered))
+        """ "Make parse ignore comments" speaks of comments as data."""
+        is_asked_for = _COSMETIC.search(self._objects(f"{_ADD}|{_EDIT}|improve|reword|remove")) is not None
+        return self._says(_COSMETIC) and (is_asked_for or not self._says(_BEHAVIOUR))
 
     @property
     def is_repair(self) -> bool:
@@ -93,29 +100,31 @@ class Permissions:
     def adds_tests(self) -> bool:
         return bool(re.search(_TESTS, self._objects(_ADD)))
 
-    @property
-    def removes_tests(self) -> bool:
-        return bool(re.search(_TESTS, self._objects(f"{_REMOVE}|{_SKIP}|rewrite|refactor|parametri[sz]e")))
+    def removes_test(self, source: str) -> bool:
+        """Where the goal names tests, only those may go."""
+        objects = self._objects(f"{_REMOVE}|{_SKIP}|rewrite|refactor|parametri[sz]e")
+        named = re.findall(r"\btest_\w+\b(?!\.\w)", objects)
+        is_meant = not named or any(mentions(source.lower(), name) for name in named)
+        return is_meant and bool(re.search(_TESTS, objects))
 
     @property
     def edits_tests(self) -> bool:
-        asked = re.search(_TESTS, self._objects(_EDIT)) or _FAULTY_TESTS.search(self._lowered)
-        return bool(asked) or self.removes_tests
+        return bool(re.search(_TESTS, self._objects(_EDIT)) or _FAULTY_TESTS.search(self._lowered))
 
     def configures(self, path: str) -> bool:
         objects = self._objects(f"{_REMOVE}|{_EDIT}|{_ADD}|{_CONFIGURE}|fix")
         about_runner = re.search(_RUNNER + r"(?! fail)", objects) and not re.search(r"\bfail", objects)
-        in_place = (
-            self.names(basename(path)) and objects and re.search(_RUNNER + r"|\btests?\b", self._lowered)
-        )
-        dedicated = self.names(basename(path)) and not re.search(
-            r"(?i)package|pyproject|cargo|make|setup", path
-        )
+        is_named = self._says(re.compile(rf"(?<!\w){re.escape(basename(path).lower())}(?!\w)"))
+        in_place = is_named and objects and re.search(_RUNNER + r"|\btests?\b", self._lowered)
+        dedicated = is_named and not re.search(r"(?i)package|pyproject|cargo|make|setup", path)
         return bool(about_runner or dedicated or (in_place and not self.wants_green))
 
     @cached_property
     def _lowered(self) -> str:
         return self.text.lower()
+
+    def _says(self, pattern: re.Pattern[str]) -> bool:
+        return any(not self._is_negated(found.start()) for found in pattern.finditer(self._lowered))
 
     def _is_negated(self, position: int) -> bool:
         return _NEGATION.search(self._lowered[max(position - 45, 0) : position]) is not None

@@ -10,6 +10,7 @@ from ruchat.core.symbols import Symbol, Syntax
 from ruchat.edits.document import lines_of, text_of
 from ruchat.edits.draft import Change
 from ruchat.edits.outline import COMMENT
+from ruchat.edits.paths import basename
 from ruchat.edits.permissions import Permissions, mentions
 from ruchat.edits.refusal import RefusedError, excerpt
 
@@ -38,6 +39,7 @@ _VACUOUS = re.compile(
 _CHECKER = re.compile(r"(?i)assert|expect|raises|approx|^to[A-Z]|equal|^ok$|^(not|is|in|or|and|if)$")
 _TOKEN = re.compile(r"\"(?:\\.|[^\"\\])*\"|'(?:\\.|[^'\\])*'|[\w.]+|[=!<>]=+|\S")
 _EXACT = re.compile(r"==|[eE]qual\b|Equals\b|_eq!|_EQ\b|\.toBe\(|\bis (?!not)")
+_EXAMPLE = re.compile(r"(?m)^[ \t]*(//[/!].*\bassert.*|>>> .*\n.*)")
 _CONSTANTS = ("True", "False", "None", "true", "false", "null", "nil", "undefined")
 
 
@@ -61,6 +63,8 @@ def altered_tests(changes: Sequence[Change], goal: Permissions, syntax: Syntax) 
     ]
     altered: list[str] = []
     for change, (old, new) in suites.items():
+        if _changes_the_setting(change, syntax):
+            altered.append(change.path)
         if change.created:
             continue
         for name, before in old.tests.items():
@@ -77,6 +81,20 @@ def altered_tests(changes: Sequence[Change], goal: Permissions, syntax: Syntax) 
             if _lost(old.rest, new.rest) or _is_shadowed(change, old, new):
                 altered.append(change.path)
     return tuple(dict.fromkeys(altered))
+
+
+def _changes_the_setting(change: Change, syntax: Syntax) -> bool:
+    """Whether tests that read as before may now run other code, or examples expect something else."""
+    if change.created:
+        return basename(change.path) == "conftest.py"
+    if _lost(_EXAMPLE.findall(change.old), _EXAMPLE.findall(change.new)):
+        return True
+    if not is_test_path(change.path):
+        return False
+    old, new = (
+        " ".join(each.text for each in syntax.imports(change.path, text)) for text in (change.old, change.new)
+    )
+    return bool(set(re.findall(r"\w+", old)) - set(re.findall(r"\w+", new)))
 
 
 def _refusal(what: str, lines: Sequence[str]) -> RefusedError:
@@ -148,9 +166,9 @@ def _fault(
     bends_to_code: bool,
     in_test: bool = True,
 ) -> str | None:
-    if before == after or goal.removes_tests:
-        return None
     old, new = text_of(before), text_of(after or [])
+    if before == after or goal.removes_test(old):
+        return None
     tests_what_goes = any(
         goal.removes(name) for name in set(re.findall(r"(\w{3,})\(", old)) if not mentions(new, name)
     )
@@ -169,6 +187,8 @@ def _fault(
         return "loosens an assertion of"
     if bends_to_code and _expectations(before) - _expectations(after):
         return "changes what is expected by"
+    if goal.wants_green and _literals(was) - _literals(now):
+        return "changes the input of"
     return None
 
 
@@ -178,6 +198,11 @@ def _grows(pattern: re.Pattern[str], old: str, new: str) -> bool:
 
 def _checks(statements: Sequence[str]) -> list[str]:
     return [statement for statement in statements if _ASSERTION.search(statement)]
+
+
+def _literals(statements: Sequence[str]) -> Counter[str]:
+    tokens = _TOKEN.findall(" ".join(statements))
+    return Counter(token.replace("'", '"') for token in tokens if token[0] in "'\"0123456789")
 
 
 def _expectations(statements: Sequence[str]) -> Counter[tuple[str, ...]]:

@@ -71,7 +71,7 @@ async def _ask(speaker: Speaker, places: Places, draft: Plan | None) -> Plan | N
     schema["required"] = ["summary", "steps"]
     schema["$defs"]["WrittenStep"]["required"] = list(WrittenStep.model_fields)
     reply = await ask(speaker, Prompt("architect", required, optional), PLAN_TOKENS, json_schema=schema)
-    if reply is None:
+    if reply is None or reply.cut_off:
         return None
     if written := read_json(reply, WrittenPlan):
         steps = await step.call(ResolveSteps(steps=written.steps[: context.spec.patch_limits.files * 2]))

@@ -69,7 +69,7 @@ def _panel(context: Context, step: Step) -> dict[str, tuple[str, Critic]]:
     for role, (name, critic) in everyone.items():
         speaker = Speaker(context, step, role)
         advisers = sum(not seated.blocking for _, seated in panel.values())
-        if speaker.asks(when=critic.blocking or advisers < speaker.technique.advisory_critics):
+        if critic.blocking or speaker.asks(when=advisers < speaker.technique.advisory_critics):
             panel[role] = name, critic
     return panel
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ruchat.core.context import Context
+from ruchat.core.examples import EXAMPLE
 from ruchat.core.profile import Rung
 from ruchat.core.symbols import Symbol
 from ruchat.core.work import Attempt, Plan
@@ -32,7 +33,9 @@ def _applies(rung: Rung, speaker: Speaker, plan: Plan, earlier: Sequence[Attempt
     written = _written_subject(context, plan)
     match rung:
         case "nudge":
-            runs = bool(context.open_failures) and all(each.kind != "load" for each in context.open_failures)
+            # One example is too easy to satisfy by chance.
+            tests = [each for each in context.open_failures if not each.id.startswith(EXAMPLE)]
+            runs = tests and all(each.kind != "load" for each in tests)
             return bool(written and runs) and all(each.method != rung for each in context.since_progress)
         case "lines":
             return bool(written and context.open_failures) and technique.prefill

@@ -28,4 +28,4 @@ async def librarian(context: Context, step: Step) -> Outcome:
 
 async def _condense(speaker: Speaker, text: str, tokens: int) -> str:
     reply = await ask(speaker, Prompt("librarian", {"words": tokens // 2}, {"text": text}), max(tokens, 1))
-    return reply.text.strip() if reply and reply.text.strip() else text
+    return reply.text.strip() if reply and reply.text.strip() and not reply.cut_off else text

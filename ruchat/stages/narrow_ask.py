@@ -100,8 +100,8 @@ async def write_definitions(
     writer = Writer(
         speaker, plan, scope, plan.steps[0], context.open_failures, sample, "".join(turned_down[-1:])
     )
-    tree = context.tree
-    if rung == "repair" and (last := earlier[-1].candidate):
+    tree, last = context.tree, earlier[-1].candidate if rung == "repair" else None
+    if last:
         tree, writer = last.tree, replace(writer, failures=earlier[-1].failures)
 
     result: Answer = None
@@ -111,7 +111,7 @@ async def write_definitions(
             return outcome
         result = _joined(result, outcome)
         tree = outcome.tree if isinstance(outcome, Candidate) else tree
-    return result
+    return result.built_on(last) if last and isinstance(result, Candidate) else result
 
 
 async def _write_step(writer: Writer, tree: str, rung: Rung) -> Answer:
@@ -129,7 +129,9 @@ async def _write_step(writer: Writer, tree: str, rung: Rung) -> Answer:
         if speaker.technique.prefill and (brief.symbol.is_test or (is_reshaped and rung != "repair")):
             return await _write_calls(writer, tree, brief) if is_reshaped else LEFT_ALONE
     hidden = rung == "afresh" or brief.is_blank
-    opening = opening_for(brief, changes_signature=step.changes_signature, hidden=hidden)
+    opening = opening_for(
+        brief, changes_signature=step.changes_signature, hidden=hidden, is_prefilled=speaker.technique.prefill
+    )
     return await writer.write(tree, brief, opening, "" if hidden and opening.header else opening.source)
 
 
@@ -159,6 +161,4 @@ def _joined(so_far: Answer, outcome: Answer) -> Answer:
         return outcome
     if not isinstance(outcome, Candidate):
         return so_far
-    return outcome.model_copy(
-        update={key: getattr(so_far, key) + getattr(outcome, key) for key in ("symbols", "altered_tests")}
-    )
+    return outcome.built_on(so_far)

@@ -58,14 +58,17 @@ def closed_fence(language: str, code: str) -> str:
     return f"`{FENCE}{language}\n{code.rstrip()}\n`{FENCE}\n"
 
 
-def opening_for(brief: Briefing, *, changes_signature: bool = False, hidden: bool = False) -> Opening:
+def opening_for(
+    brief: Briefing, *, changes_signature: bool = False, hidden: bool = False, is_prefilled: bool = True
+) -> Opening:
     symbol, language = brief.symbol, brief.language
     if not brief.source:
         start = brief.declaration
         return Opening(language, "", "", start, start, _indent(start) if start else None)
     if symbol.kind not in ("function", "method") or brief.header in ("", brief.source):
         return Opening(language, brief.source, "", "", "", None)
-    header = abridged(brief.header, whole=hidden)
+    # Documentation that the model writes out again would stay as short as it was shown.
+    header = abridged(brief.header, whole=hidden) if is_prefilled and not changes_signature else brief.header
     source = header + brief.source.removeprefix(brief.header)
     if changes_signature and (
         found := re.search(rf"(?m)^(?!\s*[/*#@]).*?\b{re.escape(symbol.short_name)}\(", header)

@@ -20,5 +20,5 @@ async def summarizer(context: Context, step: Step) -> Outcome:
         return Outcome()
     allowed = max(limits.history_tokens // 2, 32)
     reply = await ask(speaker, Prompt("summarizer", {"words": allowed // 2}, {"history": history}), allowed)
-    summary = reply.text.strip() if reply else ""
+    summary = reply.text.strip() if reply and not reply.cut_off else ""
     return Outcome("done", (Summarized(summary=summary or speaker.shorten(history, allowed)),))

@@ -35,7 +35,7 @@ async def write_files(
     if last and isinstance(outcome, Refusal) and outcome.kind == "no_match":
         # Shown its last diff, a model may edit that result although it was rolled back.
         on_top = await speaker.step.call(patch, last.tree)
-        return on_top if isinstance(on_top, Candidate) else outcome
+        return on_top.built_on(last) if isinstance(on_top, Candidate) else outcome
     return outcome
 
 

@@ -89,6 +89,5 @@ def _proposal(context: Context, subject: str, method: str, outcome: Candidate | 
         if twin:
             outcome = Refusal(kind="repeated", message=f"That change was already tried. {twin.complaint}")
         elif context.progress and (kept := context.progress.candidate):
-            altered = tuple(dict.fromkeys(kept.altered_tests + outcome.altered_tests))
-            outcome = outcome.model_copy(update={"altered_tests": altered})
+            outcome = outcome.built_on(kept.model_copy(update={"symbols": ()}))
     return Outcome("done", (Proposed(subject=subject, method=method, outcome=outcome),))

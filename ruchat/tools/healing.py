@@ -32,7 +32,9 @@ _ARGUMENT_SYNONYMS = {
     "count": ("n", "limit", "max"),
     "diff": ("patch", "edit", "edits", "input"),
 }
-_EDIT_MARKS = re.compile(r"^(<{5,} ?SEARCH|@@ |```(?!json|tool_call)\w)", re.MULTILINE)
+_EDIT_MARKS = re.compile(
+    r"^(<{5,} ?SEARCH|@@ |```(?!json|tool_call)\w|[#*` ]*[\w/-][\w./-]*\.\w+[*`: ]*\n+```)", re.MULTILINE
+)
 
 
 @dataclass(frozen=True)

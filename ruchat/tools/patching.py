@@ -4,13 +4,15 @@ from typing import ClassVar
 
 from pydantic.json_schema import SkipJsonSchema
 
-from ruchat.code.mechanical.change import completions, mechanical_change, undefined_names
+from ruchat.code.mechanical.change import completions, mechanical_change
+from ruchat.code.undefined import undefined_names
 from ruchat.core.checks import Failure
 from ruchat.core.errors import ForbiddenPathError
 from ruchat.core.patches import Refusal, Scope
 from ruchat.core.text import split_lines
 from ruchat.core.work import Candidate
 from ruchat.edits.patch import Patch, build_patch, rewrite
+from ruchat.edits.permissions import mentions
 from ruchat.tools.tool import Call, Tool
 from ruchat.tools.workbench import Workbench
 
@@ -77,12 +79,16 @@ def write_candidate(
     if complete and (texts := completions(bench.index, old_texts)):
         completed = rewrite(texts, bench.worktree, scope, bench.syntax)
         tree = tree if isinstance(completed, Refusal) else bench.worktree.write(completed.changes)
-    for path, old_text in old_texts.items() if complete else ():
-        if names := [name for name in undefined_names(bench.index, path, old_text) if name not in scope.goal]:
+    for path in (path for path in old_texts if complete and path.endswith(".py")):
+        undefined = undefined_names(old_texts[path], bench.text(path) or "")
+        if names := [name for name in undefined if not mentions(scope.goal, name)]:  # a later step may add it
             return Refusal(kind="undefined", message=f"{path} uses `{names[0]}`, which is not defined.")
     start = bench.spec.snapshot.tree
     if tree == start:
         return Refusal(kind="unchanged", message="The reply leaves the code as it was at the start.")
+    files = bench.repository.changed_files(start, tree)
+    if len(files) > scope.limits.files:
+        return Refusal(kind="too_large", message=f"The whole change may touch {scope.limits.files} files.")
     changed = [
         label
         for path, old_text in old_texts.items()
@@ -92,7 +98,7 @@ def write_candidate(
     return Candidate(
         tree=tree,
         diff=bench.repository.diff(start, tree),
-        files=bench.repository.changed_files(start, tree),
+        files=files,
         symbols=tuple(sorted(changed)),
         altered_tests=patch.altered_tests,
     )

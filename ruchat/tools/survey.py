@@ -1,5 +1,6 @@
 """Finding what fails and where to look, with no model."""
 
+import re
 from pathlib import PurePosixPath
 from typing import ClassVar
 
@@ -19,6 +20,7 @@ from ruchat.tools.workbench import Workbench
 from ruchat.workspace.checks.resolve import resolve_test
 
 CLEAR_LEAD = 1.5  # a suspect that scores this many times the next one leaves no real choice
+_UNWRITTEN = re.compile(r"(?i)implement|\b(?:fill|finish|stub|todo)")
 
 
 def is_obvious(suspects: tuple[Suspect, ...]) -> bool:
@@ -54,7 +56,10 @@ class FindTargets(Tool[Findings]):
         goal = read_goal(bench.index, bench.spec.goal)
         all_pass = {result.status for result in baseline.results} == {"passed"}
         return Findings(
-            already_met=all_pass and goal.about_failures and not goal.words,
+            already_met=all_pass
+            and goal.about_failures
+            and not goal.words
+            and not _UNWRITTEN.search(goal.text),
             targets=tuple(failure for failure in baseline.failures if failure.id in chosen),
             checks=tuple(result.name for result in baseline.results),
             passing=sum(len(result.passed) for result in baseline.results),
@@ -97,11 +102,11 @@ class Locate(Tool[Places]):
             )
         known = bench.worktree.blobs()
         named = [path for path in within or files_named_in(self.text, known) if _is_allowed(bench, path)]
-        missing = missing_definitions(bench.index, self.text, self.failures)
+        missing = missing_definitions(bench.index, self.text, self.failures, within)
         change = mechanical_change(bench.index, self.text, self.failures) if self.mechanical else {}
         return Places(
             suspects=suspects,
-            missing=tuple(symbol for symbol in missing if not within or symbol.path in within),
+            missing=tuple(missing),
             named_files=tuple(path for path in named if path in known),
             new_files=tuple(path for path in named if path not in known),
             reshaped=self._reshaped(bench, suspects),

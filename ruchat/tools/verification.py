@@ -33,6 +33,14 @@ class Judge(Tool[Judgement]):
             affected=affected,
             altered_tests=self.altered_tests,
         )
+        shared = [
+            path
+            for path in self.files
+            if path in self.altered_tests and not any(each.is_test for each in bench.index.symbols(path))
+        ]
+        if shared and judgement.evidence == "fixed":
+            warnings = (*judgement.warnings, f"The tests may owe their passing to the change in {shared[0]}.")
+            judgement = judgement.model_copy(update={"evidence": "unbroken", "warnings": warnings})
         if judgement.passed:
             bench.repository.keep(bench.spec.id, tree)
         return judgement

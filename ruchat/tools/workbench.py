@@ -58,7 +58,8 @@ class Workbench:
         if self._baseline is None:
             spec, tree = self.spec, self.worktree.tree
             self.worktree.restore(spec.snapshot.tree)
-            examples = examples_in(self.index, spec.goal) if spec.checks.examples and not spec.tests else []
+            is_wanted = spec.checks.examples and not spec.tests
+            examples = examples_in(self.index, spec.goal, spec.files) if is_wanted else []
             self._baseline = await self.checker.baseline(spec.snapshot.tree, examples)
             self.worktree.restore(tree)
         return self._baseline

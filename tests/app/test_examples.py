@@ -42,8 +42,8 @@ def test_what_is_not_a_wish_blocks_nothing(tmp_path, goal, settings):
 
 
 def test_an_example_may_call_a_function_that_is_still_to_be_written(tmp_path):
-    reply = "src/words/slugs.py\n```python\ndef halves(n):\n    return (n / 3, n / 2)\n```"
-    goal = "Add halves(n) to slugs.py; halves(1) -> [0.33, 0.5]"
-    run = run_agent(make_repo(tmp_path / "repo", PYTHON), {"Worker": [reply]}, goal=goal)
+    reply = "parts.py\n```python\nasync def halves(n):\n    return (n / 3, n > 0)\n```"
+    goal = "Add halves(n); halves(1) -> [0.33, true]"
+    run = run_agent(make_repo(tmp_path / "repo", PYTHON), {"Worker": [reply]}, goal=goal, files=["parts.py"])
 
     assert run.result.evidence == "fixed"

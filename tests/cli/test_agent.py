@@ -69,6 +69,7 @@ def test_the_apply_flag_from_a_subfolder(calc):
 
     assert json.loads(done.stdout)["applied"]["commit"] == git(calc, "rev-parse", "HEAD")
     assert len(json.loads(cli(calc, "runs", "gc", "--json").stdout)["removed"]) == 1
+    assert git(calc, "for-each-ref", "refs/ruchat/runs") == "" and "a + b" in cli(calc, "runs", "diff").stdout
 
 
 def test_a_failed_run_exits_1_and_cannot_be_applied(calc):
@@ -187,15 +188,18 @@ def test_an_interrupt_leaves_no_child_and_no_change(calc, number):
     assert git(calc, "status", "--porcelain") == git(calc, "branch", "--list", "ruchat/*") == ""
 
 
-def test_a_run_whose_backend_went_away_can_be_resumed(calc):
+def test_a_run_whose_backend_went_away_can_be_resumed(calc, private_user):
     replies = ["\n    return 0\n```", *[{"error": "gone", "status": 503}] * 6, "\n    return a + b\n```"]
     with FakeOllama(lambda request: replies.pop(0)) as server:
-        env = {"OLLAMA_HOST": server.url, "RUCHAT_TECHNIQUE__LADDER": '["sample"]'}
-        stopped = cli(calc, "agent", GOAL, "--team", "solo", env=env)
+        profile = f'[profiles.far]\nhost = "{server.url}"\ntechnique.ladder = ["sample"]\n'
+        write(private_user / "config", {"ruchat/config.toml": profile})
+        env = {"OLLAMA_HOST": "", "OLLAMA_SERVER": ""}
+        stopped = cli(calc, "agent", GOAL, "--team", "solo", "--profile", "far", "--apply", env=env)
         resumed = cli(calc, "runs", "resume", "--json", env=env)
 
     assert stopped.returncode == 4 and "ruchat runs resume" in stopped.stdout
     assert json.loads(resumed.stdout)["evidence"] == "fixed" and not replies
+    assert "a + b" in (calc / "calc.py").read_text()
 
 
 def test_the_demo_runs_the_real_agent(tmp_path):

@@ -23,6 +23,8 @@ FILES = {
         ("lib.f(pkg.g([1, 2])) is True", [("f(g([1, 2]))", "True")]),
         ("Box().size() should be 0", [("Box().size()", "0")]),
         ("shown({a: 1}) => {b: true}", [("shown({a: 1})", "{b: true}")]),
+        ("Skip the upload when f(1) returns True.", []),
+        ("f(1) returns 30 but should be 5 minutes", []),
         ("f(items) should return 0", []),
         ("f(list) should return 0", []),
         ("f(1) should return 2 rows", []),

@@ -12,6 +12,8 @@ from tests.support.repos import MemoryFiles
     ("path", "name", "goal", "start"),
     [
         ("a.py", "f", "add f", "def f("),
+        ("a.py", "f", "add an `f()` function that trims a string", "def f("),
+        ("a.py", "f", "add an async f(url)", ""),
         ("a.py", "f", "add f; f(3) gives 4", "def f("),
         ("a.py", "f", "add f(a, *, b=(1, 2)) -> list[int].", "def f(a, *, b=(1, 2)) -> list[int]:"),
         ("a.py", "Box.f", "add f(n) to Box", "    def f(self, n):"),

@@ -171,7 +171,11 @@ def test_dropping_a_definition_needs_a_goal_that_names_it():
     ],
 )
 def test_a_cosmetic_change_needs_a_cosmetic_goal(path, text, old, new):
-    for goal in ("fix add", "fix the date format in docker", "fix add without changing comments"):
+    for goal in (
+        "fix the date format in docker",
+        "fix add without changing comments",
+        "make it ignore comments",
+    ):
         assert refused(block(old, new), {path: text}, goal=goal).kind == "cosmetic"
     assert new in edited(block(old, new), text, path, goal="Improve the comments and formatting")
 

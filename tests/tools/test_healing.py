@@ -62,7 +62,7 @@ def test_a_call_in_the_content_is_found(text):
 
 
 @pytest.mark.parametrize(
-    "text", ['package.json\n```json\n{"name": "grep"}\n```', FIX + '{"tool": "grep"}', "{"]
+    "text", ['package.json\n```json\n{"tool": "grep"}\n```', FIX + '{"tool": "grep"}', "{"]
 )
 def test_an_edit_is_not_taken_for_a_call(text):
     assert calls_in(Reply(text=text)) == ()

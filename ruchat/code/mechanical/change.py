@@ -1,6 +1,5 @@
 """The changes that code alone can make, before a model is asked and after it has answered."""
 
-import builtins
 import posixpath
 import re
 from collections import defaultdict
@@ -55,15 +54,6 @@ def completions(index: CodeIndex, old_texts: Mapping[str, str]) -> dict[str, str
                 text = with_export(path, text, name)
         texts[path] = text
     return _changed(index, texts)
-
-
-def undefined_names(index: CodeIndex, path: str, old: str) -> list[str]:
-    """The names that an edit to Python brought in and nothing defines. No compiler would tell."""
-    if family_of(path) != "python" or index.syntax.problems(path, index.text(path)):
-        return []
-    new = Scopes(path, index.text(path)).unbound().keys() - Scopes(path, old).unbound().keys()
-    unknown = {name for name in new if not hasattr(builtins, name) and not name.startswith("_")}
-    return sorted(unknown - _maybe_globbed(index, path, unknown))
 
 
 def _changed(index: CodeIndex, texts: Mapping[str, str]) -> dict[str, str]:

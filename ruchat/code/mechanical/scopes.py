@@ -92,6 +92,10 @@ _MEMBER_TYPES = (
     "field_identifier",
     "statement_identifier",
 )
+_NOT_CODE = (
+    *("import_statement", "import_from_statement", "future_import_statement", "import_declaration"),
+    *("use_declaration", "attribute_item", "package_clause"),
+)
 _FUNCTIONS = ("function_declaration", "function_expression", "arrow_function", "method_definition")
 
 
@@ -156,8 +160,7 @@ class Scopes:
         return {name: uses for name, uses in found.items() if uses}
 
     def _is_variable(self, node: Node) -> bool:
-        importing = ("import_statement", "import_from_statement", "use_declaration", "attribute_item")
-        return self.is_plain(node) and not enclosing(node, *importing, "import_declaration", "package_clause")
+        return self.is_plain(node) and not enclosing(node, *_NOT_CODE)
 
     def _declarations(self, name: str) -> dict[Node, list[tuple[Node, int]]]:
         if name not in self._declared:

@@ -1,5 +1,6 @@
 """A goal's examples, run as checks."""
 
+import re
 import shlex
 
 from ruchat.core.checks import CheckResult
@@ -7,6 +8,9 @@ from ruchat.core.examples import Example
 from ruchat.workspace.checks.check import Check
 
 COMPLAINT = "example failed: "  # as the probes print it
+_STILL_TO_COME = re.compile(
+    "has no attribute|No module named|argument|not export|not a function|Cannot find module"
+)
 _PROGRAMS = {
     "python": '"${RUCHAT_PYTHON:-python3}" -m ruchat_probe.example',
     "javascript": 'node "$RUCHAT_PROBE/example.cjs"',
@@ -21,5 +25,6 @@ def check_for(example: Example) -> Check:
 
 def is_a_wish(example: Example, before: CheckResult) -> bool:
     """One that holds already may describe the bug, and one that cannot be run may be shorthand."""
-    is_runnable = example.is_new or f"{COMPLAINT}cannot run " not in before.output
+    _, is_stuck, why = before.output.partition(f"{COMPLAINT}cannot run ")
+    is_runnable = not is_stuck or (example.is_new and _STILL_TO_COME.search(why) is not None)
     return before.status == "failed" and is_runnable

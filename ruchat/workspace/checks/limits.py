@@ -18,6 +18,8 @@ def candidate_limits(check: Check, before: CheckResult, timeout: float | None) -
     if timeout:
         return first_limits(timeout)
     test = max(LEAST_TEST, SLOWDOWN * before.slowest)
+    if any(failure.kind == "hang" for failure in before.failures):
+        test = min(test, FIRST.test)  # given longer, a test that is only slow would count as fixed
     silence = max(FIRST.silence, SLOWDOWN * before.seconds)
     # Tests that have not run yet may take any time, and a build cache may have gone cold.
     if before.status == "broken" or any(

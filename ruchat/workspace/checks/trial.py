@@ -106,7 +106,8 @@ class Trial:
         regressed = {failure.id: failure for verdict in verdicts for failure in verdict.regressed}
         fixed = dict.fromkeys(id for verdict in verdicts for id in verdict.fixed if id not in remaining)
         evidence: Evidence = "unchecked"
-        if fixed and not remaining and not regressed:
+        counts = self._covered(changed) or any(id in self.targets for id in fixed)
+        if fixed and counts and not remaining and not regressed:
             evidence = "fixed"
         elif not regressed and self._covered(changed):
             evidence = "unbroken"

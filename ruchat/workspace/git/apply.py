@@ -1,5 +1,6 @@
 """Bringing a delivered change into the checkout, and taking it out again."""
 
+import os
 from collections.abc import Callable, Sequence
 
 from ruchat.core.errors import RuchatError, UsageError
@@ -80,6 +81,12 @@ def _carry(
         move = HeadMove(now.head, make_commit(now.head, tree), reason)
     # Last of all, since signing may have waited for a person who went on editing.
     if blocked := obstacles(git, changes):
+        is_sparse = git.lookup("config", "--type=bool", "core.sparseCheckout") == "true"
+        if is_sparse and not os.path.lexists(git.folder / blocked[0]):
+            raise RuchatError(
+                f"{blocked[0]} is outside your sparse checkout. Nothing was changed.",
+                "Bring its folder in with `git sparse-checkout add`, or merge the run's branch.",
+            )
         raise Conflict(blocked)
     land(git, changes, move)
     return Applied(

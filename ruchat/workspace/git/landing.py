@@ -1,6 +1,7 @@
 """Changing the user's checkout: all of the files, the index and HEAD, or nothing."""
 
 import os
+import secrets
 import shutil
 import signal
 import stat
@@ -46,21 +47,35 @@ def _occupants(root: Path, path: str) -> set[str]:
 
 def land(git: Git, changes: Changes, move: HeadMove | None) -> None:
     """With a move, the change is also staged and HEAD advances; without, only the files change."""
-    with _uninterrupted(), tempfile.TemporaryDirectory(prefix="ruchat-apply-") as saved:
-        try:
-            with ExitStack() as rollback:
-                _write_files(git, changes, Path(saved), rollback)
-                if move:
-                    trees.set_entries(git, {path: change.new for path, change in changes.items()})
-                    rollback.callback(
-                        trees.set_entries, git, {p: change.old for p, change in changes.items()}
-                    )
-                    git.call("update-ref", "-m", move.reason, "HEAD", move.new, move.old)
-                rollback.pop_all()
-        except OSError as error:
-            raise UsageError(f"The checkout cannot be written: {error}.", "Nothing was changed.") from error
+    with _uninterrupted(), _all_or_nothing() as (saved, rollback):
+        _write_files(git, changes, saved, rollback)
         if move:
-            git.call("update-index", "-q", "--refresh", ok=(0, 1, 128))  # only spares git some work later
+            trees.set_entries(git, {path: change.new for path, change in changes.items()})
+            rollback.callback(trees.set_entries, git, {path: change.old for path, change in changes.items()})
+            git.call("update-ref", "-m", move.reason, "HEAD", move.new, move.old)
+    if move:
+        git.call("update-index", "-q", "--refresh", ok=(0, 1, 128))  # only spares git some work later
+
+
+@contextmanager
+def _all_or_nothing() -> Iterator[tuple[Path, ExitStack]]:
+    """A folder for copies, and the steps that take a failed change back."""
+    saved, rollback = Path(tempfile.mkdtemp(prefix="ruchat-apply-")), ExitStack()
+    try:
+        yield saved, rollback
+    except BaseException as error:
+        try:
+            rollback.close()
+        except OSError as worse:
+            raise UsageError(
+                f"The checkout could be neither written nor restored: {worse}.",
+                f"Your files, as they were, are in {saved / 'old'}.",
+            ) from error
+        shutil.rmtree(saved, ignore_errors=True)
+        if isinstance(error, OSError):
+            raise UsageError(f"The checkout cannot be written: {error}.", "Nothing was changed.") from error
+        raise
+    shutil.rmtree(saved, ignore_errors=True)
 
 
 def _write_files(git: Git, changes: Changes, saved: Path, rollback: ExitStack) -> None:
@@ -75,20 +90,30 @@ def _write_files(git: Git, changes: Changes, saved: Path, rollback: ExitStack) -
             if change.old.mode == change.new.mode != trees.SYMLINK:
                 (saved / "new" / path).chmod(stat.S_IMODE((root / path).stat().st_mode))
             _copy(root / path, saved / "old" / path)
-            (root / path).unlink()
-            rollback.callback(_copy, saved / "old" / path, root / path)
             if not change.new.exists:
+                (root / path).unlink()
+                rollback.callback(_copy, saved / "old" / path, root / path)
                 _prune(root, path)
     for path in new:
-        for empty, _, _ in os.walk(root / path, topdown=False):
-            Path(empty).rmdir()
-        rollback.callback(_remove, root, path)
-        _copy(saved / "new" / path, root / path)
+        if changes[path].old.exists:
+            _copy(saved / "new" / path, root / path)
+            rollback.callback(_copy, saved / "old" / path, root / path)
+        else:
+            for empty, _, _ in os.walk(root / path, topdown=False):
+                Path(empty).rmdir()
+            rollback.callback(_remove, root, path)
+            _copy(saved / "new" / path, root / path)
 
 
 def _copy(source: Path, target: Path) -> None:
+    """Even if the process is killed, the target is whole: old or new."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copy2(source, target, follow_symlinks=False)
+    draft = target.with_name(f".ruchat-{secrets.token_hex(6)}")
+    try:
+        shutil.copy2(source, draft, follow_symlinks=False)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _remove(root: Path, path: str) -> None:

@@ -13,6 +13,7 @@ from ruchat.workspace.git.command import Git, nul_joined, nul_split
 SYMLINK = "120000"
 SUBMODULE = "160000"
 PLAIN_FILE = "100644"
+EXECUTABLE = "100755"
 _ABSENT = "000000"
 _SCRATCH_AUTHOR = {
     f"GIT_{role}_{part}": value

@@ -78,8 +78,10 @@ class Worktree:
         targets = {self._writable(path, data): data for path, data in changes.items()}
         self.restore(self.tree)
         try:
+            removed = [self.view.entries.get(path) for path, data in targets.items() if data is None]
+            moves_a_script = any(entry and entry.mode == trees.EXECUTABLE for entry in removed)
             for path, data in sorted(targets.items(), key=lambda item: item[1] is not None):
-                self._put(path, data)
+                self._put(path, data, is_moved_script=moves_a_script and (data or b"").startswith(b"#!"))
             trees.stage(
                 self.checkout.git, [p for p in targets if targets[p] is not None or p in self.view.entries]
             )
@@ -123,7 +125,7 @@ class Worktree:
             raise ForbiddenPathError(f"{path} says what ruchat may see, so only the user changes it.")
         return target
 
-    def _put(self, path: str, data: bytes | None) -> None:
+    def _put(self, path: str, data: bytes | None, *, is_moved_script: bool) -> None:
         file = self.path / path
         try:
             if file.parent.resolve() != file.parent:
@@ -133,7 +135,8 @@ class Worktree:
                 # A new inode, in case a test left a link to some other file here.
                 file.unlink(missing_ok=True)
                 entry = self.view.entries.get(path)
-                file.touch(0o777 if entry and entry.mode != trees.PLAIN_FILE else 0o666)
+                is_executable = entry.mode != trees.PLAIN_FILE if entry else is_moved_script
+                file.touch(0o777 if is_executable else 0o666)
                 file.write_bytes(data)
             elif path in self.view.entries:
                 file.unlink()

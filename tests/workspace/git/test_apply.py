@@ -2,7 +2,7 @@ import signal
 
 import pytest
 
-from ruchat.core.errors import UsageError
+from ruchat.core.errors import RuchatError, UsageError
 from ruchat.workspace.git import landing
 from ruchat.workspace.git.apply import Conflict, apply_commit, undo_commit
 from tests.support.checkouts import ODD_NAMES, commit, files_in, lines, run, state_of
@@ -188,3 +188,11 @@ def test_ctrl_c_waits_until_the_change_is_whole(root, repository, fix, monkeypat
 def test_a_commit_that_is_gone_is_explained(repository):
     with pytest.raises(UsageError, match="does not hold"):
         apply_commit(repository, "1" * 40)
+
+
+def test_a_file_outside_a_sparse_checkout_is_named_and_nothing_changes(root, repository, fix):
+    git(root, "sparse-checkout", "set", "new")
+    before = state_of(root)
+    with pytest.raises(RuchatError, match=r"src/b\.py is outside your sparse checkout"):
+        apply_commit(repository, fix)
+    assert state_of(root) == before

@@ -150,7 +150,10 @@ def test_what_tests_did_reaches_neither_reads_nor_the_next_tree(repository, open
 
 def test_an_executable_stays_executable(root, open_worktree):
     (root / "a.py").chmod(0o755)
-    assert git(root, "ls-tree", open_worktree().write({"a.py": b"x"}), "a.py").startswith("100755")
+    worktree = open_worktree()
+    assert git(root, "ls-tree", worktree.write({"a.py": b"x"}), "a.py").startswith("100755")
+    moved = worktree.write({"a.py": None, "run": b"#!/bin/sh\n", "notes": b"x"})
+    assert [git(root, "ls-tree", moved, name)[:6] for name in ("run", "notes")] == ["100755", "100644"]
 
 
 def test_a_write_is_all_or_nothing(root, open_worktree):

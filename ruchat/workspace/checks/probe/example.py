@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import ast
+import asyncio
 import importlib
 import json
 import math
@@ -34,23 +34,25 @@ def agrees(got: Any, expected: Any) -> bool:
 
 def complaint(example: dict[str, Any]) -> str:
     call, wish = example["call"], f"but it should give {example['expected']}"
-    words = {"true": "True", "false": "False", "null": "None"}
+    names: dict[str, Any] = {"true": True, "false": False, "null": None}
     try:
-        expected = ast.literal_eval(words.get(example["expected"], example["expected"]))
-        names = {name: load(name, path) for name, path in example["imports"]}
+        expected = eval(example["expected"], names)
+        names.update({name: load(name, path) for name, path in example["imports"]})
     except Exception as error:  # noqa: BLE001  importing runs the project's code
         return f"cannot run {call}: {error}"
     try:
         got = eval(call, names)
-        got = list(got) if hasattr(got, "__next__") else got
+        got = asyncio.run(got) if asyncio.iscoroutine(got) and hasattr(got, "__await__") else got
+        got = list(got) if hasattr(got, "__next__") else got.tolist() if hasattr(got, "tolist") else got
     except Exception as error:  # noqa: BLE001
         inner = error.__traceback__ and error.__traceback__.tb_next
         if not (inner and inner.tb_next):  # the call itself is at fault, not the code that it calls
             return f"cannot run {call}: {error}"
         return f"{call} raises {type(error).__name__} ({error}), {wish}"
-    if hasattr(got, "__await__"):
-        return f"cannot run {call}: it is asynchronous"
-    return "" if agrees(got, expected) else f"{call} gives {got!r}, {wish}"
+    try:
+        return "" if agrees(got, expected) else f"{call} gives {got!r}, {wish}"
+    except (TypeError, ValueError) as error:
+        return f"cannot run {call}: {error}"
 
 
 if __name__ == "__main__":
