@@ -21,7 +21,9 @@ _CLAUSE_END = re.compile(
     rf"|(?:\band|,) (?:also )?(?:{_EDIT}|{_ADD}|run|check|ensure|verify|get)"
     r"(?= (?:the|a|an|all|its|their|tests?)\b)"
 )
-_NEGATION = re.compile(r"(?:\bnot|n[o'\u2019]t|\bnever|\bwithout|\bno|\bavoid|instead of)\b[\w ,]{0,30}$")
+_NEGATION = re.compile(
+    r"(?:\bnot|n[o'\u2019]t|\bnever|\bwithout|\bno|\bavoid|instead of)\b(?:[\w ,]|\.\w){0,30}$"
+)
 _TESTS = (
     r"(?:\b|_)(?:tests?|specs?|assertions?|expectations?|snapshots?)(?:\b|_)(?! (?:fail|error|pass|green))"
 )

@@ -12,7 +12,7 @@ def test_a_changed_fixture_proves_nothing(calc):
     write(calc, {"conftest.py": FIXTURE, "test_calc.py": TEST})
     run = run_agent(calc, {"Worker": [edit("conftest.py", "    return 5", "    return -1")]}, files=FILES)
 
-    assert run.result.evidence == "unbroken" and "conftest.py" in run.result.warnings[-1]
+    assert run.result.evidence == "unbroken" and "change in conftest.py" in " ".join(run.result.warnings)
 
 
 def test_an_altered_test_stays_altered_when_the_next_reply_builds_on_it(calc):

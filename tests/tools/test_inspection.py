@@ -19,7 +19,7 @@ def use(repo, tool, **arguments):
     ("tool", "arguments", "said"),
     [
         ("read_file", {"path": "calc.py", "start": 5, "end": 5}, "lines 5-5 of 6:\ndef double(a):\n"),
-        ("list_dir", {}, "calc.py\nother.py\ntest_calc.py"),
+        ("list_dir", {}, "calc.py\nother.py\npytest.ini\ntest_calc.py"),
         ("grep", {"pattern": "greet("}, "other.py:1"),
         ("symbols", {"path": "calc.py"}, "def double(a)"),
         ("symbols", {"symbol": "double"}, "Used by: test_calc.py:test_double"),

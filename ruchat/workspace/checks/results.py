@@ -86,6 +86,8 @@ def _read(run: Run, failed: bool) -> Reading:
 
 
 def _missing_tool(run: Run, reading: Reading, finished: Finished) -> str:
+    if run.check.role == "example":  # it may name a module that is still to be written
+        return ""
     if finished.exit_code == 0 or reading.passed or any(f.kind != "dependency" for f in reading.failures):
         return ""
     said = gist(run.output[-OUTPUT_LENGTH:])
