@@ -205,9 +205,8 @@ class Resolver:
             return []
         pattern = r"(?:export default|module\.exports =)(?: (?:async|function\*?|class|new))* (\w+)"
         named = re.search(pattern, "\n".join(self._code(path)))
-        return self._defined(path).get(named[1] if named else "", []) or self._defined(path).get(
-            "default", []
-        )
+        names = (named[1] if named else "", "default", "exports")  # the last two stand for anonymous ones
+        return next(filter(None, map(self._defined(path).get, names)), [])
 
     def _visible_across_files(self, path: str, name: str, package: str) -> Sequence[Symbol]:
         """Of the definitions with this name, those that the qualifier, imports and folders favour."""

@@ -136,3 +136,13 @@ def test_processes_share_one_cache(tmp_path, pytestconfig):
     command = [sys.executable, "-c", program, tmp_path]
     running = [subprocess.Popen(command, cwd=pytestconfig.rootpath, stdout=subprocess.PIPE) for _ in range(3)]
     assert [process.communicate()[0].strip() for process in running] == [b"600"] * 3
+
+
+def test_a_test_reaches_a_module_that_is_one_anonymous_function(index_of):
+    index = index_of(
+        {
+            "index.js": "module.exports = function (args) {\n  return args;\n};\n",
+            "test/a.js": "var parse = require('../');\ntest('parses', function (t) {\n  parse([]);\n});\n",
+        }
+    )
+    assert names(index.callees(index.symbols("test/a.js")[-1])) == ["exports"]
