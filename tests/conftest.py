@@ -6,7 +6,7 @@ from hypothesis import settings
 from tests.support.agent import PROJECT
 from tests.support.repos import make_repo
 
-pytest_plugins = ["tests.support.live"]
+pytest_plugins = ["tests.support.live", "tests.support.library", "tests.support.running"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -20,7 +20,9 @@ def private_user(tmp_path_factory, monkeypatch):
         "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"
     )
     for name in [
-        name for name in os.environ if name.startswith(("GIT_", "RUCHAT_")) and "_TEST_" not in name
+        name
+        for name in os.environ
+        if name.startswith(("GIT_", "RUCHAT_", "CHROMA_")) and "_TEST_" not in name
     ]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))

@@ -10,9 +10,10 @@ from ruchat.core.context import Context
 from ruchat.core.errors import UsageError
 from ruchat.core.events import CheckoutChanged
 from ruchat.core.repository import Applied
+from ruchat.core.result import FINISHED
 from ruchat.engine.recorder import Recorder
-from ruchat.store.claims import claim
-from ruchat.workspace.git.apply import apply_commit, undo_commit
+from ruchat.store.claims import Claim
+from ruchat.workspace.git.apply import apply_commit, require_applicable, undo_commit
 from ruchat.workspace.git.repository import Repository
 from ruchat.workspace.git.worktree import collect_worktrees
 
@@ -20,6 +21,20 @@ Move = Callable[[Repository, Recorder], Applied]
 
 
 def apply_run(repository: Repository, recorder: Recorder) -> Applied:
+    """A follow-up brings with it the runs before it that are not in the checkout yet."""
+    history, earlier = History(repository, recorder.journal.database), list[Context]()
+    before = recorder.context.spec.predecessor
+    while before and not (context := history.recorded(before.run)).applied:
+        earlier, before = [context, *earlier] if context.delivery else earlier, context.spec.predecessor
+    if earlier:
+        require_applicable(repository, [_commit_of(each) for each in (*earlier, recorder.context)])
+    for each in earlier:
+        with Claim(repository.state_dir, each.spec.id):
+            _apply_one(repository, Recorder(recorder.journal, each))
+    return _apply_one(repository, recorder)
+
+
+def _apply_one(repository: Repository, recorder: Recorder) -> Applied:
     applied = apply_commit(repository, _commit_of(recorder.context))
     if applied.mode != "already":
         recorder.record(CheckoutChanged(applied=applied))
@@ -37,7 +52,7 @@ def move_change(repo: Path, reference: str, move: Move) -> tuple[str, Applied]:
     """The run's id, and what happened to the checkout."""
     with History.open(repo) as history:
         run = history.journal.resolve(reference)
-        with claim(history.repository.state_dir, run):
+        with Claim(history.repository.state_dir, run):
             return run, move(history.repository, Recorder(history.journal, history.recorded(run)))
 
 
@@ -45,8 +60,8 @@ def collect_garbage(repo: Path) -> list[Path]:
     """Also lets git drop the trees of finished runs, which hold copies of uncommitted work."""
     with History.open(repo) as history:
         repository = history.repository
-        for entry in history.newest(sys.maxsize):
-            if entry.result.run and entry.result.status in ("committed", "answered", "failed"):
+        for entry in history.newest(sys.maxsize)[0]:
+            if entry.result.run and entry.result.status in FINISHED:
                 repository.forget(entry.result.run)
     return collect_worktrees(repository, cache_dir())
 

@@ -1,61 +1,163 @@
-"""Reading a repository's runs."""
+"""Reading a repository's runs. What is corrupt is skipped and reported, never repaired."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
-from ruchat.core.context import Context, fold
+from ruchat.core.context import Context
 from ruchat.core.errors import UsageError
 from ruchat.core.events import Event, RunStarted
+from ruchat.core.fold import advance
+from ruchat.core.outputs import artifacts_of
 from ruchat.core.result import Result, result_of
 from ruchat.store.claims import is_claimed
+from ruchat.store.database import Database
 from ruchat.store.journal import Journal, Listed
+from ruchat.store.mailbox import Mailbox
+from ruchat.store.memories import Memories
 from ruchat.workspace.git.repository import Repository
+
+POLL_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Moment:
+    seq: int
+    event: Event
+    context: Context  # after the event
+
+    def as_json(self) -> dict[str, Any]:
+        return {"run": self.context.spec.id, "seq": self.seq, **self.event.model_dump(mode="json")}
+
+
+@dataclass(frozen=True)
+class Record:
+    run: str
+    moments: tuple[Moment, ...] = ()
+    damage: tuple[str, ...] = ()
+    read_up_to: int = 0
+
+    @property
+    def context(self) -> Context:
+        if not self.moments:
+            raise UsageError(f"The record of run {self.run} has lost its first event.", "Start a new run.")
+        return self.moments[-1].context
+
+    @property
+    def events(self) -> list[Event]:
+        return [moment.event for moment in self.moments]
+
+    def extended(self, events: Mapping[int, Event | None], where: Path) -> "Record":
+        moments, damage = list(self.moments), list(self.damage)
+        for seq, event in events.items():
+            context = _following(moments[-1].context if moments else None, event)
+            if event and context:
+                moments.append(Moment(seq, event, context))
+            elif moments or not damage:  # without the first event, no other can be read
+                damage.append(f"event {seq} of run {self.run} in {where}")
+        return Record(self.run, tuple(moments), tuple(damage), max(events, default=self.read_up_to))
+
+
+def _following(context: Context | None, event: Event | None) -> Context | None:
+    if context is None:
+        return Context.start(event.spec) if isinstance(event, RunStarted) else None
+    try:
+        return advance(context, event) if event else None
+    except (LookupError, ValueError):  # it builds on an event that was skipped
+        return None
 
 
 @dataclass(frozen=True)
 class History:
     repository: Repository
-    journal: Journal
+    database: Database
 
     @classmethod
     @contextmanager
     def open(cls, repo: Path) -> Iterator["History"]:
         repository = Repository.discover(repo)
-        with Journal.open(repository.state_dir) as journal:
-            yield cls(repository, journal)
+        with Database.open(repository.state_dir) as database:
+            yield cls(repository, database)
 
-    def newest(self, count: int) -> list[Listed]:
-        return [
-            replace(entry, result=self._as_it_stands(entry.result)) for entry in self.journal.newest(count)
-        ]
+    @property
+    def journal(self) -> Journal:
+        return Journal(self.database)
 
-    def events(self, reference: str) -> list[Event]:
-        return self.journal.events(self.journal.resolve(reference))
+    @property
+    def memories(self) -> Memories:
+        return Memories(self.database)
+
+    def started(self, run: str) -> datetime:
+        return listed.started if (listed := self.journal.listed(run)) else datetime.now(UTC)
+
+    def is_live(self, run: str) -> bool:
+        return is_claimed(self.repository.state_dir, run)
+
+    def newest(self, count: int) -> tuple[list[Listed], list[str]]:
+        """The runs, and where the corrupt ones are."""
+        rows = self.journal.newest(count)
+        return (
+            [replace(entry, result=self._as_it_stands(entry.result)) for entry in rows.values() if entry],
+            [f"the row of run {run} in {self.database.path}" for run, entry in rows.items() if not entry],
+        )
+
+    def record(self, reference: str) -> Record:
+        return self.caught_up(Record(self.journal.resolve(reference)))
+
+    def caught_up(self, record: Record) -> Record:
+        return record.extended(self.journal.events(record.run, record.read_up_to), self.database.path)
+
+    def follow(self, record: Record, on_moment: Callable[[Moment], None]) -> Record:
+        """Until no process drives the run."""
+        while True:
+            was_live, told = self.is_live(record.run), len(record.moments)
+            record = self.caught_up(record)
+            for moment in record.moments[told:]:
+                on_moment(moment)
+            if not was_live:
+                return record
+            time.sleep(POLL_SECONDS)
 
     def recorded(self, reference: str) -> Context:
-        match self.events(reference):
-            case [RunStarted(spec=spec), *rest]:
-                return fold(spec, rest)
-        raise UsageError(f"The record of run {reference} has lost its first event.", "Start a new run.")
+        """Only of a record that is whole, since something is to be built on it."""
+        record = self.record(reference)
+        if record.damage:
+            raise UsageError(
+                f"Run {record.run} is damaged: {record.damage[0]} is corrupt.",
+                f"`ruchat runs show {record.run}` shows the rest. To go on, start a new run.",
+            )
+        return record.context
 
-    def result(self, reference: str) -> Result:
-        return self._as_it_stands(result_of(self.recorded(reference)))
+    def result(self, record: Record) -> Result:
+        # The row of results knows how a run ended even where that event is lost.
+        listed = self.journal.listed(record.run) if record.damage or not record.moments else None
+        result = self._as_it_stands(listed.result if listed else result_of(record.context))
+        letters, is_live = Mailbox(self.database, record.run).all(), self.is_live(record.run)
+        messages = tuple(
+            letter.model_copy(update={"stale": letter.state == "claimed" and not is_live})
+            for letter in letters.values()
+            if letter
+        )
+        unreadable = (f"message {id} in {self.database.path}" for id, letter in letters.items() if not letter)
+        return result.model_copy(update={"messages": messages, "damage": (*record.damage, *unreadable)})
 
-    def diff(self, reference: str) -> str:
-        """What was committed; else the best candidate that passed; else the last one that was tried."""
-        context = self.recorded(reference)
-        if context.delivery and self.repository.git.resolve(commit := context.delivery.commit):
-            return self.repository.diff(f"{commit}^", commit)
-        candidates = (attempt.candidate for attempt in (context.best, *reversed(context.attempts)) if attempt)
-        return next((candidate.diff for candidate in candidates if candidate), "")
+    def artifacts(self, record: Record) -> dict[str, str]:
+        """`diff` is what was committed; else the best candidate that passed; else the last that was tried."""
+        if not record.moments:
+            return {}
+        named, delivery = artifacts_of(record.context), record.context.delivery
+        if delivery and self.repository.git.resolve(delivery.commit):
+            named["diff"] = self.repository.diff(f"{delivery.commit}^", delivery.commit)
+        return named
 
     def _as_it_stands(self, result: Result) -> Result:
-        if (
-            result.status == "running"
-            and result.run
-            and not is_claimed(self.repository.state_dir, result.run)
-        ):
-            return result.model_copy(update={"status": "interrupted", "reason": "Its process is gone."})
-        return result
+        if result.status != "running" or not result.run or self.is_live(result.run):
+            return result
+        latest = self.journal.listed(result.run)  # it may have ended since it was read
+        if latest and latest.result.status != "running":
+            return latest.result
+        return result.model_copy(update={"status": "interrupted", "reason": "Its process is gone."})

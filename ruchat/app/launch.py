@@ -1,138 +1,108 @@
-"""Starting and resuming runs."""
+"""Starting runs, and going on with them."""
 
-import secrets
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+from ruchat.app.driver import Driver
 from ruchat.app.history import History
-from ruchat.app.order import Order, checked_goal, scope_paths
-from ruchat.config.casting import cast, roles_of, scripted_profile
-from ruchat.config.files import load_file
-from ruchat.config.scripts import DebugSequence, load_replies
-from ruchat.config.settings import Settings, cache_dir, load_settings
-from ruchat.config.team_files import load_team
-from ruchat.core.chat import ChatModel
+from ruchat.app.order import Order, checked_goal
+from ruchat.app.preparation import prepare
+from ruchat.config.files import given, merge, validate
+from ruchat.config.settings import load_settings
 from ruchat.core.context import Context
-from ruchat.core.errors import ForbiddenPathError, RuchatError, UsageError
-from ruchat.core.events import Event, Noted, RunResumed, RunStarted
-from ruchat.core.profile import Profile
-from ruchat.core.result import Result, result_of
-from ruchat.core.spec import Imputations, RunSpec
-from ruchat.core.team import Role
+from ruchat.core.errors import UsageError
+from ruchat.core.events import ApprovalGiven, Event, Noted, RunResumed, RunStarted
+from ruchat.core.fold import advance
+from ruchat.core.limits import Limits
+from ruchat.core.result import FINISHED, Result
+from ruchat.core.team import END
+from ruchat.engine.halts import Debugger
 from ruchat.engine.recorder import Observer, Recorder
-from ruchat.engine.runner import drive
-from ruchat.models.scripted import ScriptedModel
-from ruchat.stages.prompting import built_in_prompts
-from ruchat.stages.registry import STAGES
-from ruchat.store.claims import claim
-from ruchat.store.journal import Journal
-from ruchat.tools.workbench import Workbench
-from ruchat.workspace.git.repository import Repository
-from ruchat.workspace.git.worktree import Worktree
-
-_ID_LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"
+from ruchat.store.claims import Claim
+from ruchat.store.mailbox import Mailbox
 
 
-async def run(order: Order, observer: Observer | None = None) -> Result:
+@dataclass(frozen=True)
+class Decision:
+    approved: bool
+    reason: str = ""
+    tree: str = ""  # what the person saw, or the start of its id
+    stage: str = ""
+
+
+@dataclass(frozen=True)
+class Resumption:
+    repo: Path
+    run: str
+    limits: Mapping[str, Any] = field(default_factory=dict)
+    decision: Decision | None = None
+    detach: bool = False
+
+
+async def run(order: Order, observer: Observer | None = None, debugger: Debugger | None = None) -> Result:
     """Works on a goal. Raises RuchatError when the run cannot start; any later outcome is in the Result."""
-    sequence = load_file(Path(order.debug_sequence), DebugSequence) if order.debug_sequence else None
-    goal = checked_goal(order.goal or (sequence.goal if sequence else ""), required=sequence is None)
-    repository = Repository.discover(Path(order.repo))
-    settings = load_settings(repository.root, order.profile, order.settings)
-    if settings.no_check and (order.tests or "check" in order.settings):
-        raise UsageError("--no-check contradicts --check and --test.", "Leave one of them out.")
-    team = load_team(settings.team, repository.root)
-    team = sequence.as_team(team) if sequence else team
-    replies = load_replies(Path(order.replies)) if order.replies else sequence.replies if sequence else None
-    files, roles = scope_paths(order, repository.root), roles_of(team, settings)
-    if team.commits:
-        repository.require_ready()
-
     async with AsyncExitStack() as stack:
-        model: ChatModel = ScriptedModel(replies or {})
-        profiles = dict.fromkeys(roles, scripted_profile(settings))
-        if replies is None:
-            model, profiles = await _live_model(stack, settings, roles)
-        spec = RunSpec(
-            id="".join(secrets.choice(_ID_LETTERS) for _ in range(6)),
-            goal=goal,
-            snapshot=repository.snapshot(),
-            team_name="debug sequence" if sequence else settings.team,
-            team=team,
-            actors=cast(roles, profiles),
-            prompts=built_in_prompts(),
-            limits=settings.limits_over(team.limits),
-            patch_limits=settings.patch,
-            checks=settings.check_settings(),
-            files=files,
-            tests=tuple(order.tests),
-            profile=order.profile,
-            apply=order.apply,
-            replies=replies,
-            imputations=sequence.context_imputations if sequence else Imputations(),
-        )
-        stack.enter_context(claim(repository.state_dir, spec.id))
-        recorder = Recorder(
-            stack.enter_context(Journal.open(repository.state_dir)), Context.start(spec), observer
-        )
+        history = stack.enter_context(History.open(Path(order.repo)))
+        prepared = await prepare(order, history, stack)
+        spec = prepared.spec
+        claim = stack.enter_context(Claim(history.repository.state_dir, spec.id))
+        driver = Driver(history, prepared.settings, Recorder(history.journal, Context.start(spec), observer))
         warnings = [Noted(key=text, level="warning", text=text) for text in spec.snapshot.warnings]
-        await _work(repository, settings, recorder, model, RunStarted(spec=spec), *warnings)
-        return result_of(recorder.context)
+        opening: tuple[Event, ...] = (RunStarted(spec=spec), *warnings)
+        if order.detach:
+            return driver.detach(claim, opening, order.settings)
+        return await driver.work(prepared.model, opening, debugger)
 
 
-async def resume(repo: Path, reference: str, observer: Observer | None = None) -> Result:
-    """Goes on with an interrupted run. No recorded model call is repeated."""
-    repository = Repository.discover(repo)
+async def resume(
+    asked: Resumption, observer: Observer | None = None, debugger: Debugger | None = None
+) -> Result:
+    """No recorded model call is repeated. A run with nothing left to do only gives its result."""
     async with AsyncExitStack() as stack:
-        journal = stack.enter_context(Journal.open(repository.state_dir))
-        run_id = journal.resolve(reference)
-        stack.enter_context(claim(repository.state_dir, run_id))
-        context = History(repository, journal).recorded(run_id)
-        if context.status not in ("running", "interrupted", "error"):
-            return result_of(context)
-        spec, settings = context.spec, load_settings(repository.root, context.spec.profile)
-        model: ChatModel = ScriptedModel(spec.replies or {}, context.answers)
-        if spec.replies is None:
-            roles = {name: Role(model=actor.profile.model) for name, actor in spec.actors.items()}
-            model, _ = await _live_model(stack, settings, roles)
-        recorder = Recorder(journal, context, observer)
-        await _work(repository, settings, recorder, model, RunResumed())
-        return result_of(recorder.context)
+        history = stack.enter_context(History.open(asked.repo))
+        run_id = history.journal.resolve(asked.run)
+        claim = stack.enter_context(Claim(history.repository.state_dir, run_id))
+        context = history.recorded(run_id)
+        answer = [_answer(history, context, asked.decision, claim.holder.user)] if asked.decision else []
+        resumed = RunResumed(limits=_raised(context, asked.limits))
+        settings = load_settings(history.repository.root, context.spec.profile)
+        driver = Driver(history, settings, Recorder(history.journal, context, observer))
+        if context.status in FINISHED and (
+            context.delivery or advance(context, resumed).position.stage == END
+        ):
+            return driver.finish()
+        Mailbox(history.database, run_id).take_over()
+        opening: tuple[Event, ...] = (*answer, resumed)
+        if asked.detach:
+            return driver.detach(claim, opening, {})
+        return await driver.work(await driver.connect(stack, may_be_away=bool(answer)), opening, debugger)
 
 
-async def _live_model(
-    stack: AsyncExitStack, settings: Settings, roles: Mapping[str, Role]
-) -> tuple[ChatModel, dict[str, Profile]]:
-    from ruchat.app.backend import connect  # a scripted run does without httpx
-
-    backend = await stack.enter_async_context(connect(settings))
-    return backend.model, await backend.profiles(roles, settings)
+def _raised(context: Context, wanted: Mapping[str, Any]) -> Limits | None:
+    changes = given(validate(wanted, Limits, "Options"))
+    return Limits.model_validate(merge(context.spec.limits.model_dump(), changes)) if changes else None
 
 
-async def _work(
-    repository: Repository, settings: Settings, recorder: Recorder, model: ChatModel, *opening: Event
-) -> None:
-    spec = recorder.context.spec
-    with Worktree.acquire(repository, cache_dir()) as worktree:
-        bench = Workbench(spec, repository, worktree, settings.sandbox, cache_dir())
-        bench.prepare(spec.snapshot.tree, read_only=True)
-        for path in spec.files:
-            try:
-                worktree.read(path)
-            except ForbiddenPathError as error:
-                raise UsageError(f"--file: {error.cause}", "Name another file.") from error
-        repository.keep(spec.id, spec.snapshot.tree)
-        recorder.record(*opening)
-        await drive(recorder, STAGES, model, bench)
-    if spec.apply and recorder.context.delivery:
-        _apply(repository, recorder)
-
-
-def _apply(repository: Repository, recorder: Recorder) -> None:
-    from ruchat.app.checkout import apply_run
-
-    try:
-        apply_run(repository, recorder)
-    except RuchatError as error:
-        recorder.record(Noted(key="apply", level="warning", text=f"The change was not applied. {error}"))
+def _answer(history: History, context: Context, decision: Decision, user: str) -> ApprovalGiven:
+    run_id, question = context.spec.id, context.question
+    if question is None or context.status in ("stopped", "killed"):
+        answers = [each for each in history.record(run_id).events if isinstance(each, ApprovalGiven)]
+        said = "".join(
+            f": {each.by} has already {'approved' if each.approved else 'denied'} it" for each in answers[-1:]
+        )
+        raise UsageError(
+            f"Run {run_id} waits for no approval{said}.", f"`ruchat runs show {run_id}` shows where it is."
+        )
+    if not question.tree.startswith(decision.tree) or decision.stage not in ("", question.stage):
+        raise UsageError(
+            f"Run {run_id} now asks about something else:"
+            f" the tree {question.tree[:10]}, at {question.stage}.",
+            f"Read it with `ruchat runs show {run_id}`.",
+        )
+    reason = checked_goal(decision.reason, required=False)
+    return ApprovalGiven(
+        key=question.key, tree=question.tree, approved=decision.approved, reason=reason, by=user
+    )

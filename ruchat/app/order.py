@@ -9,6 +9,7 @@ from typing import Any
 from ruchat.core.errors import UsageError
 
 MAX_GOAL_CHARACTERS = 20_000
+MAX_ATTACHED_CHARACTERS = 1_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +23,11 @@ class Order:
     replies: Path | None = None
     debug_sequence: Path | None = None
     apply: bool = False
+    approve: bool = False  # the run then ends as `waiting`, before its commit
+    detach: bool = False  # the run then goes on in a process of its own
+    continues: str | None = None  # a run to follow up
+    attached: str = ""  # text that goes with the goal
+    answer_schema: Path | None = None
 
 
 def checked_goal(goal: str, *, required: bool) -> str:

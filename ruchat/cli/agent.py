@@ -1,101 +1,103 @@
 """`ruchat agent` and `ruchat demo`."""
 
-import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from ruchat.cli.common import HERE, Json, Repo, err, plain
-
-Model = Annotated[
-    str | None, typer.Option("--model", "-m", metavar="MODEL", help="By default the best one installed.")
-]
-TeamName = Annotated[str | None, typer.Option(metavar="NAME|FILE", help="default, solo, or your own.")]
-
-
-def _option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
+from ruchat.cli import common as c
+from ruchat.cli.common import HERE, err, option, plain
+from ruchat.core.errors import UsageError
 
 
 def agent(
     goal: Annotated[str, typer.Argument(metavar="GOAL", help="What you want; - reads standard input.")] = "",
-    model: Model = None,
-    team: TeamName = None,
+    model: c.Model = None,
+    team: c.TeamName = None,
     file: Annotated[
         list[str] | None,
         typer.Option(metavar="PATH", help="Change only this file; it may be new. Repeatable."),
     ] = None,
+    continues: Annotated[
+        str | None,
+        typer.Option("--continue", metavar="RUN", help="Build on that run, and add to its branch."),
+    ] = None,
     apply: Annotated[bool, typer.Option("--apply", help="Bring the commit into the checkout.")] = False,
-    profile: Annotated[str | None, typer.Option(metavar="NAME", help="A profile of your settings.")] = None,
+    approve: Annotated[
+        bool, typer.Option("--approve", help="Commit only after you approve the diff.")
+    ] = False,
+    detach: c.Detach = False,
+    profile: c.Profile = None,
     check: Annotated[
-        list[str] | None, _option("Checks", "CMD", "A command that must exit 0. Repeatable.")
+        list[str] | None, option("Checks", "CMD", "A command that must exit 0. Repeatable.")
     ] = None,
     test: Annotated[
-        list[str] | None, _option("Checks", "ID", "A failing test that must pass. Repeatable.")
+        list[str] | None, option("Checks", "ID", "A failing test that must pass. Repeatable.")
     ] = None,
-    no_check: Annotated[bool, _option("Checks", None, "Run no checks.", "--no-check")] = False,
+    no_check: Annotated[bool, option("Checks", None, "Run no checks.", "--no-check")] = False,
     check_timeout: Annotated[
-        float | None, _option("Checks", "SECONDS", "The time limit of each check.")
+        float | None, option("Checks", "SECONDS", "The time limit of each check.")
     ] = None,
-    attempts: Annotated[int | None, _option("Limits", "N", "Candidates for one plan.")] = None,
-    rounds: Annotated[int | None, _option("Limits", "N", "Plans.")] = None,
-    max_tokens: Annotated[int | None, _option("Limits", "N", "Ask no more after this many tokens.")] = None,
-    max_seconds: Annotated[float | None, _option("Limits", "N", "Stop after this long.")] = None,
-    seed: Annotated[int | None, _option("Debugging", "N", "The model's sampling seed.")] = None,
-    replies: Annotated[
-        Path | None, _option("Debugging", "FILE", "Scripted replies instead of a model.")
-    ] = None,
+    attempts: c.Attempts = None,
+    rounds: c.Rounds = None,
+    max_tokens: c.MaxTokens = None,
+    max_calls: c.MaxCalls = None,
+    max_seconds: c.MaxSeconds = None,
+    seed: Annotated[int | None, option("Debugging", "N", "The model's sampling seed.")] = None,
+    replies: c.Replies = None,
     debug_sequence: Annotated[
-        Path | None, _option("Debugging", "FILE", "Run roles in a straight line.")
+        Path | None, option("Debugging", "FILE", "Run roles in a straight line.")
     ] = None,
-    repo: Repo = HERE,
-    as_json: Json = False,
+    step: c.Stepping = False,
+    breaks: c.Breaks = None,
+    repo: c.Repo = HERE,
+    as_json: c.Json = False,
 ) -> None:
     """Turn a goal into a verified commit on a new branch.
 
     Example: ruchat agent "make the tests pass"
     """
-    from ruchat.app.launch import run
     from ruchat.app.order import MAX_GOAL_CHARACTERS, Order
     from ruchat.cli.following import follow
-    from ruchat.core.text import plain_text
 
-    if goal == "-":
-        goal = plain_text(sys.stdin.buffer.read(4 * MAX_GOAL_CHARACTERS + 8)) or ""
-    flags = {
-        "model": model,
-        "team": team,
-        "check": check or None,
-        "no_check": no_check or (False if check else None),
-        "check_timeout": check_timeout,
-        "attempts": attempts,
-        "rounds": rounds,
-        "max_tokens": max_tokens,
-        "max_seconds": max_seconds,
-        "options": None if seed is None else {"seed": seed},
-    }
+    if detach and (step or breaks):
+        raise UsageError("--detach contradicts --step and --break.", "Leave one of them out.")
     order = Order(
-        goal=goal,
+        goal=c.read_input(MAX_GOAL_CHARACTERS) if goal == "-" else goal,
         repo=repo,
         files=file or (),
         tests=test or (),
-        settings={key: value for key, value in flags.items() if value is not None},
+        settings=c.given_flags(
+            model=model,
+            team=team,
+            check=check or None,
+            no_check=no_check or (False if check else None),
+            check_timeout=check_timeout,
+            attempts=attempts,
+            rounds=rounds,
+            max_tokens=max_tokens,
+            max_calls=max_calls,
+            max_seconds=max_seconds,
+            options=None if seed is None else {"seed": seed},
+        ),
         profile=profile,
         replies=replies,
         debug_sequence=debug_sequence,
         apply=apply,
+        approve=approve,
+        detach=detach,
+        continues=continues,
     )
-    follow(lambda display: run(order, display), repo, as_json=as_json)
+    follow(order, as_json=as_json, step=step, breaks=breaks or ())
 
 
 def demo(
     folder: Annotated[
         Path | None, typer.Option("--repo", "-C", metavar="DIR", help="A new folder; else a temporary one.")
     ] = None,
-    model: Model = None,
-    team: TeamName = None,
-    as_json: Json = False,
+    model: c.Model = None,
+    team: c.TeamName = None,
+    as_json: c.Json = False,
 ) -> None:
     """Make a small repository with a failing test, and run the agent on it."""
     from ruchat.app.demo import GOAL, make_demo

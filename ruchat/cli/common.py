@@ -1,13 +1,17 @@
 """What every command shares: options, consoles and JSON output."""
 
 import json
-import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from rich.console import Console
+
+from ruchat.core.errors import UsageError
+from ruchat.core.text import plain as plain
+from ruchat.core.text import plain_text
 
 Repo = Annotated[
     Path, typer.Option("--repo", "-C", metavar="DIR", show_default=False, help="Work in this repository.")
@@ -17,17 +21,33 @@ Json = Annotated[
 ]
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, a unique prefix of it, or 'last'.")]
 
+Model = Annotated[
+    str | None, typer.Option("--model", "-m", metavar="MODEL", help="By default the best one installed.")
+]
+TeamName = Annotated[str | None, typer.Option(metavar="NAME|FILE", help="A built-in team, or your own.")]
+Profile = Annotated[str | None, typer.Option(metavar="NAME", help="A profile of your settings.")]
+Detach = Annotated[bool, typer.Option("--detach", help="Go on in the background, and return at once.")]
+
+
+def option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
+
+
+Attempts = Annotated[int | None, option("Limits", "N", "Candidates for one plan.")]
+Rounds = Annotated[int | None, option("Limits", "N", "Plans.")]
+MaxTokens = Annotated[int | None, option("Limits", "N", "Ask no more after this many tokens.")]
+MaxCalls = Annotated[int | None, option("Limits", "N", "Ask no more after this many model calls.")]
+MaxSeconds = Annotated[float | None, option("Limits", "N", "Stop after this much active time.")]
+Replies = Annotated[Path | None, option("Debugging", "FILE", "Scripted replies instead of a model.")]
+Stepping = Annotated[bool, option("Debugging", None, "Pause before every role.", "--step")]
+Breaks = Annotated[
+    list[str] | None, option("Debugging", "ROLE", "Pause before this role. Repeatable.", "--break")
+]
+
 HERE = Path()
 
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
-
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def plain(text: str) -> str:
-    """Text that cannot steer a terminal: control characters are spelt out."""
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def emit(document: Any) -> None:
@@ -36,3 +56,35 @@ def emit(document: Any) -> None:
 
     sys.stdout.write(json.dumps(document, default=dump, indent=2 if sys.stdout.isatty() else None) + "\n")
     sys.stdout.flush()
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        err.print(plain(f"warning: {warning}"), style="yellow")
+
+
+def read_input(characters: int) -> str:
+    """Standard input, or a little more of it than is allowed."""
+    text = plain_text(sys.stdin.buffer.read(4 * characters + 8))
+    if text is None:
+        raise UsageError("Standard input is not text.", "Give it as UTF-8.")
+    return text
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def write_file(path: Path, text: str) -> None:
+    """`-` is standard output."""
+    try:
+        sys.stdout.write(text) if str(path) == "-" else path.write_text(text, "utf-8", "backslashreplace")
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.", "Name another file.") from error
+    err.print(plain(f"Wrote {path}."))
+
+
+def given_flags(**flags: Any) -> dict[str, Any]:
+    return {key: value for key, value in flags.items() if value is not None}

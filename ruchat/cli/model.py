@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ruchat.cli.common import HERE, Json, Repo, emit, err, out, plain
+from ruchat.cli.bars import progress
+from ruchat.cli.common import HERE, Json, Repo, emit, err, out, plain, warn
 
 if TYPE_CHECKING:
     from ruchat.app.models import Inventory
-    from ruchat.models.install.progress import OnProgress, Progress
+    from ruchat.models.install.progress import OnProgress
 
 app = typer.Typer(help="List, install and calibrate models.", no_args_is_help=True)
-
-_TOO_SMALL_TO_SHOW_BYTES = 5_000_000
 
 
 @app.command("list")
@@ -71,8 +70,7 @@ def import_(
 
     with _progress() as on_progress:
         imported = asyncio.run(import_model(repo, source, name, quantize, on_progress))
-    for warning in imported.warnings:
-        err.print(f"warning: {warning}", style="yellow")
+    warn(imported.warnings)
     if as_json:
         emit(imported)
     else:
@@ -130,39 +128,5 @@ def _count(parameters: int | None) -> str:
 
 @contextmanager
 def _progress() -> Iterator["OnProgress"]:
-    """A bar on a terminal; elsewhere a line for each quarter of each activity."""
-    from rich import progress as bars
-
-    display = bars.Progress(
-        bars.TextColumn("{task.description}", markup=False),
-        bars.BarColumn(),
-        bars.DownloadColumn(),
-        bars.TransferSpeedColumn(),
-        bars.TimeRemainingColumn(),
-        console=err,
-        transient=True,
-    )
-    printed: set[str] = set()
-
-    def as_bar(update: "Progress") -> None:
-        if [task.description for task in display.tasks] != [plain(update.activity)]:
-            for earlier in display.task_ids:
-                display.remove_task(earlier)
-            display.add_task(plain(update.activity), total=None, completed=update.done_bytes)
-        display.update(display.task_ids[0], completed=update.done_bytes, total=update.total_bytes)
-
-    def as_line(update: "Progress") -> None:
-        line, total = plain(update.activity), update.total_bytes
-        if total is not None:
-            if total < _TOO_SMALL_TO_SHOW_BYTES:
-                return
-            line += f": {4 * update.done_bytes // total * 25}% of {total / 1e6:,.0f} MB"
-        if line not in printed:
-            printed.add(line)
-            err.print(line)
-
-    if err.is_terminal:
-        with display:
-            yield as_bar
-    else:
-        yield as_line
+    with progress(in_bytes=True) as show:
+        yield lambda update: show(update.activity, update.done_bytes, update.total_bytes)

@@ -6,6 +6,7 @@ from rich.text import Text
 
 from ruchat.cli.common import plain
 from ruchat.core import events as e
+from ruchat.core.chat import ChatRequest
 from ruchat.core.context import Context
 from ruchat.core.patches import Refusal
 from ruchat.core.work import MECHANICAL
@@ -39,6 +40,15 @@ def narrate(event: e.Event, context: Context) -> Iterator[Text]:
             )
         case e.Located(places=places) if places.suspects:
             yield _line("Scoper", f"suspects: {_few([each.symbol.label for each in places.suspects])}")
+        case e.Documented(found=found) if found:
+            yield _line("Librarian", f"found: {_few(list(found))}")
+        case e.Told():
+            yield _line("Told", event.text)
+        case e.ApprovalAsked():
+            yield _line("Approval", f"{event.stage} waits, on tree {event.tree[:10]}", "yellow")
+        case e.ApprovalGiven():
+            said = f"{event.by} {'approves' if event.approved else 'denies'} it. {event.reason}"
+            yield _line("Approval", said, "green" if event.approved else "yellow")
         case e.Planned(plan=plan):
             yield _line("Architect", f"round {context.position.round}: {plan.label}")
         case e.ModelAnswered(reply=reply) if reply:
@@ -74,13 +84,17 @@ def narrate(event: e.Event, context: Context) -> Iterator[Text]:
             yield _line(event.level, event.text, "dim")
 
 
+def prompt_lines(request: ChatRequest) -> Iterator[Text]:
+    for message in request.messages:
+        yield Text(f"--- {request.role} sees ({message.role}) ---", "bold cyan")
+        yield Text(plain(message.content))
+
+
 def transcript(event: e.Event, context: Context) -> Iterator[Text]:
     """The narration, with all that each role saw and said."""
     if isinstance(event, e.ModelAnswered):
         request, reply = event.request, event.reply
-        for message in request.messages:
-            yield Text(f"--- {request.role} sees ({message.role}) ---", "bold cyan")
-            yield Text(plain(message.content))
+        yield from prompt_lines(request)
         yield Text(f"--- {request.role} {'says' if reply else 'has no answer'} ---", "bold magenta")
         if reply:
             calls = [call.model_dump_json() for call in reply.tool_calls]

@@ -1,6 +1,10 @@
 """A run as it happens: a live panel on a terminal, and plain lines elsewhere."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 from rich.console import Group, RenderableType
@@ -8,22 +12,30 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
+from ruchat.app.answers import AnswerPreview
 from ruchat.app.logs import EventLog
-from ruchat.cli.common import err, plain
+from ruchat.cli.common import err, out, plain
 from ruchat.cli.narration import narrate, transcript
+from ruchat.cli.results import print_rest
 from ruchat.core.context import Context
 from ruchat.core.events import Event, ModelAnswered, StageStarted
+from ruchat.core.spec import DEBUG_SEQUENCE
+from ruchat.engine.recorder import Observer
 
 TAIL_LINES = 8
 
 
-class Display:
-    def __init__(self, log: EventLog | None) -> None:
+class Display(Observer):
+    def __init__(self, log: EventLog | None, repo: Path, *, shows_answer: bool) -> None:
         self.context: Context | None = None
+        self.streamed = ""  # what standard output has had of the answer
+        self._repo = repo
+        self._shows_answer = shows_answer
         self._log = log
         self._narrates = not (log and log.as_json)  # JSON logs keep standard error machine-readable
         self._stage = "Starting"
         self._since = time.monotonic()
+        self._held: list[Text] = []
         self._reply = _Stream()
         self._spinner = Spinner("dots" if err.encoding.startswith("utf") else "line")
         self._live = Live(console=err, get_renderable=self._panel, transient=True, refresh_per_second=4)
@@ -36,6 +48,12 @@ class Display:
     def __exit__(self, *exception: object) -> None:
         if self._live.is_started:
             self._live.stop()
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        self.__exit__()
+        yield
+        self.__enter__()
 
     def on_event(self, event: Event, context: Context) -> None:
         self.context = context
@@ -53,9 +71,25 @@ class Display:
         if isinstance(event, ModelAnswered):
             self._reply = _Stream()
         if self._narrates:
-            tell = narrate if context.spec.team.commits else transcript
-            for line in tell(event, context):
-                err.print(line)
+            tell = transcript if context.spec.team_name == DEBUG_SEQUENCE else narrate
+            self._held += tell(event, context)
+        if not (self.streamed and out.is_terminal):  # a line now would land in the middle of the answer
+            self.flush()
+
+    def flush(self) -> None:
+        while self._held:
+            err.print(self._held.pop(0))
+
+    def on_answer(self, text: str) -> None:
+        if self._shows_answer and (settled := self._preview.settled(text)):
+            self.__exit__()
+            print_rest(settled, self.streamed)
+            self.streamed = settled
+
+    @cached_property
+    def _preview(self) -> AnswerPreview:
+        assert self.context
+        return AnswerPreview(self._repo, self.context.spec)
 
     def on_text(self, role: str, text: str) -> None:
         self._reply.add(role, text)

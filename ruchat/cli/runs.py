@@ -1,16 +1,25 @@
-"""`ruchat runs`: past and running runs."""
+"""`ruchat runs`: looking at past and running runs."""
 
 import sys
-from typing import Annotated
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ruchat.cli.common import HERE, Json, Repo, RunId, emit, err, out, plain
+from ruchat.cli import flight_recorder, steering
+from ruchat.cli.common import HERE, Json, Repo, RunId, emit, err, out, plain, plural
+from ruchat.core.errors import UsageError
 
-app = typer.Typer(help="Look at past and running runs.", no_args_is_help=True)
+if TYPE_CHECKING:
+    from ruchat.app.history import Moment
+    from ruchat.core.result import Result
+
+app = typer.Typer(help="Look at, steer and examine runs.", no_args_is_help=True)
+
+LOOK, STEER, EXAMINE = "Look", "Steer", "Examine"
 
 
-@app.command("list")
+@app.command("list", rich_help_panel=LOOK)
 def list_(
     count: Annotated[int, typer.Option("-n", metavar="N", min=1, max=10**9, help="How many to show.")] = 20,
     repo: Repo = HERE,
@@ -22,7 +31,8 @@ def list_(
     from ruchat.app.history import History
 
     with History.open(repo) as history:
-        runs = history.newest(count)
+        runs, damage = history.newest(count)
+    _report_damage(damage)
     if as_json:
         emit(
             [{**entry.result.model_dump(mode="json"), "started": entry.started.isoformat()} for entry in runs]
@@ -40,71 +50,112 @@ def list_(
     )
 
 
-@app.command()
+@app.command(rich_help_panel=LOOK)
 def show(
     run: RunId = "last",
     full: Annotated[bool, typer.Option("--transcript", help="Include every prompt and reply.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Stream its events until it halts.")] = False,
+    after: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Leave out the events up to this number.")
+    ] = 0,
+    artifact: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Print only this: plan, diff, a log.")
+    ] = None,
     repo: Repo = HERE,
     as_json: Json = False,
 ) -> None:
     """Tell what happened in a run. Exits with the run's own code."""
+    import json
+
     from ruchat.app.history import History
     from ruchat.cli.narration import narrate, transcript
     from ruchat.cli.results import show_result
-    from ruchat.core.context import Context, advance
     from ruchat.core.result import EXIT_CODES
 
+    def tell(moment: "Moment") -> None:
+        if moment.seq > after and as_json and follow:
+            print(json.dumps(moment.as_json()), flush=True)
+        elif moment.seq > after and not as_json:
+            for line in (transcript if full else narrate)(moment.event, moment.context):
+                out.print(*[f"{moment.seq:>4}"] * follow, line)
+
+    if artifact:
+        return _print_artifact(repo, run, artifact, as_json=as_json)
     with History.open(repo) as history:
-        run = history.journal.resolve(run)
-        result, events = history.result(run), history.events(run)
-        if as_json:
+        record = history.record(run)
+        if record.moments and not (as_json or after):
+            out.print(plain(f"Goal: {record.context.spec.goal}"))
+        for moment in record.moments:
+            tell(moment)
+        record = history.follow(record, tell) if follow else record
+        result = history.result(record)
+        if not as_json:
+            _show_extras(result)
+            show_result(result, history.artifacts(record).get("diff", ""), repo)
+        elif not follow:
+            events = [moment.as_json() for moment in record.moments if moment.seq > after]
             emit({**result.model_dump(mode="json"), "events": events} if full else result)
-        else:
-            out.print(plain(f"Goal: {result.goal}"))
-            context = Context.start(history.recorded(run).spec)
-            for event in events:
-                context = advance(context, event)
-                for line in (transcript if full else narrate)(event, context):
-                    out.print(line)
-            show_result(result, history.diff(run), repo)
+    _report_damage(result.damage)
     raise typer.Exit(EXIT_CODES[result.status])
 
 
-@app.command()
+@app.command(rich_help_panel=LOOK)
 def diff(run: RunId = "last", repo: Repo = HERE, as_json: Json = False) -> None:
     """Show a run's change; for a run that committed nothing, its best candidate."""
+    _print_artifact(repo, run, "diff", as_json=as_json)
+
+
+@app.command(rich_help_panel=LOOK)
+def gc(repo: Repo = HERE, as_json: Json = False) -> None:
+    """Remove idle worktrees and their build caches. Runs and branches stay."""
+    from ruchat.app.checkout import collect_garbage
+
+    removed = collect_garbage(repo)
+    emit({"removed": removed}) if as_json else out.print(f"Removed {plural(len(removed), 'worktree')}.")
+
+
+for command in steering.COMMANDS:
+    app.command(rich_help_panel=STEER)(command)
+for command in flight_recorder.COMMANDS:
+    app.command(rich_help_panel=EXAMINE)(command)
+
+
+def _print_artifact(repo: Repo, run: str, name: str, *, as_json: bool) -> None:
     from ruchat.app.history import History
     from ruchat.cli.results import coloured_diff
 
     with History.open(repo) as history:
-        run = history.journal.resolve(run)
-        text = history.diff(run)
+        record = history.record(run)
+        artifacts = history.artifacts(record)
+    _report_damage(record.damage)
+    if name not in (*artifacts, "diff"):
+        raise UsageError(
+            f"Run {record.run} has no artifact {name!r}.", f"It has: {', '.join(artifacts) or 'none'}."
+        )
+    text = artifacts.get(name, "")
     if as_json:
-        emit({"run": run, "diff": text})
+        emit({"run": record.run, name: text})
     elif not text:
-        err.print(f"Run {run} made no candidate.")
+        err.print(f"Run {record.run} made no candidate.")
+    elif not name.endswith("diff"):
+        out.print(plain(text.rstrip("\n")))
     elif sys.stdout.isatty():
         out.print(coloured_diff(text))
     else:
         sys.stdout.buffer.write(text.encode(errors="surrogateescape"))  # exact, for `git apply`
 
 
-@app.command()
-def resume(run: RunId = "last", repo: Repo = HERE, as_json: Json = False) -> None:
-    """Go on with an interrupted run."""
-    from ruchat.app import launch
-    from ruchat.cli.following import follow
+def _show_extras(result: "Result") -> None:
+    for letter in result.messages:
+        state = f"claimed, but stale: {letter.claimed_by} is gone" if letter.stale else letter.state
+        said = " ".join(filter(None, [letter.kind, letter.text, f"({state})", letter.detail]))
+        out.print(plain(f"Message {letter.id}: {said}"), style="yellow" if letter.stale else "dim")
+    if result.artifacts:
+        out.print(f"For --artifact: {', '.join(result.artifacts)}", style="dim")
 
-    follow(lambda display: launch.resume(repo, run, display), repo, as_json=as_json)
 
-
-@app.command()
-def gc(repo: Repo = HERE, as_json: Json = False) -> None:
-    """Remove idle worktrees and their build caches. Runs and branches stay."""
-    from ruchat.app.checkout import collect_garbage
-
-    removed = collect_garbage(repo)
-    if as_json:
-        emit({"removed": removed})
-    else:
-        out.print(f"Removed {len(removed)} worktree{'s' * (len(removed) != 1)}.")
+def _report_damage(places: Sequence[str]) -> None:
+    if places:
+        err.print(
+            plain(f"Skipped {plural(len(places), 'corrupt record')}: {'; '.join(places[:10])}"), style="red"
+        )

@@ -12,9 +12,9 @@ from ruchat.code.languages import family_of
 from ruchat.code.lexical import lexical_scores
 from ruchat.code.reach import is_constructor
 from ruchat.code.stubs import is_stub
-from ruchat.code.words import identifiers, words
 from ruchat.core.files import is_test_path
 from ruchat.core.symbols import Symbol
+from ruchat.core.words import identifiers, words
 
 _MAX_LINES = 16
 _MAX_CALLEES = 10

@@ -7,11 +7,11 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from ruchat.code.cache import Column, Entry, SymbolCache
-from ruchat.code.words import IDENTIFIER, identifiers, words
 from ruchat.core.errors import ForbiddenPathError
 from ruchat.core.files import Files, is_test_path
 from ruchat.core.symbols import Symbol, Syntax
 from ruchat.core.text import plain_text, split_lines
+from ruchat.core.words import IDENTIFIER, identifiers, words
 
 MAX_BYTES = 1_000_000
 WINDOW_LINES = 40
@@ -116,7 +116,7 @@ class Catalog:
         path = self._keys[key][0]
         data = self._read(path)
         text = plain_text(data) if len(data) <= MAX_BYTES else None
-        if not text or (len(text) > 2000 and len(text) > _MINIFIED_LINE * (text.count("\n") + 1)):
+        if not text or is_minified(text):
             return Entry([])
         defined = self.syntax.definitions(path, text)
         count = text.count("\n") + (not text.endswith("\n"))
@@ -131,6 +131,10 @@ class Catalog:
             uses=[used] if self.syntax.language(path) else [],
             words=words(used),
         )
+
+
+def is_minified(text: str) -> bool:
+    return len(text) > 2000 and len(text) > _MINIFIED_LINE * (text.count("\n") + 1)
 
 
 def window(path: str, start: int, end: int) -> Symbol:

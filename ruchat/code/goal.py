@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from ruchat.code.catalog import Catalog, in_tests, owner_of
 from ruchat.code.languages import LANGUAGES
-from ruchat.code.words import identifiers, words
 from ruchat.core.checks import Location
 from ruchat.core.symbols import Symbol
+from ruchat.core.words import identifiers, words
 
 _MAX_CHARACTERS = 20_000
 _MAX_MENTIONS = 60

@@ -10,11 +10,11 @@ from ruchat.code.catalog import Catalog, in_tests, owner_of, position, window
 from ruchat.code.languages import family_of
 from ruchat.code.reach import Walk, is_constructor
 from ruchat.code.resolver import FILE_SCOPED, Resolver, Uses
-from ruchat.code.words import identifiers
 from ruchat.core.checks import Failure
 from ruchat.core.files import Files, is_test_path
 from ruchat.core.symbols import Symbol, Syntax
 from ruchat.core.text import clip
+from ruchat.core.words import identifiers
 
 _INDEX_FILES = ("__init__", "index", "mod", "lib")
 _COMMENT = re.compile(r"\s*(//|/\*|\*|#(?!\s*define)|@)")

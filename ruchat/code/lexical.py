@@ -6,9 +6,9 @@ from collections.abc import Sequence, Set
 
 from ruchat.code.catalog import Catalog, owner_of
 from ruchat.code.languages import family_of
-from ruchat.code.words import words
 from ruchat.core.files import is_test_path
 from ruchat.core.symbols import Symbol
+from ruchat.core.words import words
 
 _MAX_FILES = 30
 _MAX_WORDS = 80

@@ -14,10 +14,10 @@ from ruchat.code.languages import family_of
 from ruchat.code.lexical import lexical_scores
 from ruchat.code.references import Reference, references
 from ruchat.code.resolver import FILE_SCOPED
-from ruchat.code.words import identifiers
 from ruchat.core.checks import Failure
 from ruchat.core.files import is_test_path
 from ruchat.core.symbols import Symbol, SymbolKind
+from ruchat.core.words import identifiers
 
 _MAX_FAILURES = 40
 _ABSENT = re.compile(

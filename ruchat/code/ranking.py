@@ -15,10 +15,10 @@ from ruchat.code.missing import missing_definitions
 from ruchat.code.spectrum import MAX_FAILURES, called_by_failures, covered_by_failures, normalised, spread
 from ruchat.code.stubs import is_stub
 from ruchat.code.targets import choose_targets, in_code
-from ruchat.code.words import phrase, words
 from ruchat.core.checks import Coverage, Failure, Location
 from ruchat.core.files import is_test_path
 from ruchat.core.symbols import Suspect, Symbol
+from ruchat.core.words import phrase, words
 
 __all__ = ["choose_targets", "missing_definitions", "rank"]
 

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from ruchat.code.catalog import in_tests, owner_of
 from ruchat.code.index import CodeIndex
-from ruchat.code.words import words
 from ruchat.core.checks import Coverage, Failure
 from ruchat.core.symbols import Symbol
+from ruchat.core.words import words
 
 MAX_FAILURES = 30
 _MAX_PASSED = 250

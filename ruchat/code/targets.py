@@ -7,9 +7,9 @@ from ruchat.code.catalog import in_tests
 from ruchat.code.goal import Goal, read_goal
 from ruchat.code.index import CodeIndex
 from ruchat.code.missing import is_request, wanted_by
-from ruchat.code.words import identifiers, words
 from ruchat.core.checks import Failure
 from ruchat.core.symbols import Symbol
+from ruchat.core.words import identifiers, words
 
 _NOT_A_BUG = re.compile(r"\W*(please )?(rename|refactor|document|reformat|move|tidy)\b", re.IGNORECASE)
 _ONLY_TESTS = re.compile(r"\A(?!.*\b(lint|typ|format|check))(?=.*\btests?\b)", re.I | re.S)

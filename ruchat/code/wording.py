@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from ruchat.code.languages import language_of
-from ruchat.code.words import identifiers
 from ruchat.core.files import is_test_path
+from ruchat.core.words import identifiers
 
 _NOT_PROSE = re.compile(r"```.*?(?:```|\Z)|\b[a-z]{2,8}://\S+|\bwww\.\S+", re.DOTALL)
 _LITERAL = r"""(?:"[^"\n]*"|'[^'\n]*')"""

@@ -51,10 +51,10 @@ def profile_of(facts: ModelFacts, *refinements: Mapping[str, Any]) -> Profile:
     )
 
 
-def scripted_profile(settings: Settings) -> Profile:
+def scripted_profile(settings: Settings, recorded: Mapping[str, Any]) -> Profile:
     """One reply is one attempt, in any form, and every verdict counts."""
     technique = Technique.model_validate(
-        merge({"think": False, "native_tools": False}, given(settings.technique))
+        merge({"think": False, "native_tools": False}, recorded, given(settings.technique))
     )
     return Profile(model="scripted", tier="scripted", technique=technique)
 

@@ -1,15 +1,17 @@
 """Scripted replies and debug sequences."""
 
 import json
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, RootModel
 
-from ruchat.config.files import load_file
+from ruchat.config.files import given, read_table, validate
 from ruchat.config.roles import keyed_by_role, role_name
 from ruchat.core.data import Strict
+from ruchat.core.profile import Technique
 from ruchat.core.spec import Imputations
 from ruchat.core.team import END, SIGNALS, Critic, Edge, Node, Role, StageKind, Team, role_family
 
@@ -23,6 +25,7 @@ _KINDS: dict[str, StageKind] = {
     "Validator": "critics",
     "Critic": "critics",
     "Summarizer": "summarizer",
+    "Researcher": "researcher",
 }
 
 
@@ -72,5 +75,13 @@ class DebugSequence(Strict):
         )
 
 
-def load_replies(path: Path) -> dict[str, tuple[str, ...]]:
-    return load_file(path, RootModel[Replies]).root
+@dataclass(frozen=True)
+class Script:
+    replies: dict[str, tuple[str, ...]] | None
+    technique: dict[str, Any] = field(default_factory=dict)  # how the model that gave them was asked
+
+
+def load_script(path: Path) -> Script:
+    table = read_table(path)
+    technique = given(validate(table.pop("technique", {}), Technique, f"{path}: technique"))
+    return Script(validate(table, RootModel[Replies], str(path)).root, technique)

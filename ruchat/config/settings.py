@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from platformdirs import user_cache_path, user_config_path
-from pydantic import BeforeValidator, PositiveFloat
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from ruchat.config.files import find_file, given, load_file, merge, suggest, validate
 from ruchat.config.roles import keyed_by_role
+from ruchat.core.data import Strict
 from ruchat.core.environment import CheckSettings, SandboxSettings
 from ruchat.core.errors import UsageError
 from ruchat.core.limits import Limits
@@ -19,11 +20,24 @@ from ruchat.core.profile import Technique
 from ruchat.core.team import ModelOptions, Role
 
 # A cloned repository must not be able to send code elsewhere or widen what its own tests may do.
-USER_ONLY = ("host", "sandbox")
+USER_ONLY = ("host", "sandbox", "chroma")
+_CUSTOMARY = {
+    "server": "CHROMA_SERVER",
+    "token": "CHROMA_TOKEN",
+    "tenant": "CHROMA_TENANT",
+    "database": "CHROMA_DATABASE",
+}
 
 OneOrMany = Annotated[
     tuple[str, ...], NoDecode, BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)
 ]
+
+
+class ChromaSettings(Strict):
+    server: str = ""  # embedded without one
+    token: Annotated[str, Field(repr=False)] = ""
+    tenant: str = "default_tenant"
+    database: str = "default_database"
 
 
 class Settings(Limits):
@@ -42,6 +56,11 @@ class Settings(Limits):
     setup: OneOrMany = ()
     link: OneOrMany = ()
     sandbox: SandboxSettings = SandboxSettings()
+    embed_model: str | None = None
+    vector_store: str = "chroma"
+    chroma: ChromaSettings = ChromaSettings()
+    history_commits: NonNegativeInt = 200
+    lessons: bool = False
 
     def check_settings(self) -> CheckSettings:
         return CheckSettings(
@@ -121,4 +140,6 @@ def _variables() -> dict[str, Any]:
     except SettingsError as error:
         raise UsageError(f"A RUCHAT_* variable cannot be read: {error}.", "Give a table as JSON.") from error
     host = os.environ.get("OLLAMA_HOST") or os.environ.get("OLLAMA_SERVER")
-    return given(validate(merge({"host": host} if host else {}, ours), Settings, "RUCHAT_* variables"))
+    chroma = {key: value for key, name in _CUSTOMARY.items() if (value := os.environ.get(name, "").strip())}
+    customary = {key: value for key, value in {"host": host, "chroma": chroma}.items() if value}
+    return given(validate(merge(customary, ours), Settings, "RUCHAT_* variables"))

@@ -1,9 +1,12 @@
 """What the project's checks said, and how much that proves."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from ruchat.core.data import Frozen
+from ruchat.core.text import clip
+
+MAX_LOG_CHARACTERS = 12_000  # for each check
 
 Evidence = Literal["fixed", "unbroken", "unchecked"]
 FailureKind = Literal[
@@ -58,6 +61,13 @@ class CheckResult(Frozen):
     warnings: tuple[str, ...] = ()
 
 
+def log_of(results: Iterable[CheckResult]) -> str:
+    return "".join(
+        f"$ {each.command}\n{clip(each.output, MAX_LOG_CHARACTERS).rstrip()}\n[{each.status}]\n"
+        for each in results
+    )
+
+
 class Baseline(Frozen):
     """The checks before any change."""
 
@@ -78,6 +88,7 @@ class Judgement(Frozen):
     remaining: tuple[Failure, ...] = ()  # had to go and are still there, as they fail now
     regressed: tuple[Failure, ...] = ()
     warnings: tuple[str, ...] = ()
+    log: str = ""  # for people; no prompt holds it
 
     @property
     def passed(self) -> bool:

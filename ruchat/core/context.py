@@ -1,9 +1,7 @@
 """The state that all stages share: an immutable fold of a run's events."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import reduce
-from typing import Any, assert_never
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from ruchat.core import events as e
 from ruchat.core.checks import Failure
@@ -11,10 +9,21 @@ from ruchat.core.limits import Usage
 from ruchat.core.repository import Applied, Delivery
 from ruchat.core.routing import Position
 from ruchat.core.spec import RunSpec
-from ruchat.core.team import END
-from ruchat.core.work import Attempt, Places, Plan
+from ruchat.core.team import Edge
+from ruchat.core.work import Answer, Attempt, Places, Plan
 
-Effect = e.ModelAnswered | e.ToolRan | e.Noted
+Effect = e.ModelAnswered | e.ToolRan | e.Noted | e.ApprovalAsked | e.ApprovalGiven
+
+MAX_GUIDANCE = 8
+
+
+@dataclass(frozen=True)
+class Hold:
+    """Where a limit turned the run aside, and where it goes on if that limit is raised."""
+
+    position: Position
+    effects: Mapping[str, Effect]
+    edge: Edge | None = None  # the one that it could not take
 
 
 @dataclass(frozen=True)
@@ -39,17 +48,41 @@ class Context:
     usage: Usage = field(default_factory=Usage)
     answers: Mapping[str, int] = field(default_factory=dict)  # by role
     budget_spent: bool = False
+    hold: Hold | None = None
     effects: Mapping[str, Effect] = field(default_factory=dict)  # of the stage in progress
+    guidance: tuple[str, ...] = ()  # what the user has said since the start
+    planner: str | None = None  # the stage that made the plan
+    answer: Answer | None = None
+    baseline_log: str = ""
 
     @classmethod
     def start(cls, spec: RunSpec) -> "Context":
         given = spec.imputations
         position = Position(spec.team.start)
-        return cls(spec, position, spec.snapshot.tree, summary=given.history, documents=given.documents)
+        tree = spec.predecessor.tree if spec.predecessor else spec.snapshot.tree
+        return cls(spec, position, tree, summary=given.history, documents=given.documents)
 
     @property
     def goal(self) -> str:
-        return self.spec.goal
+        return "\n".join([self.spec.goal, *self.guidance[-MAX_GUIDANCE:]])
+
+    @property
+    def is_mid_stage(self) -> bool:
+        return any(not isinstance(each, e.Noted) for each in self.effects.values())
+
+    @property
+    def question(self) -> e.ApprovalAsked | None:
+        """What a person has been asked, and has not answered."""
+        return next((each for each in self.effects.values() if isinstance(each, e.ApprovalAsked)), None)
+
+    @property
+    def repeats(self) -> int:
+        """How many of the latest attempts, in a row, ended just as an earlier one of their kind did."""
+        ends = [(each.subject, each.method, each.complaint) for each in self.since_progress if each.complaint]
+        fresh = (
+            count for count, end in enumerate(reversed(ends)) if ends.index(end) == len(ends) - count - 1
+        )
+        return next(fresh, 0)
 
     @property
     def latest(self) -> Attempt | None:
@@ -79,9 +112,10 @@ class Context:
             proven = attempt.judgement is not None and attempt.judgement.evidence == "fixed"
             return attempt.hook_output is None, not self.blockers(attempt), proven, -len(attempt.objections)
 
-        return max(
-            (attempt for attempt in reversed(self.attempts) if attempt.passed), key=merit, default=None
+        standing = (
+            attempt for attempt in reversed(self.attempts) if attempt.passed and attempt.denial is None
         )
+        return max(standing, key=merit, default=None)
 
     def blockers(self, attempt: Attempt) -> list[str]:
         """The blocking critics that have not approved it."""
@@ -91,94 +125,3 @@ class Context:
             for name, critic in self.spec.team.critics.items()
             if critic.blocking and name not in approving
         ]
-
-
-def fold(spec: RunSpec, events: Iterable[e.Event]) -> Context:
-    return reduce(advance, events, Context.start(spec))
-
-
-def advance(context: Context, event: e.Event) -> Context:
-    usage = context.usage.model_copy(update={"seconds": max(context.usage.seconds, event.elapsed)})
-    return _apply(replace(context, usage=usage), event)
-
-
-def _apply(context: Context, event: e.Event) -> Context:
-    spec = context.spec
-    match event:
-        case e.RunStarted() | e.StageStarted():
-            return context
-        case e.StageFinished():
-            return replace(
-                context, position=context.position.follow(event.signal, spec.team, spec.limits), effects={}
-            )
-        case e.BudgetSpent():
-            position = context.position.jump(spec.team.last or END)
-            return replace(context, position=position, effects={}, budget_spent=True, reason=event.reason)
-        case e.ModelAnswered() | e.ToolRan() | e.Noted():
-            return _after_effect(replace(context, effects={**context.effects, event.key: event}), event)
-        case e.TargetsChosen():
-            return replace(context, targets=event.targets)
-        case e.Located():
-            return replace(context, places=event.places)
-        case e.Documented():
-            return replace(context, rules=event.rules, documents=event.documents)
-        case e.Planned():
-            return replace(context, plan=event.plan, scope_request=None)
-        case e.ScopeRequested():
-            return replace(context, scope_request=event)
-        case e.Proposed():
-            attempt = Attempt(
-                round=context.position.round,
-                subject=event.subject,
-                method=event.method,
-                outcome=event.outcome,
-            )
-            return replace(context, attempts=(*context.attempts, attempt))
-        case e.Judged():
-            judged = _amend(context, -1, judgement=event.judgement, kept=event.kept)
-            candidate = judged.attempts[-1].candidate
-            return replace(judged, tree=candidate.tree) if event.kept and candidate else judged
-        case e.Reviewed():
-            if context.latest is None:
-                return context
-            return _amend(context, -1, reviews=(*context.latest.reviews, event.review))
-        case e.CommitRefused():
-            trees = [attempt.candidate and attempt.candidate.tree for attempt in context.attempts]
-            return _amend(context, trees.index(event.tree), hook_output=event.output)
-        case e.Summarized():
-            return replace(context, summary=event.summary, summarized=len(context.attempts))
-        case e.GaveUp():
-            return replace(context, reason=event.reason)
-        case e.Committed():
-            return replace(context, delivery=event.delivery)
-        case e.RunEnded():
-            return replace(context, status=event.status, reason=event.reason)
-        case e.RunResumed():
-            return replace(context, status="running", reason=None)
-        case e.CheckoutChanged():
-            return replace(context, applied=event.applied)
-        case _:
-            assert_never(event)
-
-
-def _after_effect(context: Context, event: Effect) -> Context:
-    if isinstance(event, e.Noted) and event.level == "warning":
-        return replace(context, warnings=(*context.warnings, event.text))
-    if isinstance(event, e.ModelAnswered) and event.reply:
-        role, before = event.request.role, context.usage
-        usage = Usage(
-            calls=before.calls + 1,
-            prompt_tokens=before.prompt_tokens + event.reply.prompt_tokens,
-            output_tokens=before.output_tokens + event.reply.output_tokens,
-            seconds=before.seconds,
-        )
-        return replace(
-            context, usage=usage, answers={**context.answers, role: context.answers.get(role, 0) + 1}
-        )
-    return context
-
-
-def _amend(context: Context, index: int, **changes: Any) -> Context:
-    attempts = list(context.attempts)
-    attempts[index] = attempts[index].model_copy(update=changes)
-    return replace(context, attempts=tuple(attempts))

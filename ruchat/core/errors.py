@@ -12,6 +12,10 @@ class UsageError(RuchatError):
     """The call, the configuration or the machine's set-up is wrong."""
 
 
+class StorageError(UsageError):
+    """The disk is full, or cannot be written."""
+
+
 class BackendError(RuchatError):
     """The model server cannot be reached, or keeps failing."""
 

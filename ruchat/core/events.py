@@ -7,17 +7,29 @@ from pydantic import Field
 from ruchat.core.chat import ChatRequest, Reply
 from ruchat.core.checks import Failure, Judgement
 from ruchat.core.data import Frozen
+from ruchat.core.limits import Limits
 from ruchat.core.patches import Refusal
 from ruchat.core.repository import Applied, Delivery
 from ruchat.core.spec import RunSpec
 from ruchat.core.team import Signal
-from ruchat.core.work import Candidate, Places, Plan, Review
+from ruchat.core.work import Answer, Candidate, Places, Plan, Review
 
-Status = Literal["running", "committed", "answered", "failed", "interrupted", "error"]
+Status = Literal[
+    "running",
+    "committed",
+    "answered",
+    "failed",
+    "stopped",
+    "killed",
+    "error",
+    "waiting",
+    "paused",
+    "interrupted",
+]
 
 
 class BaseEvent(Frozen):
-    version: int = 1
+    version: Literal[1] = 1
     elapsed: float = 0.0  # the run's active seconds so far
 
 
@@ -62,12 +74,46 @@ class Noted(BaseEvent):
     text: str
 
 
+class ApprovalAsked(BaseEvent):
+    kind: Literal["approval_asked"] = "approval_asked"
+    key: str
+    stage: str
+    tree: str
+    text: str  # what the person is shown: a diff, a plan, or another stage's output
+    is_diff: bool = False
+
+
+class ApprovalGiven(BaseEvent):
+    """A person's answer, yes or no. It holds for that question and that tree alone."""
+
+    kind: Literal["approval_given"] = "approval_given"
+    key: str
+    tree: str
+    approved: bool
+    reason: str = ""
+    by: str = ""
+
+
+class Denied(BaseEvent):
+    """Ends a stage in place of `StageFinished`."""
+
+    kind: Literal["denied"] = "denied"
+    reason: str
+
+
+class Told(BaseEvent):
+    kind: Literal["told"] = "told"
+    text: str
+
+
 class TargetsChosen(BaseEvent):
     kind: Literal["targets_chosen"] = "targets_chosen"
     targets: tuple[Failure, ...]
     checks: tuple[str, ...]
     passing: int
     failing: int
+    broken: tuple[str, ...] = ()  # why checks could not run
+    log: str = ""
 
 
 class Located(BaseEvent):
@@ -79,6 +125,7 @@ class Documented(BaseEvent):
     kind: Literal["documented"] = "documented"
     rules: str
     documents: str
+    found: tuple[str, ...] = ()  # where the index's hits are
 
 
 class Planned(BaseEvent):
@@ -115,6 +162,11 @@ class Summarized(BaseEvent):
     summary: str
 
 
+class Answered(BaseEvent):
+    kind: Literal["answered"] = "answered"
+    answer: Answer
+
+
 class GaveUp(BaseEvent):
     kind: Literal["gave_up"] = "gave_up"
     reason: str
@@ -144,6 +196,7 @@ class RunEnded(BaseEvent):
 
 class RunResumed(BaseEvent):
     kind: Literal["run_resumed"] = "run_resumed"
+    limits: Limits | None = None  # where they were changed
 
 
 class CheckoutChanged(BaseEvent):
@@ -160,6 +213,11 @@ Event = Annotated[
     | ModelAnswered
     | ToolRan
     | Noted
+    | ApprovalAsked
+    | ApprovalGiven
+    | Denied
+    | Told
+    | Answered
     | TargetsChosen
     | Located
     | Documented

@@ -20,5 +20,7 @@ class Limits(Strict):
     attempts: PositiveInt = 4  # candidates for one plan
     rounds: PositiveInt = 4  # plans
     max_tokens: PositiveInt | None = None
-    max_seconds: PositiveFloat | None = None
+    max_calls: PositiveInt | None = None
+    max_seconds: PositiveFloat | None = None  # of active time
+    max_repeats: PositiveInt = 4  # attempts in a row that end just as an earlier one did
     history_tokens: PositiveInt = 800  # past this, the Summarizer compresses the history

@@ -25,6 +25,8 @@ class Technique(Strict):
     prompt_tokens: PositiveInt = 16_000  # optional material is added only up to this
     reply_tokens: PositiveInt = 4_096
     rules_tokens: NonNegativeInt = 1_500  # for AGENTS.md
+    retrieved_tokens: NonNegativeInt = 2_000  # for memories and hits of the index
+    reads_the_index: bool = True  # else it is shown only memories
     edit_form: EditForm = "blocks"
     prefill: bool = True
     think: bool = True

@@ -27,6 +27,13 @@ class HookRejection(Frozen):
     output: str
 
 
+class Rewritten(Frozen):
+    """A hook changed a tree that had to be committed exactly, so nothing was."""
+
+    rewritten_tree: str
+    diff: str
+
+
 class Applied(Frozen):
     mode: Literal["commit", "files", "already"]
     commit: str | None = None  # the commit that the checkout gained

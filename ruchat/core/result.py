@@ -1,12 +1,16 @@
 """How a run ends, and the result that is reported."""
 
+import json
 from collections.abc import Mapping
+from typing import Any
 
 from ruchat.core.checks import Evidence
 from ruchat.core.context import Context
 from ruchat.core.data import Frozen
 from ruchat.core.events import RunEnded, Status
 from ruchat.core.limits import Usage
+from ruchat.core.messages import Letter
+from ruchat.core.outputs import artifacts_of
 from ruchat.core.repository import Applied
 
 EXIT_CODES: Mapping[Status, int] = {
@@ -14,9 +18,23 @@ EXIT_CODES: Mapping[Status, int] = {
     "answered": 0,
     "running": 0,
     "failed": 1,
+    "stopped": 1,
+    "killed": 1,
     "error": 2,
+    "waiting": 3,
+    "paused": 3,
     "interrupted": 4,
 }
+FINISHED = ("committed", "answered", "failed")  # any other run can be resumed as it is
+
+
+class Pending(Frozen):
+    """What a waiting run wants approved."""
+
+    stage: str
+    tree: str
+    text: str
+    is_diff: bool
 
 
 class Result(Frozen):
@@ -36,11 +54,22 @@ class Result(Frozen):
     verified_with_uncommitted_work: bool = False
     warnings: tuple[str, ...] = ()
     applied: Applied | None = None
+    continues: str | None = None  # the run that this one follows up
+    pending: Pending | None = None
+    answer: Any = None  # a text, or the JSON that a schema asked for
+    answer_is_json: bool = False
+    citations: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()
+    artifacts: tuple[str, ...] = ()
+    limit_reached: bool = False  # so that a resume with a higher one would go on
+    messages: tuple[Letter, ...] = ()
+    damage: tuple[str, ...] = ()  # where the record cannot be read
 
 
 def result_of(context: Context) -> Result:
     spec, delivery, best = context.spec, context.delivery, context.best
     candidate = best.candidate if best else None
+    answer, question = context.answer, context.question if context.status == "waiting" else None
     return Result(
         run=spec.id,
         status=context.status,
@@ -58,14 +87,24 @@ def result_of(context: Context) -> Result:
         verified_with_uncommitted_work=best is not None and spec.snapshot.dirty,
         warnings=context.warnings,
         applied=context.applied,
+        continues=spec.predecessor.run if spec.predecessor else None,
+        pending=Pending.model_validate(question.model_dump()) if question else None,
+        answer=None if answer is None else json.loads(answer.text) if answer.is_json else answer.text,
+        answer_is_json=answer is not None and answer.is_json,
+        citations=answer.citations if answer else (),
+        sources=answer.sources if answer else (),
+        artifacts=tuple(artifacts_of(context)),
+        limit_reached=context.status == "failed" and context.hold is not None,
     )
 
 
 def conclude(context: Context) -> RunEnded:
     if context.delivery:
         return RunEnded(status="committed")
-    if not context.spec.team.commits and not context.budget_spent:
-        return RunEnded(status="answered")
+    if not context.spec.team.commits:
+        is_owed = any(node.kind == "researcher" for node in context.spec.team.stages.values())
+        if not context.budget_spent and (context.answer or not is_owed):
+            return RunEnded(status="answered")
     return RunEnded(status="failed", reason=_why_nothing_landed(context))
 
 

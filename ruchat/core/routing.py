@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from ruchat.core.limits import Limits
-from ruchat.core.team import Edge, Signal, Team
+from ruchat.core.team import Edge
 
 
 @dataclass(frozen=True)
@@ -24,15 +24,24 @@ class Position:
     def jump(self, stage: str) -> "Position":
         return replace(self, stage=stage, visit=self.visit + 1)
 
-    def follow(self, signal: Signal, team: Team, limits: Limits) -> "Position":
-        edge = team.stages[self.stage].next[signal]
+    def next_round(self, stage: str) -> "Position":
+        return replace(self.jump(stage), taken={**self.taken, "attempts": 0, "rounds": self.round})
+
+    def follow(self, edge: Edge, limits: Limits) -> "Position":
         if edge.max is None:
             return self.jump(edge.to)
-        counter = edge.max if isinstance(edge.max, str) else f"{self.stage}.{signal}"
+        counter = (
+            edge.max
+            if isinstance(edge.max, str)
+            else f"{self.stage} to {edge.to} or {edge.spent}, {edge.max}"
+        )
         count = self.taken.get(counter, 0)
         if count >= _allowance(edge, limits):
             return self.jump(edge.spent)
         return replace(self.jump(edge.to), taken={**self.taken, "attempts": 0, counter: count + 1})
+
+    def is_out_of_rounds(self, edge: Edge, limits: Limits) -> bool:
+        return edge.max == "rounds" and self.round >= limits.rounds
 
 
 def _allowance(edge: Edge, limits: Limits) -> int:

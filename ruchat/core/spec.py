@@ -1,5 +1,7 @@
 """All that is decided before a run starts. It is the first event, so a resume needs nothing else."""
 
+from typing import Any
+
 from ruchat.core.data import Frozen, Strict
 from ruchat.core.environment import CheckSettings
 from ruchat.core.limits import Limits
@@ -7,6 +9,8 @@ from ruchat.core.patches import PatchLimits
 from ruchat.core.profile import Profile
 from ruchat.core.repository import Snapshot
 from ruchat.core.team import Asking, ModelOptions, Team
+
+DEBUG_SEQUENCE = "debug sequence"  # as a team's name
 
 
 class Actor(Frozen):
@@ -23,6 +27,16 @@ class Imputations(Strict):
     history: str = ""
     documents: str = ""
     context: str = ""
+
+
+class Predecessor(Frozen):
+    """The run that a follow-up continues."""
+
+    run: str
+    tree: str  # where the follow-up starts
+    branch: str | None = None  # None where it committed nothing
+    files: tuple[str, ...] = ()
+    symbols: tuple[str, ...] = ()  # labels
 
 
 class RunSpec(Frozen):
@@ -42,3 +56,11 @@ class RunSpec(Frozen):
     apply: bool = False
     replies: dict[str, tuple[str, ...]] | None = None
     imputations: Imputations = Imputations()
+    predecessor: Predecessor | None = None
+    remembers: bool = False  # whether retrieval and memory are on
+    learns: bool = False  # whether a success after a failure leaves a lesson
+    answer_schema: dict[str, Any] | None = None
+
+    @property
+    def users_words(self) -> str:
+        return f"{self.goal}\n{self.imputations.context}"

@@ -10,9 +10,11 @@ from ruchat.core.data import Strict
 from ruchat.core.limits import Limits
 
 END = "end"
-ROLES = ("Scoper", "Librarian", "Architect", "Worker", "Critic", "Validator", "Summarizer")
+ROLES = ("Scoper", "Librarian", "Architect", "Worker", "Critic", "Validator", "Summarizer", "Researcher")
 
-StageKind = Literal["scoper", "librarian", "architect", "worker", "checks", "critics", "summarizer", "commit"]
+StageKind = Literal[
+    "scoper", "librarian", "architect", "worker", "checks", "critics", "summarizer", "commit", "researcher"
+]
 Signal = Literal["done", "stuck", "needs_scope", "passed", "improved", "failed", "objected", "rejected"]
 Asking = Literal["auto", "always", "never"]
 
@@ -25,7 +27,17 @@ SIGNALS: Mapping[StageKind, tuple[Signal, ...]] = {
     "critics": ("done", "objected"),
     "summarizer": ("done",),
     "commit": ("done", "rejected"),
+    "researcher": ("done", "stuck"),
 }
+SPEAKERS = {  # the role behind each kind that may do without the model
+    "scoper": "Scoper",
+    "librarian": "Librarian",
+    "architect": "Architect",
+    "worker": "Worker",
+    "critics": "Critic",
+    "summarizer": "Summarizer",
+}
+JUDGING_A_CHANGE = ("worker", "checks", "critics")  # a gate on one of these shows the latest diff
 
 
 class ModelOptions(Strict):
@@ -89,6 +101,7 @@ class Team(Strict):
     critics: dict[str, Critic] = {}
     roles: dict[str, Role] = {}
     limits: Limits = Limits()
+    gates: tuple[str, ...] = ()  # the stages whose result a person must approve
 
     @property
     def commits(self) -> bool:
@@ -102,6 +115,7 @@ class Team(Strict):
 
     def _problems(self) -> Iterator[str]:
         references = {"start": self.start, "last": self.last or END}
+        references |= {f"gates.{number}": name for number, name in enumerate(self.gates)}
         unbounded: dict[str, set[str]] = {}
         for name, node in self.stages.items():
             for signal in sorted(set(SIGNALS[node.kind]) - set(node.next)):

@@ -11,6 +11,7 @@ _BOMS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _DECLARES_LATIN_1 = re.compile(rb"(?i)(.*\n)?#.*coding[:=] *(latin-?1|iso-?8859-1)\b")
 
 
@@ -58,3 +59,18 @@ def clip(text: str, limit: int) -> str:
     return (
         f"{text[: limit - tail]}\n[… {len(text) - limit} characters left out …]\n{text[len(text) - tail :]}"
     )
+
+
+def plain(text: str) -> str:
+    """Text that cannot steer a terminal: control characters are spelt out."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def diff_role(line: str) -> str:
+    starts = {
+        ("+++ ", "--- ", "diff ", "index "): "header",
+        ("+",): "added",
+        ("-",): "removed",
+        ("@@",): "hunk",
+    }
+    return next((role for start, role in starts.items() if line.startswith(start)), "context")

@@ -42,6 +42,14 @@ class Plan(Frozen):
     def label(self) -> str:
         return ", ".join(step.label for step in self.steps)
 
+    @property
+    def text(self) -> str:
+        steps = [
+            f"{n}. {step.label}{f': {step.action}' * bool(step.action)}"
+            for n, step in enumerate(self.steps, 1)
+        ]
+        return "\n".join(filter(None, [self.summary, *steps, f"May change: {', '.join(self.files)}"])) + "\n"
+
 
 class Candidate(Frozen):
     tree: str
@@ -63,6 +71,15 @@ class Review(Frozen):
     reason: str = ""
 
 
+class Answer(Frozen):
+    """To a question."""
+
+    text: str
+    is_json: bool = False
+    citations: tuple[str, ...] = ()  # each exists
+    sources: tuple[str, ...] = ()  # the passages that the model was shown
+
+
 class Attempt(Frozen):
     """One answer of the Worker, and everything that was then said about it."""
 
@@ -74,6 +91,7 @@ class Attempt(Frozen):
     kept: bool = False  # partial progress that later attempts build on
     reviews: tuple[Review, ...] = ()
     hook_output: str | None = None  # set when git refused to commit it
+    denial: str | None = None  # set when a person turned it down
 
     @property
     def candidate(self) -> Candidate | None:
@@ -99,6 +117,8 @@ class Attempt(Frozen):
         """Why this attempt did not end the run; empty when nothing speaks against it."""
         if isinstance(self.outcome, Refusal):
             return self.outcome.message
+        if self.denial is not None:
+            return f"The user turned it down. {self.denial}".strip()
         if self.hook_output is not None:
             return f"git refused the commit:\n{self.hook_output}"
         failures = [failure.line for failure in self.failures[:3]]

@@ -1,22 +1,28 @@
 """Keeps a run's Context in step with its journal."""
 
 import time
-from functools import reduce
-from typing import Protocol
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import accumulate
 
-from ruchat.core.context import Context, advance
+from ruchat.core.context import Context
 from ruchat.core.events import Event
+from ruchat.core.fold import advance
 from ruchat.core.result import result_of
 from ruchat.store.journal import Journal
 
 
-class Observer(Protocol):
-    """Follows a run as it happens."""
+class Observer:
+    """Follows a run as it happens. This one does nothing."""
 
     def on_event(self, event: Event, context: Context) -> None:
         """The context is the one that follows the event."""
 
-    def on_text(self, role: str, text: str) -> None: ...
+    def on_text(self, role: str, text: str) -> None:
+        """Each new piece of any reply."""
+
+    def on_answer(self, text: str) -> None:
+        """All of a reply so far, where it is meant for the user."""
 
     def on_notice(self, notice: str) -> None: ...
 
@@ -24,20 +30,27 @@ class Observer(Protocol):
 class Recorder:
     def __init__(self, journal: Journal, context: Context, observer: Observer | None = None) -> None:
         self.context = context
-        self.observer = observer
-        self._journal = journal
+        self.observer = observer or Observer()
+        self.journal = journal
+        self.in_flight: set[str] = set()  # the keys of model calls that are not yet answered
         self._origin = time.monotonic() - context.usage.seconds
 
     @property
     def elapsed(self) -> float:
         return time.monotonic() - self._origin
 
+    @contextmanager
+    def clock_stopped(self) -> Iterator[None]:
+        elapsed = self.elapsed
+        try:
+            yield
+        finally:
+            self._origin = time.monotonic() - elapsed
+
     def record(self, *events: Event) -> None:
         stamped = [event.model_copy(update={"elapsed": self.elapsed}) for event in events]
-        before, after = self.context, reduce(advance, stamped, self.context)
-        self._journal.append(after.spec.id, stamped, result_of(after))
-        self.context = after
-        if self.observer:
-            for event in stamped:
-                before = advance(before, event)
-                self.observer.on_event(event, before)
+        contexts = list(accumulate(stamped, advance, initial=self.context))
+        self.journal.append(self.context.spec.id, stamped, result_of(contexts[-1]))
+        self.context = contexts[-1]
+        for event, context in zip(stamped, contexts[1:], strict=True):
+            self.observer.on_event(event, context)

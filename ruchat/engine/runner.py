@@ -1,63 +1,68 @@
 """Runs a team: pick the stage that the Context points at, run it, record its outcome."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from contextlib import suppress
 
-from ruchat.core.chat import ChatModel
-from ruchat.core.context import Context
-from ruchat.core.errors import BackendError, PromptTooLargeError, RuchatError
-from ruchat.core.events import BudgetSpent, Event, RunEnded, StageFinished, StageStarted
+from ruchat.core.errors import BackendError, PromptTooLargeError, RuchatError, StorageError
+from ruchat.core.events import BudgetSpent, Event, RunEnded, StageStarted, Status
+from ruchat.core.fold import advance
 from ruchat.core.result import conclude
-from ruchat.core.team import END, Signal, StageKind
+from ruchat.core.team import END
+from ruchat.engine.halts import BudgetSpentError, HaltError
+from ruchat.engine.mail import read_mail
 from ruchat.engine.recorder import Recorder
-from ruchat.engine.step import BudgetSpentError, Step
-from ruchat.tools.workbench import Workbench
+from ruchat.engine.stage import Stage, perform
+from ruchat.engine.step import Step, World
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """A stage gives a signal and never names its successor."""
-
-    signal: Signal = "done"
-    events: tuple[Event, ...] = ()
-
-
-Stage = Callable[[Context, Step], Awaitable[Outcome]]
-
-
-async def drive(
-    recorder: Recorder, stages: Mapping[StageKind, Stage], model: ChatModel, bench: Workbench
-) -> None:
+async def drive(recorder: Recorder, stages: Mapping[str, Stage], world: World) -> None:
     try:
-        while (name := recorder.context.position.stage) != END:
-            stage = stages[recorder.context.spec.team.stages[name].kind]
-            recorder.record(*await _visit(recorder, stage, Step(recorder, model, bench)))
-    except asyncio.CancelledError:
-        recorder.record(RunEnded(status="interrupted", reason="The run was interrupted."))
-        raise
-    except RuchatError as error:
-        status = "interrupted" if isinstance(error, BackendError) else "error"
-        recorder.record(RunEnded(status=status, reason=str(error)))
-    else:
+        while recorder.context.position.stage != END:
+            if not recorder.context.is_mid_stage:  # a stage that is half done must find the Context as it was
+                read_mail(recorder)
+            recorder.record(*await _visit(recorder, stages, Step(recorder, world)))
         recorder.record(conclude(recorder.context))
+    except asyncio.CancelledError:
+        _end(recorder, "interrupted", "The run was interrupted.")
+        raise
+    except HaltError as halt:
+        _end(recorder, halt.status, str(halt))
+    except RuchatError as error:
+        _end(
+            recorder, "interrupted" if isinstance(error, BackendError | StorageError) else "error", str(error)
+        )
+    except OSError as error:
+        _end(recorder, "interrupted", f"{error}. Check the free disk space and the permissions.")
 
 
-async def _visit(recorder: Recorder, stage: Stage, step: Step) -> tuple[Event, ...]:
-    context = recorder.context
-    name, seconds = context.position.stage, context.spec.limits.max_seconds
+def _end(recorder: Recorder, status: Status, reason: str) -> None:
+    ended = RunEnded(status=status, reason=reason)
+    recorder.context = advance(recorder.context, ended)
+    with suppress(StorageError):  # then the run shows as interrupted, since its process is gone
+        recorder.record(ended)
+
+
+async def _visit(recorder: Recorder, stages: Mapping[str, Stage], step: Step) -> tuple[Event, ...]:
+    context, limits = recorder.context, recorder.context.spec.limits
+    name = context.position.stage
     is_last = name == context.spec.team.last
     if context.budget_spent and not is_last:
         return (BudgetSpent(reason=context.reason or ""),)
-    remaining = None if seconds is None or is_last else seconds - recorder.elapsed
+    if context.repeats >= limits.max_repeats and not is_last:
+        reason = f"There is no progress: the last {context.repeats} attempts ended just as earlier ones did."
+        return (BudgetSpent(reason=reason),)
+    recorder.record(StageStarted(stage=name))
+    work = asyncio.ensure_future(perform(stages, context, step))
     try:
-        if remaining is not None and remaining <= 0:
-            raise TimeoutError
-        recorder.record(StageStarted(stage=name))
-        async with asyncio.timeout(remaining):
-            outcome = await stage(context, step)
-    except TimeoutError:
-        return (BudgetSpent(reason=f"The time budget of {seconds:g} seconds is spent."),)
+        while not work.done():  # the watchdog; the clock stands still while a person is asked
+            left = None if limits.max_seconds is None or is_last else limits.max_seconds - recorder.elapsed
+            if left is not None and left <= 0:
+                raise BudgetSpentError(f"The time budget of {limits.max_seconds:g} seconds is spent.")
+            await asyncio.wait([work], timeout=left)
+        return work.result()
     except (BudgetSpentError, PromptTooLargeError) as spent:
         return (BudgetSpent(reason=str(spent)),)
-    return (*outcome.events, StageFinished(stage=name, signal=outcome.signal))
+    finally:
+        work.cancel()
+        await asyncio.gather(work, return_exceptions=True)

@@ -7,8 +7,9 @@ from itertools import count
 from typing import Any, Literal, TypeVar, cast
 
 from ruchat.core.chat import ChatModel, ChatRequest, Listener, Message, OptionValue, Reply, ToolSpec
-from ruchat.core.events import ModelAnswered, Noted, ToolRan
+from ruchat.core.events import ApprovalAsked, ApprovalGiven, ModelAnswered, Noted, ToolRan
 from ruchat.core.spec import Actor
+from ruchat.engine.halts import BudgetSpentError, Debugger, DeniedError, HaltError
 from ruchat.engine.recorder import Recorder
 from ruchat.tools.tool import Outcome, Tool, outcome_codec
 from ruchat.tools.workbench import Workbench
@@ -18,8 +19,11 @@ Value = TypeVar("Value")
 SAMPLING_TEMPERATURE = 0.7
 
 
-class BudgetSpentError(Exception):
-    """Unwinds the stage in progress. The runner then goes to the team's last stage."""
+@dataclass(frozen=True)
+class World:
+    model: ChatModel
+    bench: Workbench
+    debugger: Debugger | None = None
 
 
 @dataclass(frozen=True)
@@ -31,27 +35,45 @@ class Question:
     tools: tuple[ToolSpec, ...] = ()
     sample: int = 0  # 0 asks for the likeliest answer; other numbers each draw their own
     end_of_answer: Callable[[str], int | None] = field(default=lambda text: None)
+    is_shown: bool = False  # the reply is for the user, who sees it as it is written
 
 
 class Step:
-    def __init__(self, recorder: Recorder, model: ChatModel, bench: Workbench, lane: str = "") -> None:
+    def __init__(self, recorder: Recorder, world: World, lane: str = "") -> None:
         self._recorder = recorder
-        self._model = model
-        self._bench = bench
+        self._world = world
         position = recorder.context.position
+        self._lane = lane
         self._keys = (f"{position.stage}#{position.visit}/{lane}/{ordinal}" for ordinal in count())
 
+    @property
+    def has_asked(self) -> bool:
+        """Whether this visit has put a question to a model or a person."""
+        return any(not isinstance(each, ToolRan | Noted) for each in self._recorder.context.effects.values())
+
     def count_tokens(self, role: str, text: str) -> int:
-        return self._model.count_tokens(self._actor(role).profile.model, text)
+        return self._world.model.count_tokens(self._actor(role).profile.model, text)
 
     async def chat(self, role: str, question: Question) -> Reply | None:
         key, context = next(self._keys), self._recorder.context
         if isinstance(recorded := context.effects.get(key), ModelAnswered):
             return recorded.reply
-        if (limit := context.spec.limits.max_tokens) and context.usage.tokens >= limit:
-            raise BudgetSpentError(f"The token budget is spent ({context.usage.tokens} of {limit} tokens).")
-        request, began = request_for(role, self._actor(role), question), self._recorder.elapsed
-        reply = await self._model.chat(request, self._listener(role, question))
+        limits, usage = context.spec.limits, context.usage
+        if limits.max_tokens and usage.tokens >= limits.max_tokens:
+            raise BudgetSpentError(
+                f"The token budget is spent ({usage.tokens} of {limits.max_tokens} tokens)."
+            )
+        if limits.max_calls and usage.calls + len(self._recorder.in_flight) >= limits.max_calls:
+            raise BudgetSpentError(f"The budget of {limits.max_calls} model calls is spent.")
+        request = request_for(role, self._actor(role), question)
+        is_wanted, began = self.may_go_on(role, request), self._recorder.elapsed
+        self._recorder.in_flight.add(key)
+        try:
+            reply = (
+                await self._world.model.chat(request, self._listener(role, question)) if is_wanted else None
+            )
+        finally:
+            self._recorder.in_flight.discard(key)
         seconds = self._recorder.elapsed - began
         self._recorder.record(ModelAnswered(key=key, request=request, reply=reply, seconds=seconds))
         return reply
@@ -62,8 +84,7 @@ class Step:
         if isinstance(recorded := context.effects.get(key), ToolRan):
             return cast(Outcome, codec.validate_python(recorded.result))
         tree, began = tree or context.tree, self._recorder.elapsed
-        self._bench.prepare(tree, read_only=tool.effect == "read")
-        outcome = await tool.run(self._bench)
+        outcome = await self._world.bench.use(tree, tool.run, read_only=tool.effect == "read")
         self._recorder.record(
             ToolRan(
                 key=key,
@@ -76,17 +97,39 @@ class Step:
         )
         return outcome
 
+    def ask(self, tree: str, text: str, *, is_diff: bool) -> None:
+        """Returns only once a person has approved `text`. Until an answer is recorded, the run waits."""
+        key, context = next(self._keys), self._recorder.context
+        recorded, stage = context.effects.get(key), context.position.stage
+        if isinstance(recorded, ApprovalGiven) and recorded.tree == tree:
+            if recorded.approved:
+                return
+            raise DeniedError(recorded.reason)
+        if not isinstance(recorded, ApprovalAsked):
+            self._recorder.record(ApprovalAsked(key=key, stage=stage, tree=tree, text=text, is_diff=is_diff))
+        raise HaltError("waiting", f"{stage} needs your approval.")
+
     def note(self, level: Literal["info", "repair", "warning"], text: str) -> None:
         """A warning is given once a run."""
         key, context = next(self._keys), self._recorder.context
         if key not in context.effects and text not in context.warnings:
             self._recorder.record(Noted(key=key, level=level, text=text))
 
+    def may_go_on(self, role: str, request: ChatRequest | None) -> bool:
+        """False where someone who is stepping through the run skips the role."""
+        if (debugger := self._world.debugger) is None:
+            return True
+        with self._recorder.clock_stopped():
+            choice = debugger.before(role, self._recorder.context, request)
+        if choice in ("quit", "pause"):
+            raise HaltError("stopped" if choice == "quit" else "paused", f"It was left before the {role}.")
+        return choice == "continue"
+
     async def side_by_side(
         self, lanes: Mapping[str, Callable[["Step"], Coroutine[Any, Any, Value]]]
     ) -> list[Value]:
         """Results come in the lanes' order. One lane's exception cancels the others."""
-        steps = {name: Step(self._recorder, self._model, self._bench, name) for name in lanes}
+        steps = {name: type(self)(self._recorder, self._world, self._lane + name) for name in lanes}
         try:
             async with asyncio.TaskGroup() as group:
                 tasks = [group.create_task(work(steps[name])) for name, work in lanes.items()]
@@ -99,9 +142,13 @@ class Step:
 
     def _listener(self, role: str, question: Question) -> Listener:
         observer = self._recorder.observer
-        if observer is None:
-            return Listener(end_of_answer=question.end_of_answer)
-        return Listener(lambda text: observer.on_text(role, text), observer.on_notice, question.end_of_answer)
+
+        def end_of_answer(text: str) -> int | None:
+            if question.is_shown:
+                observer.on_answer(text)
+            return question.end_of_answer(text)
+
+        return Listener(lambda text: observer.on_text(role, text), observer.on_notice, end_of_answer)
 
 
 def request_for(role: str, actor: Actor, question: Question) -> ChatRequest:

@@ -26,6 +26,27 @@ def best_coder(installed: Iterable[ModelFacts]) -> ModelFacts | None:
     return min(usable, key=lambda model: model.size_bytes, default=None)
 
 
+def best_embedder(installed: Iterable[ModelFacts], favoured: str = "") -> ModelFacts | None:
+    def merit(model: ModelFacts) -> tuple[bool, int, int]:
+        return model.name == favoured, -_embedder_rule(model.name)[0], -model.size_bytes
+
+    usable = (
+        m for m in installed if "embedding" in m.capabilities and not m.cloud and "rerank" not in m.name
+    )
+    return max(usable, key=merit, default=None)
+
+
+def embedding_prefixes(name: str) -> tuple[str, str]:
+    """What the model was trained to see before a passage, and before a query."""
+    rule = _embedder_rule(name)[1]
+    return rule.get("passage", ""), rule.get("query", "")
+
+
+def _embedder_rule(name: str) -> tuple[int, dict[str, str]]:
+    rules = enumerate(_preferences()["embedders"])
+    return next((rank, rule) for rank, rule in rules if re.search(rule["pattern"], name.lower()))
+
+
 def can_chat(model: ModelFacts) -> bool:
     return "embedding" not in model.capabilities and (
         "completion" in model.capabilities or not model.capabilities

@@ -84,11 +84,23 @@ class Tokenizer:
         )
 
 
+def _cache_file(digest: str, cache_dir: Path) -> Path:
+    return cache_dir / "vocabularies" / f"{hashlib.sha256(digest.encode()).hexdigest()[:32]}.json"
+
+
+def cached_vocabulary(digest: str, cache_dir: Path) -> Vocabulary:
+    """Empty where there is none."""
+    try:
+        return Vocabulary.model_validate_json(_cache_file(digest, cache_dir).read_bytes())
+    except (OSError, ValidationError):
+        return Vocabulary()
+
+
 async def load_vocabulary(catalog: Catalog, model: ModelFacts, cache_dir: Path) -> Vocabulary:
     """Empty where the server does not give one."""
-    path = cache_dir / "vocabularies" / f"{hashlib.sha256(model.digest.encode()).hexdigest()[:32]}.json"
-    with suppress(OSError, ValidationError):
-        return Vocabulary.model_validate_json(path.read_bytes())
+    path, cached = _cache_file(model.digest, cache_dir), cached_vocabulary(model.digest, cache_dir)
+    if cached != Vocabulary():
+        return cached
     try:
         vocabulary = _read(await catalog.show(model.name, verbose=True), model.family)
     except ValidationError:

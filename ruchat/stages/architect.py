@@ -2,9 +2,9 @@
 
 from ruchat.core.context import Context
 from ruchat.core.data import Frozen
-from ruchat.core.events import GaveUp, Planned
+from ruchat.core.events import GaveUp, Located, Planned
 from ruchat.core.work import Places, Plan, PlanStep
-from ruchat.engine.runner import Outcome
+from ruchat.engine.stage import Outcome
 from ruchat.engine.step import Step
 from ruchat.stages import views
 from ruchat.stages.dialogue import ask, read_json
@@ -41,7 +41,8 @@ async def architect(context: Context, step: Step) -> Outcome:
         )
         asked = with_scope(context, places, (*context.plan.steps, *granted), also=context.plan.files)
     if plan := asked or plan:
-        return Outcome("done", (Planned(plan=plan),))
+        located = () if context.places else (Located(places=places),)
+        return Outcome("done", (*located, Planned(plan=plan)))
     return Outcome("stuck", (GaveUp(reason=NOWHERE),))
 
 

@@ -4,7 +4,7 @@ from ruchat.core.checks import Judgement
 from ruchat.core.context import Context
 from ruchat.core.events import Judged
 from ruchat.core.work import MECHANICAL, Attempt, Candidate
-from ruchat.engine.runner import Outcome
+from ruchat.engine.stage import Outcome
 from ruchat.engine.step import Step
 from ruchat.tools.survey import Locate
 from ruchat.tools.verification import Judge

@@ -10,8 +10,9 @@ from ruchat.core.data import Frozen
 from ruchat.core.events import Reviewed
 from ruchat.core.team import Critic
 from ruchat.core.work import Review
-from ruchat.engine.runner import Outcome
-from ruchat.engine.step import BudgetSpentError, Step
+from ruchat.engine.halts import BudgetSpentError
+from ruchat.engine.stage import Outcome
+from ruchat.engine.step import Step
 from ruchat.stages import views
 from ruchat.stages.dialogue import ask, read_json
 from ruchat.stages.prompting import Prompt, Speaker

@@ -47,7 +47,7 @@ def read_json(reply: Reply, shape: type[Answer]) -> Answer | None:
 
 
 async def converse(
-    speaker: Speaker, prompt: Prompt, tools: Sequence[type[Call]], sample: int = 0
+    speaker: Speaker, prompt: Prompt, tools: Sequence[type[Call]], sample: int = 0, *, is_shown: bool = False
 ) -> Call | Reply | None:
     """Serves tool calls until the model answers, in text or with a call that is an answer."""
     technique, uses = speaker.technique, Counter[str]()
@@ -66,7 +66,7 @@ async def converse(
         messages[-1] = messages[-1].model_copy(
             update={"content": f"{messages[-1].content}\n\n{guide}".strip()}
         )
-        question = Question(tuple(messages), technique.reply_tokens, sample=sample)
+        question = Question(tuple(messages), technique.reply_tokens, sample=sample, is_shown=is_shown)
         reply = await speaker.step.chat(
             speaker.role, replace(question, tools=offer if technique.native_tools else ())
         )

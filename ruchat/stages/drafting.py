@@ -40,6 +40,7 @@ def with_scope(
         *places.named_files,
         *places.mechanical_files,
         *also,
+        *(context.spec.predecessor.files if context.spec.predecessor else ()),
     ]
     fixed = context.spec.files
     ordered = [path for path in (*files, *fixed) if not fixed or path in fixed]

@@ -1,29 +1,63 @@
-"""Gathers the repository's AGENTS.md and any documents, and condenses what does not fit."""
+"""Gathers the repository's AGENTS.md, memories and hits of the index, and condenses what does not fit."""
 
 from ruchat.core.context import Context
 from ruchat.core.events import Documented
-from ruchat.engine.runner import Outcome
+from ruchat.core.retrieval import MEMORY, Hit
+from ruchat.engine.stage import Outcome
 from ruchat.engine.step import Step
 from ruchat.stages.dialogue import ask
 from ruchat.stages.prompting import Prompt, Speaker
 from ruchat.tools.briefings import RULES_FILE, ReadRules
+from ruchat.tools.recall import Recall, quoted
+
+SUSPECTS_SHOWN_ANYWAY = 3
 
 
 async def librarian(context: Context, step: Step) -> Outcome:
     speaker, reader = Speaker(context, step, "Librarian"), Speaker(context, step, "Worker")
     suspects = context.places.suspects if context.places else ()
     rules = await step.call(ReadRules(near=suspects[0].symbol.path if suspects else RULES_FILE))
-    documents, allowed = context.documents, reader.technique.rules_tokens
-    too_long = reader.count(rules) > allowed
-    if too_long and speaker.asks(when=speaker.technique.plans):
-        rules = await _condense(speaker, rules, allowed)
-    elif speaker.asks(when=speaker.technique.plans and reader.count(documents) > reader.budget // 4):
-        documents = await _condense(speaker, documents or rules, reader.budget // 4)
-    if too_long:
+    allowed, may_ask = reader.technique.rules_tokens, speaker.technique.plans
+    if reader.count(rules) > allowed:
         step.note(
             "warning", f"{RULES_FILE} is longer than this model's {allowed} tokens for it, and was shortened."
         )
-    return Outcome("done", (Documented(rules=reader.shorten(rules, allowed), documents=documents),))
+        rules = await _condense(speaker, rules, allowed) if speaker.asks(when=may_ask) else rules
+
+    hits = await _recall(reader) if context.spec.remembers else []
+    room = min(reader.technique.retrieved_tokens, reader.budget // 4)
+    memories, used = reader.within([quoted(hit) for hit in hits if hit.kind == "memory"], room)
+    room -= used
+    imputed = reader.shorten(context.spec.imputations.documents, reader.room // 2)
+    found = [*filter(None, [imputed]), *(quoted(hit) for hit in hits if hit.kind != "memory")]
+    room += reader.count(imputed) + 2 * bool(imputed)  # a debug sequence's documents are always shown
+    whole = "\n\n".join(found)
+    if whole and room > 0 and speaker.asks(when=may_ask and reader.count(whole) > room):
+        found = [reader.shorten(await _condense(speaker, whole, room), room - 2)]
+    documents = "\n\n".join([*memories, *reader.within(found, room)[0]])
+    places = tuple(hit.place for hit in hits)
+    return Outcome(
+        "done", (Documented(rules=reader.shorten(rules, allowed), documents=documents, found=places),)
+    )
+
+
+async def _recall(reader: Speaker) -> list[Hit]:
+    context = reader.context
+    shown = (
+        [each.symbol for each in context.places.suspects[:SUSPECTS_SHOWN_ANYWAY]] if context.places else []
+    )
+    query = " ".join([context.goal, *(symbol.label for symbol in shown[:1])])
+    collections = () if reader.technique.reads_the_index else (MEMORY,)
+    found = await reader.step.call(Recall(query=query, collections=collections, count=4))
+    for warning in found.warnings:
+        reader.step.note("warning", warning)
+    # A suspect's source is given, or hidden on purpose, by whoever asks about it.
+    return [
+        hit
+        for hit in found.hits
+        if hit.commit
+        or not any(hit.file == each.path and each.start <= hit.start <= each.end for each in shown)
+    ]
 
 
 async def _condense(speaker: Speaker, text: str, tokens: int) -> str:

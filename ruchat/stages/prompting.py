@@ -105,16 +105,20 @@ class Speaker:
         # A large definition must not crowd out the failure that explains it.
         spare = 0 if thrifty else min(max(self.budget - needed, self.budget // 3), self.room - needed)
         for name, part in prompt.optional.items():
-            chosen[name], used = self._within(part, spare - HEADING_TOKENS)
+            chosen[name], used = self._part_within(part, spare - HEADING_TOKENS)
             spare -= used + HEADING_TOKENS * bool(used)
         return self.render(prompt.template, {**prompt.required, **chosen})
 
-    def _within(self, part: str | Sequence[str], tokens: int) -> tuple[str | list[str], int]:
+    def _part_within(self, part: str | Sequence[str], tokens: int) -> tuple[str | list[str], int]:
         if isinstance(part, str):
             text = self.shorten(part, tokens) if part and tokens > 0 else ""
             return text, self.count(text) if text else 0
+        return self.within(part, tokens)
+
+    def within(self, items: Sequence[str], tokens: int) -> tuple[list[str], int]:
+        """The items that fit whole, and their tokens."""
         kept, used = [], 0
-        for item in part:
+        for item in items:
             if used + (size := self.count(item) + 2) <= tokens:
                 kept.append(item)
                 used += size

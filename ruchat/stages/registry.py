@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping
 
-from ruchat.core.team import StageKind
-from ruchat.engine.runner import Stage
+from ruchat.engine.stage import Stage
 from ruchat.stages.architect import architect
 from ruchat.stages.checks import checks
 from ruchat.stages.commit import commit
 from ruchat.stages.critics import critics
 from ruchat.stages.librarian import librarian
+from ruchat.stages.researcher import researcher
 from ruchat.stages.scoper import scoper
 from ruchat.stages.summarizer import summarizer
 from ruchat.stages.worker import worker
 
-STAGES: Mapping[StageKind, Stage] = {
+STAGES: Mapping[str, Stage] = {
     "scoper": scoper,
     "librarian": librarian,
     "architect": architect,
@@ -22,4 +22,5 @@ STAGES: Mapping[StageKind, Stage] = {
     "critics": critics,
     "summarizer": summarizer,
     "commit": commit,
+    "researcher": researcher,
 }

@@ -6,12 +6,12 @@ from ruchat.core.chat import Reply
 from ruchat.core.context import Context
 from ruchat.core.events import Event, GaveUp, Located, TargetsChosen
 from ruchat.core.work import Places
-from ruchat.engine.runner import Outcome
+from ruchat.engine.stage import Outcome
 from ruchat.engine.step import Step
 from ruchat.stages import views
 from ruchat.stages.dialogue import converse
 from ruchat.stages.prompting import Prompt, Speaker
-from ruchat.tools.inspection import READING
+from ruchat.stages.toolbox import reading_tools
 from ruchat.tools.survey import FindTargets, Locate, is_obvious
 
 
@@ -36,14 +36,21 @@ async def scoper(context: Context, step: Step) -> Outcome:
 
 async def locate(context: Context, step: Step) -> Places:
     technique = context.spec.actors["Worker"].profile.technique
-    return await step.call(
-        Locate(
-            text=context.goal,
-            failures=context.open_failures,
-            coverage=technique.coverage,
-            mechanical=technique.mechanical,
-        )
+    tool = Locate(
+        text=context.goal,
+        failures=context.open_failures,
+        coverage=technique.coverage,
+        mechanical=technique.mechanical,
     )
+    places, before = await step.call(tool), context.spec.predecessor
+    is_aimed = (
+        places.missing or places.named_files or places.new_files or any(s.named for s in places.suspects)
+    )
+    if before is None or is_aimed or context.open_failures:
+        return places
+    # A follow-up that names no place means the place of the change before.
+    names = (f"`{label.rpartition(':')[2]}`" for label in before.symbols)
+    return await step.call(tool.model_copy(update={"text": " ".join([context.goal, *before.files, *names])}))
 
 
 def leaves_a_choice(context: Context, places: Places) -> bool:
@@ -59,9 +66,7 @@ async def _consult(speaker: Speaker, places: Places) -> Places:
         "background": views.background(context),
         "history": views.history(context),
     }
-    reply = await converse(
-        speaker, Prompt("scoper", {}, optional), READING if speaker.technique.tool_calls else ()
-    )
+    reply = await converse(speaker, Prompt("scoper", {}, optional), reading_tools(speaker))
     if not isinstance(reply, Reply):
         return places
     chosen = await speaker.step.call(Locate(text=reply.text))

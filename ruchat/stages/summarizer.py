@@ -2,7 +2,7 @@
 
 from ruchat.core.context import Context
 from ruchat.core.events import Summarized
-from ruchat.engine.runner import Outcome
+from ruchat.engine.stage import Outcome
 from ruchat.engine.step import Step
 from ruchat.stages import views
 from ruchat.stages.dialogue import ask

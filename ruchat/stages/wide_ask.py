@@ -6,12 +6,12 @@ from ruchat.core.work import Candidate, Plan
 from ruchat.stages import views
 from ruchat.stages.dialogue import ask, converse
 from ruchat.stages.prompting import Prompt, Speaker
+from ruchat.stages.toolbox import reading_tools
 from ruchat.tools.briefings import ShowFiles
-from ruchat.tools.inspection import CHECKING, READING
+from ruchat.tools.inspection import CHECKING
 from ruchat.tools.patching import ApplyPatch, GiveUp, RequestScope
-from ruchat.tools.tool import Call
+from ruchat.tools.recall import Memorize
 
-TOOLS: tuple[type[Call], ...] = (*READING, *CHECKING, ApplyPatch, RequestScope, GiveUp)
 FILE_CHARACTERS_PER_TOKEN = 1.8  # code runs at about three, so files take up to 60% of the budget
 
 
@@ -20,7 +20,9 @@ async def write_files(
 ) -> Candidate | Refusal | RequestScope | GiveUp | None:
     prompt = await _prompt(speaker, plan)
     if with_tools:
-        answer = await converse(speaker, prompt, TOOLS, sample)
+        remembering = (Memorize,) if speaker.context.spec.remembers else ()
+        tools = (*reading_tools(speaker), *CHECKING, *remembering, ApplyPatch, RequestScope, GiveUp)
+        answer = await converse(speaker, prompt, tools, sample)
     else:
         answer = await ask(speaker, prompt, speaker.technique.reply_tokens, sample=sample)
     if isinstance(answer, Reply):

@@ -5,7 +5,7 @@ from ruchat.core.errors import PromptTooLargeError
 from ruchat.core.events import GaveUp, Proposed, ScopeRequested
 from ruchat.core.patches import Refusal, Scope
 from ruchat.core.work import MECHANICAL, Candidate, Plan
-from ruchat.engine.runner import Outcome
+from ruchat.engine.stage import Outcome
 from ruchat.engine.step import Step
 from ruchat.stages.architect import NOWHERE
 from ruchat.stages.drafting import draft_plan

@@ -1,31 +1,96 @@
 """Which runs have a process that drives them. The system frees a lock however its holder ends."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import fcntl
+import getpass
+import os
+import socket
+import time
+from contextlib import suppress
 from pathlib import Path
+from typing import Self
 
-from filelock import FileLock, Timeout
-
+from ruchat.core.data import Frozen
 from ruchat.core.errors import UsageError
+from ruchat.store.database import explained, now
+
+_TRIES, _PAUSE_SECONDS = 50, 0.01  # outlasts a look by `is_claimed`
 
 
-def _lock(state_dir: Path, run: str) -> FileLock:
-    return FileLock(state_dir / "locks" / f"{run}.lock")
+class Holder(Frozen):
+    pid: int
+    user: str
+    host: str
+    since: str
+
+    @classmethod
+    def of(cls, pid: int) -> "Holder":
+        user = str(os.getuid())
+        with suppress(KeyError, OSError):  # in a container, a user may have no name
+            user = getpass.getuser()
+        return cls(pid=pid, user=user, host=socket.gethostname(), since=now())
+
+    def __str__(self) -> str:
+        return f"process {self.pid} of {self.user} on {self.host}, since {self.since}"
 
 
-@contextmanager
-def claim(state_dir: Path, run: str) -> Iterator[None]:
-    try:
-        held = _lock(state_dir, run).acquire(timeout=0.5)  # outlasts a look by `is_claimed`
-    except Timeout as error:
-        raise UsageError(f"Another process is working on run {run}.", "Wait for it to end.") from error
-    with held:
-        yield
+def lock_path(state_dir: Path, name: str) -> Path:
+    return state_dir / "locks" / f"{name}.lock"
+
+
+class Claim:
+    """A child that inherits `descriptor` shares the claim, and keeps it when this process lets go."""
+
+    def __init__(self, state_dir: Path, run: str, descriptor: int | None = None) -> None:
+        self._path = lock_path(state_dir, run)
+        with explained(self._path):
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self.descriptor = (
+                os.open(self._path, os.O_RDWR | os.O_CREAT, 0o644) if descriptor is None else descriptor
+            )
+        for _ in range(_TRIES):
+            if _try_lock(self.descriptor, fcntl.LOCK_EX):
+                break
+            time.sleep(_PAUSE_SECONDS)
+        else:
+            os.close(self.descriptor)
+            raise UsageError(
+                f"Run {run} is in the hands of {holder_of(state_dir, run) or 'another process'}.",
+                f"`ruchat runs show {run} --follow` watches it, and `ruchat runs stop {run}` ends it.",
+            )
+        os.set_inheritable(self.descriptor, False)
+        self.holder = Holder.of(os.getpid())
+        self.name(self.holder)
+
+    def name(self, holder: Holder) -> None:
+        with suppress(OSError):  # on a full disk the lock still holds
+            os.pwrite(self.descriptor, holder.model_dump_json().ljust(512).encode(), 0)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        os.close(self.descriptor)
 
 
 def is_claimed(state_dir: Path, run: str) -> bool:
     try:
-        with _lock(state_dir, run).acquire(timeout=0):
-            return False
-    except Timeout:
-        return True
+        with lock_path(state_dir, run).open("rb") as file:
+            return not _try_lock(file.fileno(), fcntl.LOCK_SH)
+    except FileNotFoundError:
+        return False
+
+
+def holder_of(state_dir: Path, run: str) -> Holder | None:
+    """Whoever held it last."""
+    try:
+        return Holder.model_validate_json(lock_path(state_dir, run).read_bytes())
+    except (OSError, ValueError):
+        return None
+
+
+def _try_lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

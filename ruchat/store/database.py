@@ -2,12 +2,14 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
-from ruchat.core.errors import UsageError
+from ruchat.core.errors import StorageError, UsageError
 
 # `user_version` counts how many of these have run. Append only.
 MIGRATIONS = (
@@ -24,23 +26,78 @@ MIGRATIONS = (
         body TEXT NOT NULL,
         PRIMARY KEY (run, seq)
     );
+    CREATE TABLE memories (
+        number INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
+        text TEXT NOT NULL,
+        added TEXT NOT NULL,
+        run TEXT
+    );
+    CREATE TABLE messages (
+        id INTEGER PRIMARY KEY,
+        run TEXT NOT NULL REFERENCES runs (id),
+        kind TEXT NOT NULL,
+        text TEXT NOT NULL,
+        state TEXT NOT NULL,
+        sent TEXT NOT NULL,
+        claimed_by TEXT,
+        detail TEXT
+    );
+    CREATE INDEX messages_of_run ON messages (run, state);
+    CREATE TABLE choices (key TEXT PRIMARY KEY, value TEXT NOT NULL);
     """,
 )
 
 
-@contextmanager
-def open_database(path: Path) -> Iterator[sqlite3.Connection]:
-    with explained(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        database = sqlite3.connect(path, timeout=30)
-    try:
+class Database:
+    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
+        self._connection = connection
+        self.path = path
+
+    @classmethod
+    @contextmanager
+    def open(cls, state_dir: Path) -> Iterator["Database"]:
+        path = state_dir / "state.db"
         with explained(path):
-            if _version(database) != len(MIGRATIONS):
-                _migrate(database, path)
-            database.execute("PRAGMA synchronous = NORMAL")
-        yield database
-    finally:
-        database.close()
+            state_dir.mkdir(parents=True, exist_ok=True)
+            connection = sqlite3.connect(path, timeout=30, isolation_level=None)
+        with closing(connection):
+            connection.text_factory = lambda data: data.decode(
+                errors="replace"
+            )  # one bad row spoils no query
+            with explained(path):
+                if _version(connection) != len(MIGRATIONS):
+                    _migrate(connection, path)
+                connection.execute("PRAGMA synchronous = NORMAL")
+            yield cls(connection, path)
+
+    def rows(self, statement: str, *parameters: object) -> list[Any]:
+        with explained(self.path):
+            return self._connection.execute(statement, parameters).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All of its writes, or none. No other writer comes between its reads and its writes."""
+        if self._connection.in_transaction:
+            yield
+            return
+        self.rows("BEGIN IMMEDIATE")
+        try:
+            yield
+            self.rows("COMMIT")
+        finally:
+            self._connection.rollback()
+
+    def choice(self, key: str) -> str | None:
+        """Something that the user chose with a command, for this repository."""
+        return next((value for (value,) in self.rows("SELECT value FROM choices WHERE key = ?", key)), None)
+
+    def choose(self, key: str, value: str) -> None:
+        self.rows("INSERT OR REPLACE INTO choices VALUES (?, ?)", key, value)
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 @contextmanager
@@ -48,7 +105,7 @@ def explained(path: Path) -> Iterator[None]:
     try:
         yield
     except (sqlite3.OperationalError, OSError) as error:
-        raise UsageError(
+        raise StorageError(
             f"Cannot use {path}: {error}.", "Check the free disk space and the permissions."
         ) from error
     except sqlite3.DatabaseError as error:

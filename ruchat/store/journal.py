@@ -1,19 +1,16 @@
 """The append-only record of every run, with each run's latest result beside it for quick listing."""
 
-import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cache
-from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from ruchat.core.errors import UsageError
 from ruchat.core.events import Event
 from ruchat.core.result import Result
-from ruchat.store.database import explained, open_database
+from ruchat.store.database import Database, now
 
 
 @dataclass(frozen=True)
@@ -27,57 +24,53 @@ def _event_reader() -> TypeAdapter[Event]:
     return TypeAdapter(Event)
 
 
+@dataclass(frozen=True)
 class Journal:
-    def __init__(self, database: sqlite3.Connection, path: Path) -> None:
-        self._database = database
-        self.path = path
-
-    @classmethod
-    @contextmanager
-    def open(cls, state_dir: Path) -> Iterator["Journal"]:
-        path = state_dir / "state.db"
-        with open_database(path) as database:
-            yield cls(database, path)
+    database: Database
 
     def append(self, run: str, events: Sequence[Event], result: Result) -> None:
         """All of the events are recorded, or none."""
-        with explained(self.path), self._database as database:
-            database.execute(
+        with self.database.transaction():
+            self.database.rows(
                 "INSERT INTO runs (id, started, result) VALUES (?, ?, ?)"
                 " ON CONFLICT (id) DO UPDATE SET result = excluded.result",
-                (run, datetime.now(UTC).isoformat(timespec="seconds"), result.model_dump_json()),
+                run,
+                now(),
+                result.model_dump_json(),
             )
-            database.executemany(
-                "INSERT INTO events (run, seq, body)"
-                " VALUES (:run, (SELECT coalesce(max(seq), 0) + 1 FROM events WHERE run = :run), :body)",
-                [{"run": run, "body": event.model_dump_json()} for event in events],
-            )
+            [(last,)] = self.database.rows("SELECT coalesce(max(seq), 0) FROM events WHERE run = ?", run)
+            for seq, event in enumerate(events, start=last + 1):
+                self.database.rows("INSERT INTO events VALUES (?, ?, ?)", run, seq, event.model_dump_json())
 
-    def events(self, run: str) -> list[Event]:
-        events = []
-        for seq, body in self._rows("SELECT seq, body FROM events WHERE run = ? ORDER BY seq", run):
+    def events(self, run: str, after: int = 0) -> Mapping[int, Event | None]:
+        """By their numbers, which count from 1. None stands for one that is corrupt or missing."""
+        query = "SELECT seq, CAST(body AS BLOB) FROM events WHERE run = ? AND seq > ? ORDER BY seq"
+        events: dict[int, Event | None] = {}
+        for seq, body in self.database.rows(query, run, after):
+            if seq != after + 1:
+                events[after + 1] = None
             try:
-                events.append(_event_reader().validate_json(body))
-            except ValidationError as error:
-                raise UsageError(
-                    f"Event {seq} of run {run} in {self.path} is damaged.", "Start a new run."
-                ) from error
+                events[after := seq] = _event_reader().validate_json(body)
+            except ValueError:
+                events[after := seq] = None
         return events
 
-    def newest(self, count: int) -> list[Listed]:
-        rows = self._rows("SELECT started, result FROM runs ORDER BY number DESC LIMIT ?", count)
-        return [
-            Listed(datetime.fromisoformat(started), Result.model_validate_json(body))
-            for started, body in rows
-        ]
+    def newest(self, count: int) -> dict[str, Listed | None]:
+        """By id. None stands for a corrupt row."""
+        rows = self.database.rows("SELECT id, started, result FROM runs ORDER BY number DESC LIMIT ?", count)
+        return {run: _listed(started, body) for run, started, body in rows}
+
+    def listed(self, run: str) -> Listed | None:
+        return _listed(*self.database.rows("SELECT started, result FROM runs WHERE id = ?", run)[0])
 
     def resolve(self, reference: str) -> str:
         """The id meant by an id, a unique prefix or `last`."""
         if reference == "last":
-            rows = self._rows("SELECT id FROM runs ORDER BY number DESC LIMIT 1")
+            rows = self.database.rows("SELECT id FROM runs ORDER BY number DESC LIMIT 1")
         else:
-            rows = self._rows(
-                "SELECT id FROM runs WHERE id >= ? AND id < ? LIMIT 6", reference, f"{reference}~"
+            prefix = reference.encode(errors="replace").decode().lower()
+            rows = self.database.rows(
+                "SELECT id FROM runs WHERE id >= ? AND id < ? LIMIT 6", prefix, f"{prefix}~"
             )
         found = [run for (run,) in rows if reference]
         if not found:
@@ -88,6 +81,9 @@ class Journal:
             raise UsageError(f"{reference!r} fits several runs: {', '.join(found)}.", "Give more of the id.")
         return str(found[0])
 
-    def _rows(self, query: str, *parameters: str | int) -> list[sqlite3.Row]:
-        with explained(self.path):
-            return self._database.execute(query, parameters).fetchall()
+
+def _listed(started: str, body: str) -> Listed | None:
+    try:
+        return Listed(datetime.fromisoformat(started), Result.model_validate_json(body))
+    except (ValueError, TypeError):
+        return None

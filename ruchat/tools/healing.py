@@ -20,6 +20,7 @@ _TOOL_SYNONYMS = {
     "list_dir": ("ls", "list", "listfiles", "listdirectory"),
     "grep": ("search", "searchcode", "searchfiles", "find", "rg", "ripgrep"),
     "symbols": ("outline", "findsymbol", "definition"),
+    "retrieve": ("recall", "semanticsearch"),
     "run_checks": ("test", "runtests", "check"),
 }
 _ARGUMENT_SYNONYMS = {
@@ -27,6 +28,7 @@ _ARGUMENT_SYNONYMS = {
     "pattern": ("query", "text", "search", "term"),
     "start": ("startline", "linestart", "from", "line", "offset"),
     "end": ("endline", "lineend", "to"),
+    "query": ("pattern", "text", "question"),
     "symbol": ("name", "function"),
     "revision": ("rev", "commit", "ref"),
     "count": ("n", "limit", "max"),

@@ -9,7 +9,7 @@ from ruchat.code.mechanical.change import mechanical_change
 from ruchat.code.ranking import choose_targets, missing_definitions, rank
 from ruchat.code.wording import asks_for_new_signature, files_named_in
 from ruchat.core.chat import ToolCall
-from ruchat.core.checks import Baseline, Failure
+from ruchat.core.checks import Baseline, Failure, log_of
 from ruchat.core.data import Frozen
 from ruchat.core.errors import ForbiddenPathError, UsageError
 from ruchat.core.symbols import Suspect, Symbol
@@ -35,6 +35,8 @@ class Findings(Frozen):
     passing: int
     failing: int
     warnings: tuple[str, ...]
+    broken: tuple[str, ...]
+    log: str
     already_met: bool  # the goal asks only for passing tests, and they pass
 
 
@@ -65,6 +67,11 @@ class FindTargets(Tool[Findings]):
             passing=sum(len(result.passed) for result in baseline.results),
             failing=len(baseline.failures),
             warnings=baseline.warnings,
+            broken=(
+                *(text for each in baseline.results if each.status == "broken" for text in each.warnings),
+                *(each.line for each in baseline.failures if each.kind == "dependency"),
+            ),
+            log=log_of(baseline.results),
         )
 
 
@@ -92,7 +99,8 @@ class Locate(Tool[Places]):
 
     async def run(self, bench: Workbench) -> Places:
         within, tree = bench.spec.files, bench.worktree.tree
-        passed = [id for result in bench.known_baseline.results for id in result.passed]
+        results = (await bench.baseline()).results if self.failures else ()
+        passed = [id for result in results for id in result.passed]
         suspects = tuple(rank(bench.index, self.text, self.failures, passed=passed, within=within))
         if self.coverage and self.failures and not is_obvious(suspects):
             lines = await bench.checker.coverage(tree, [failure.id for failure in self.failures])

@@ -34,6 +34,8 @@ class Call(Strict):
 
 
 class Tool(Call, Generic[Outcome]):
+    is_repeatable: ClassVar[bool] = True  # whether a replay may run it again, and expect the same outcome
+
     @abstractmethod
     async def run(self, bench: Workbench) -> Outcome: ...
 

@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from ruchat.core.checks import Judgement
-from ruchat.core.repository import Delivery, HookRejection
+from ruchat.core.repository import Delivery, HookRejection, Rewritten
 from ruchat.tools.tool import Tool
 from ruchat.tools.workbench import Workbench
 from ruchat.workspace.git.deliver import deliver
@@ -46,14 +46,16 @@ class Judge(Tool[Judgement]):
         return judgement
 
 
-class Deliver(Tool[Delivery | HookRejection]):
+class Deliver(Tool[Delivery | HookRejection | Rewritten]):
     name: ClassVar = "deliver"
     effect: ClassVar = "execute"
+    is_repeatable: ClassVar = False
     slug: str
     message: str
     recheck: Judge  # for a tree that a hook has rewritten
+    exact: bool = False
 
-    async def run(self, bench: Workbench) -> Delivery | HookRejection:
+    async def run(self, bench: Workbench) -> Delivery | HookRejection | Rewritten:
         async def fault_in(rewritten: str) -> str:
             bench.prepare(rewritten, read_only=False)
             judgement = await self.recheck.run(bench)
@@ -68,4 +70,6 @@ class Deliver(Tool[Delivery | HookRejection]):
             message=self.message,
             run_id=bench.spec.id,
             fault_in=fault_in,
+            exact=self.exact,
+            onto=bench.spec.predecessor.branch if bench.spec.predecessor else None,
         )

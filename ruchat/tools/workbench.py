@@ -1,19 +1,24 @@
 """What tools work on: one run's private worktree, its checks and its code index."""
 
-from collections.abc import Hashable
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from ruchat.code.examples import examples_in
 from ruchat.code.index import CodeIndex
 from ruchat.code.syntax import TreeSitterSyntax
 from ruchat.core.checks import Baseline, Judgement
 from ruchat.core.environment import SandboxSettings
+from ruchat.core.retrieval import Library
 from ruchat.core.spec import RunSpec
 from ruchat.core.text import plain_text
 from ruchat.workspace.checks.checker import Checker
 from ruchat.workspace.git.repository import Repository
 from ruchat.workspace.git.worktree import Worktree
+
+Value = TypeVar("Value")
 
 
 class Workbench:
@@ -24,13 +29,16 @@ class Workbench:
         worktree: Worktree,
         sandbox: SandboxSettings,
         cache_dir: Path,
+        library: Callable[[], Library],
     ) -> None:
         self.spec = spec
         self.repository = repository
         self.worktree = worktree
+        self.library = library  # a function, since most runs never load it
         self.syntax = TreeSitterSyntax()
         self._sandbox = sandbox
         self._cache_dir = cache_dir
+        self._turn = asyncio.Lock()
         self._clean_tree: str | None = None
         self._index: tuple[str, CodeIndex] | None = None
         self._baseline: Baseline | None = None
@@ -41,6 +49,14 @@ class Workbench:
         if tree != self._clean_tree:
             self.worktree.restore(tree)
         self._clean_tree = tree if read_only else None
+
+    async def use(
+        self, tree: str, work: Callable[["Workbench"], Awaitable[Value]], *, read_only: bool
+    ) -> Value:
+        """Tools of stages that run side by side take turns."""
+        async with self._turn:
+            self.prepare(tree, read_only=read_only)
+            return await work(self)
 
     @cached_property
     def checker(self) -> Checker:
@@ -63,11 +79,6 @@ class Workbench:
             self._baseline = await self.checker.baseline(spec.snapshot.tree, examples)
             self.worktree.restore(tree)
         return self._baseline
-
-    @property
-    def known_baseline(self) -> Baseline:
-        """Empty where no stage has asked for one."""
-        return self._baseline or Baseline()
 
     def text(self, path: str) -> str | None:
         """None for a missing or binary file."""

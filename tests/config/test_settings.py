@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from ruchat.config.collections import Collections
 from ruchat.config.files import load_file
-from ruchat.config.scripts import DebugSequence, load_replies
+from ruchat.config.scripts import DebugSequence, load_script
 from ruchat.config.settings import SettingsFile, config_dir, load_settings
 from ruchat.config.team_files import load_team
 from ruchat.core.errors import UsageError
@@ -92,7 +93,10 @@ def test_a_team_that_could_go_astray_is_refused(tmp_path, text, said):
 
 def test_replies_take_any_letter_case_and_objects(tmp_path):
     write(tmp_path, {"r.json": '{"worker": "one", "CRITIC_1": [{"verdict": "approve"}]}'})
-    assert load_replies(tmp_path / "r.json") == {"Worker": ("one",), "Critic_1": ('{"verdict": "approve"}',)}
+    assert load_script(tmp_path / "r.json").replies == {
+        "Worker": ("one",),
+        "Critic_1": ('{"verdict": "approve"}',),
+    }
 
 
 @pytest.mark.parametrize(
@@ -114,3 +118,7 @@ def test_a_mistake_in_a_sequence_is_named(tmp_path, text, said):
 def test_every_example_is_valid(tmp_path, path):
     loaded = load_team(str(path), tmp_path) if path.parent.name == "teams" else load_file(path, SettingsFile)
     assert loaded.model_fields_set
+
+
+def test_the_example_collections_are_valid():
+    assert load_file(CONFIGS / "db_config.json", Collections).by_name["docs"].holds_files

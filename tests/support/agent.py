@@ -3,8 +3,10 @@
 import asyncio
 import json
 import os
+import socket
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 
 import ruchat
@@ -76,10 +78,10 @@ def script(repo, replies):
 
 def recorded(repo, result):
     with History.open(repo) as history:
-        return Run(result, history.events(result.run), history.recorded(result.run))
+        return Run(result, history.record(result.run).events, history.recorded(result.run))
 
 
-def run_agent(repo, replies=None, goal=GOAL, files=(), tests=(), sequence=None, **settings):
+def run_agent(repo, replies=None, goal=GOAL, files=(), tests=(), sequence=None, order=None, **settings):
     order = ruchat.Order(
         goal=goal,
         repo=repo,
@@ -88,6 +90,7 @@ def run_agent(repo, replies=None, goal=GOAL, files=(), tests=(), sequence=None, 
         settings=settings,
         replies=None if replies is None else script(repo, replies),
         debug_sequence=sequence,
+        **order or {},
     )
     return recorded(repo, asyncio.run(ruchat.run(order)))
 
@@ -103,3 +106,20 @@ def cli(repo, *arguments, env=None, **options):
     )
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def as_json(repo, *arguments, **options):
+    return json.loads(cli(repo, *arguments, "--json", **options).stdout)
+
+
+def until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]

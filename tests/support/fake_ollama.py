@@ -4,10 +4,12 @@ import hashlib
 import json
 import re
 import threading
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+SYNONYMS = {"postage": "shipping", "rebate": "discount"}
 CHATML = """\
 {{- range $i, $_ := .Messages }}{{- $last := eq (len (slice $.Messages $i)) 1 -}}
 <|im_start|>{{ .Role }}
@@ -28,6 +30,14 @@ class FakeModel:
     info: dict = field(default_factory=dict)  # more `model_info`
     listed: dict = field(default_factory=dict)  # more fields for /api/tags
     shown: dict = field(default_factory=dict)  # more fields for /api/show
+    dimension: int = 256
+
+    def embed(self, text):
+        """A bag of words, in which a few synonyms fall together."""
+        vector = [0.001] * self.dimension
+        for word in re.findall("[a-z]{3,}", text.lower()):
+            vector[zlib.crc32(SYNONYMS.get(word, word).encode()) % self.dimension] += 1
+        return vector
 
     @property
     def details(self):
@@ -71,6 +81,7 @@ class FakeOllama:
         self.respond = respond
         self.models = [FakeModel()] if models is None else list(models)
         self.requests = []  # the body of each chat request
+        self.embedded = []  # each text that was embedded
         self.calls = []  # (path, body, headers) of every request
         self.running = []  # what /api/ps lists
         self.overrides = {}  # path to (status, body)
@@ -107,7 +118,12 @@ class FakeOllama:
             case "/api/chat" if model:
                 self.requests.append(body)
                 return _chat(body, self.respond(body))
-            case "/api/show" | "/api/chat":
+            case "/api/embed" if model:
+                if any(len(text) > 4 * model.window for text in body["input"]):
+                    return 400, {"error": "the input length exceeds the context length"}
+                self.embedded += body["input"]
+                return 200, {"embeddings": [model.embed(text) for text in body["input"]]}
+            case "/api/show" | "/api/chat" | "/api/embed":
                 return 404, {"error": f"model '{name}' not found"}
         return 404, b"404 page not found"
 

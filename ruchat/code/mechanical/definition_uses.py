@@ -13,8 +13,8 @@ from ruchat.code.languages import family_of
 from ruchat.code.mechanical.scopes import Scopes
 from ruchat.code.mechanical.sources import imports_of
 from ruchat.code.mechanical.trees import enclosing, field_text, member_after, qualifier, slot
-from ruchat.code.words import identifiers
 from ruchat.core.symbols import Symbol
+from ruchat.core.words import identifiers
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -12,8 +12,8 @@ from ruchat.code.index import CodeIndex
 from ruchat.code.mechanical.scopes import Scopes
 from ruchat.code.mechanical.trees import enclosing, field_text, qualifier, slot
 from ruchat.code.resolver import is_built_in
-from ruchat.code.words import IDENTIFIER, identifiers
 from ruchat.core.symbols import Symbol
+from ruchat.core.words import IDENTIFIER, identifiers
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from ruchat.code.words import identifiers
+from ruchat.core.words import identifiers
 
 _KIND = (
     r"(?:the |helper |function |func |method |class |constant |const |struct |type |enum |trait |interface )*"

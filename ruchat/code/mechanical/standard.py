@@ -8,7 +8,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import NamedTuple
 
-from ruchat.code.words import identifiers
+from ruchat.core.words import identifiers
 
 
 class Source(NamedTuple):

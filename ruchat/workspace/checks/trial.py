@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from ruchat.core.checks import CheckResult, Evidence, Judgement
+from ruchat.core.checks import CheckResult, Evidence, Judgement, log_of
 from ruchat.workspace.checks.check import Check
 from ruchat.workspace.checks.comparison import Comparison, compare
 from ruchat.workspace.checks.limits import QUICK_SECONDS, candidate_limits, repeats
@@ -118,6 +118,7 @@ class Trial:
             remaining=tuple(remaining.values()),
             regressed=tuple(regressed.values()),
             warnings=tuple(dict.fromkeys(problems + self.warnings)),
+            log=log_of(entry.after for entry in self.entries if entry.after),
         )
 
     def _covered(self, changed: Collection[str]) -> bool:

@@ -44,6 +44,16 @@ def apply_commit(repository: Repository, commit: str) -> Applied:
         raise
 
 
+def require_applicable(repository: Repository, commits: Sequence[str]) -> None:
+    """Raises Conflict unless they can all be applied, one after the other."""
+    git, tree = repository.git, repository.snapshot().tree
+    for commit in (each for each in commits if not _was_merged(git, _existing(git, each))):
+        before, after = _sides(git, commit)
+        if isinstance(merged := trees.merge(git, base=before, ours=tree, theirs=after), trees.Clash):
+            raise Conflict(merged.files)
+        tree = merged
+
+
 def _was_merged(git: Git, commit: str) -> bool:
     if not git.resolve("HEAD") or git.lookup("merge-base", "--is-ancestor", commit, "HEAD") is None:
         return False

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ruchat.core.errors import UsageError
+from ruchat.core.errors import StorageError, UsageError
 from ruchat.core.text import clip
 
 # Set when ruchat is started by a hook or an alias. They would aim git elsewhere, or change its output.
@@ -97,6 +97,8 @@ class Git:
             raise GitError(f"git {args[0]} could not be started: {error}.") from error
         if done.returncode not in ok:
             cause = clip(done.stderr.decode(errors="replace").strip(), 2000)
+            if "No space left on device" in cause or "Disk quota exceeded" in cause:
+                raise StorageError(f"git {args[0]} failed: {cause}", "Free some disk space.")
             raise GitError(f"git {args[0]} failed: {cause or f'exit status {done.returncode}'}")
         return done
 

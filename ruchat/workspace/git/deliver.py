@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from typing import NamedTuple
 
 from ruchat.core.errors import UsageError
-from ruchat.core.repository import Delivery, HookRejection, Snapshot
+from ruchat.core.repository import Delivery, HookRejection, Rewritten, Snapshot
 from ruchat.workspace.git import trees
 from ruchat.workspace.git.command import Git, GitError
 from ruchat.workspace.git.hooks import commit_with_hooks
@@ -39,10 +39,13 @@ async def deliver(
     message: str,
     run_id: str,
     fault_in: Callable[[str], Awaitable[str]] | None = None,
-) -> Delivery | HookRejection:
+    exact: bool = False,
+    onto: str | None = None,
+) -> Delivery | HookRejection | Rewritten:
     """A run that has delivered gets the same Delivery again.
 
     `fault_in` is given a tree that a hook has rewritten, and says what is wrong with it, if anything.
+    `onto` is a branch to extend, in place of a new one.
     """
     git, receipt = repository.git, f"{run_refs(run_id)}delivery"
     if earlier := git.resolve(receipt, "blob"):
@@ -63,6 +66,9 @@ async def deliver(
         rewritten = ", ".join(repository.changed_files(footing.tree, committed))
         if final != tree and fault_in and (fault := await fault_in(final)):
             return HookRejection(output=f"A commit hook rewrote {rewritten}, and then this failed: {fault}")
+        repository.keep(run_id, final)
+        if final != tree and exact:
+            return Rewritten(rewritten_tree=final, diff=repository.diff(snapshot.tree, final))
         delivery = Delivery(
             branch="",
             commit=commit,
@@ -70,7 +76,13 @@ async def deliver(
             tree=final,
             warnings=footing.warnings + ((f"A commit hook rewrote {rewritten}.",) if rewritten else ()),
         )
-        repository.keep(run_id, final)
+        if onto and snapshot.head:
+            if extended := _extend(repository, delivery, onto, snapshot.head, receipt):
+                return extended
+            note = (
+                f"{onto} is checked out, or has moved, so the commit is on a new branch that starts from it."
+            )
+            delivery = delivery.model_copy(update={"warnings": (*delivery.warnings, note)})
         return _publish(repository, delivery, slug, receipt)
     raise AssertionError("the last footing is the run's own tree, where nothing can clash")
 
@@ -100,21 +112,40 @@ def _change_alone(git: Git, snapshot: Snapshot, tree: str) -> str | None:
     return alone if whole and files == trees.changes(git, snapshot.tree, tree).keys() else None
 
 
+def _extend(
+    repository: Repository, delivery: Delivery, branch: str, tip: str, receipt: str
+) -> Delivery | None:
+    """Moving a branch that is checked out would make that checkout look as if it undid the change."""
+    git, ref = repository.git, f"refs/heads/{branch}"
+    if git.value("for-each-ref", "--format=%(worktreepath)", ref):
+        return None
+    move = (
+        f"update {ref}\0{delivery.commit}\0{tip}" if git.resolve(ref) else f"create {ref}\0{delivery.commit}"
+    )
+    try:
+        return _record(repository, delivery.model_copy(update={"branch": branch}), move, receipt)
+    except GitError:
+        return None
+
+
+def _record(repository: Repository, delivery: Delivery, move: str, receipt: str) -> Delivery:
+    """Moves the branch and makes the run's receipt in one transaction."""
+    blob = repository.git.value("hash-object", "-w", "--stdin", stdin=delivery.model_dump_json().encode())
+    repository.update_refs(move, f"create {receipt}\0{blob}")
+    return delivery
+
+
 def _publish(repository: Repository, delivery: Delivery, slug: str, receipt: str) -> Delivery:
-    """Makes the branch and the run's receipt in one transaction."""
     git = repository.git
     branch = _free_branch(git, slug)
     while True:
         named = delivery.model_copy(update={"branch": branch})
-        blob = git.value("hash-object", "-w", "--stdin", stdin=named.model_dump_json().encode())
         try:
-            repository.update_refs(f"create refs/heads/{branch}\0{named.commit}", f"create {receipt}\0{blob}")
+            return _record(repository, named, f"create refs/heads/{branch}\0{named.commit}", receipt)
         except GitError:
             tried, branch = branch, _free_branch(git, slug)
             if branch == tried:  # so it was not another run that got there first
                 raise
-        else:
-            return named
 
 
 def _free_branch(git: Git, slug: str) -> str:

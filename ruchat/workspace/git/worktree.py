@@ -1,5 +1,6 @@
 """Private worktrees: a pool for each repository, in the user's cache folder."""
 
+import errno
 import fcntl
 import itertools
 import posixpath
@@ -144,6 +145,8 @@ class Worktree:
                     for folder in trees.folders_of(path):
                         (self.path / folder).rmdir()
         except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):  # no fault of the patch
+                raise
             raise ForbiddenPathError(f"{path or '.'} cannot be written: {error.strerror}.") from error
 
     def _open(self) -> None:

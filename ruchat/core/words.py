@@ -39,3 +39,18 @@ def phrase(text: str) -> str:
 
 def identifiers(text: str) -> set[str]:
     return set(IDENTIFIER.findall(text))
+
+
+def search_terms(text: str, *, with_filler: bool = True) -> list[str]:
+    """Stems, with repeats, beside numbers and whole compound names."""
+    terms: list[str] = []
+    for name in re.findall(r"\w+", text):
+        stems = _stems(name)
+        is_compound = name.isdigit() or len(_PART.findall(name)) > 1
+        terms += [*stems, name.lower()[:80]] if is_compound or (with_filler and not stems) else stems
+    return terms
+
+
+def spelt_out(name: str) -> str:
+    """ "parse http header" for `parseHTTPHeader`."""
+    return " ".join(_PART.findall(name)).lower()

@@ -1,0 +1,129 @@
+"""Driving a run that this process has claimed, here or in the background."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from ruchat.app.history import History
+from ruchat.config.settings import Settings, cache_dir
+from ruchat.core.chat import ChatModel
+from ruchat.core.errors import BackendError, ForbiddenPathError, RuchatError, StorageError, UsageError
+from ruchat.core.events import Event, Noted
+from ruchat.core.result import FINISHED, Result, result_of
+from ruchat.core.retrieval import Library
+from ruchat.core.spec import RunSpec
+from ruchat.engine.halts import Debugger
+from ruchat.engine.recorder import Recorder
+from ruchat.engine.runner import drive
+from ruchat.engine.step import World
+from ruchat.models.scripted import ScriptedModel
+from ruchat.stages.registry import STAGES
+from ruchat.store.claims import Claim, Holder
+from ruchat.store.database import explained
+from ruchat.store.mailbox import Mailbox
+from ruchat.tools.workbench import Workbench
+from ruchat.workspace.git.worktree import Worktree
+
+
+@contextmanager
+def workbench(history: History, settings: Settings, spec: RunSpec) -> Iterator[Workbench]:
+    def library() -> Library:
+        from ruchat.app.library.library import RepositoryLibrary
+
+        is_scripted = spec.replies is not None
+        return RepositoryLibrary(history.repository, history.database, settings, is_offline=is_scripted)
+
+    with Worktree.acquire(history.repository, cache_dir()) as worktree:
+        yield Workbench(spec, history.repository, worktree, settings.sandbox, cache_dir(), library)
+
+
+@dataclass(frozen=True)
+class Driver:
+    history: History
+    settings: Settings
+    recorder: Recorder
+
+    async def connect(self, stack: AsyncExitStack, *, may_be_away: bool = False) -> ChatModel:
+        """To the models that the run began with. An approved commit may well need none of them."""
+        context = self.recorder.context
+        if context.spec.replies is not None:
+            return ScriptedModel(context.spec.replies, context.answers)
+        from ruchat.app.backend import connect
+        from ruchat.models.catalog import ServerDownError
+
+        model = (await stack.enter_async_context(connect(self.settings))).model
+        try:
+            for name in {actor.profile.model for actor in context.spec.actors.values()}:
+                await model.prepare(name)
+        except ServerDownError as error:
+            if not may_be_away:
+                raise BackendError(error.cause, error.remedy) from error
+        return model
+
+    async def work(
+        self, model: ChatModel, opening: Sequence[Event], debugger: Debugger | None = None
+    ) -> Result:
+        spec = self.recorder.context.spec
+        with workbench(self.history, self.settings, spec) as bench:
+            bench.prepare(spec.snapshot.tree, read_only=True)
+            for path in spec.files:
+                try:
+                    bench.worktree.read(path)
+                except ForbiddenPathError as error:
+                    raise UsageError(f"--file: {error.cause}", "Name another file.") from error
+            self._open(opening)
+            await drive(self.recorder, STAGES, World(model, bench, debugger))
+        return self.finish()
+
+    def finish(self) -> Result:
+        """What follows the run's last stage. Doing it twice changes nothing."""
+        context = self.recorder.context
+        if context.status in FINISHED:
+            Mailbox(self.history.database, context.spec.id).fail_unread("The run ended before it read this.")
+        if context.spec.apply and context.delivery and "apply" not in context.effects:
+            self._apply()
+        return result_of(self.recorder.context)
+
+    def detach(self, claim: Claim, opening: Sequence[Event], flags: Mapping[str, Any]) -> Result:
+        """The child inherits the claim, so the run is never without a holder."""
+        repository, run = self.history.repository, self.recorder.context.spec.id
+        self._open(opening)
+        log = repository.state_dir / "logs" / f"{run}.log"
+        with explained(log):
+            log.parent.mkdir(exist_ok=True)
+            with log.open("ab") as output:
+                child = subprocess.Popen(
+                    [sys.executable, "-P", "-m", "ruchat.app.detached", run, str(claim.descriptor)],
+                    cwd=repository.root,
+                    stdin=subprocess.PIPE,
+                    stdout=output,
+                    stderr=output,
+                    pass_fds=[claim.descriptor],
+                    start_new_session=True,
+                )
+        claim.name(Holder.of(child.pid))
+        assert child.stdin
+        with child.stdin as pipe:
+            pipe.write(json.dumps(dict(flags)).encode())
+        return result_of(self.recorder.context)
+
+    def _open(self, opening: Sequence[Event]) -> None:
+        context = self.recorder.context
+        self.history.repository.keep(context.spec.id, context.spec.snapshot.tree, context.tree)
+        self.recorder.record(*opening)
+
+    def _apply(self) -> None:
+        from ruchat.app.checkout import apply_run
+
+        try:
+            apply_run(self.history.repository, self.recorder)
+            note = Noted(key="apply", level="info", text="The change is in your checkout.")
+        except StorageError:
+            raise
+        except RuchatError as error:
+            note = Noted(key="apply", level="warning", text=f"The change was not applied. {error}")
+        self.recorder.record(note)

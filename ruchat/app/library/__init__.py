@@ -1,0 +1,1 @@
+"""The index and the memories of one repository."""

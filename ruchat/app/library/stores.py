@@ -1,0 +1,124 @@
+"""The vector store that the settings choose, kept as a copy of the shelf's vectors."""
+
+import hashlib
+import secrets
+import shutil
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from ruchat.config.files import suggest
+from ruchat.config.settings import Settings
+from ruchat.core.errors import UsageError
+from ruchat.core.retrieval import Vector, VectorStore, VectorStoreError
+from ruchat.memory.shelf import Shelf
+from ruchat.memory.vectors import Vectors
+
+Value = TypeVar("Value")
+
+
+def _open(settings: Settings, folder: Path) -> VectorStore:
+    chroma = settings.chroma
+    if settings.vector_store == "lancedb":
+        from ruchat.memory.lance import Lance
+
+        return Lance(folder)
+    if settings.vector_store != "chroma":
+        raise UsageError(
+            f"There is no vector_store {settings.vector_store!r}.",
+            suggest(settings.vector_store, ("chroma", "lancedb")),
+        )
+    if chroma.server:
+        from ruchat.memory.chroma_server import ServedChroma
+
+        return ServedChroma(chroma.server, chroma.token, chroma.tenant, chroma.database)
+    from ruchat.memory.chroma import EmbeddedChroma
+
+    return EmbeddedChroma(folder)
+
+
+class Mirror:
+    """Opens the store at first need. Use it, and close it, under the index's lock."""
+
+    def __init__(self, shelf: Shelf, settings: Settings, index_folder: Path) -> None:
+        self.is_served = settings.vector_store == "chroma" and bool(settings.chroma.server)
+        self._shelf = shelf
+        self._settings = settings
+        self._folder = index_folder / f"vectors-{_tag(settings.vector_store)}"
+        self._store: VectorStore | None = None
+        self._is_writing = False
+
+    def space(self, collection: str, embedder: str) -> str:
+        """Each embedder has its own, and on a server so has each repository."""
+        chroma = self._settings.chroma
+        sharing = (socket.gethostname(), chroma.server, chroma.tenant, chroma.database, self._folder)
+        return f"{collection}-{_tag((embedder, sharing if self.is_served else self._folder.name))}"
+
+    def create(self, collection: str, embedder: str) -> bool:
+        return self._healing(lambda store: store.create(self.space(collection, embedder)))
+
+    def update(self, collection: str, vectors: Vectors) -> None:
+        if self.is_served or not self._is_current(collection, vectors):
+            self._healing(lambda store: self._update(store, collection, vectors))
+
+    def nearest(self, collection: str, vectors: Vectors, query: Vector, count: int) -> list[str]:
+        def ask(store: VectorStore) -> list[str]:
+            space = self.space(collection, vectors.embedder)
+            if not self._is_current(collection, vectors) or store.create(space):
+                self._update(store, collection, vectors)
+            return store.nearest(space, query, count)
+
+        return self._healing(ask)
+
+    def close(self) -> None:
+        store, self._store = self._store, None
+        if store:
+            store.close()
+        if self._is_writing:
+            self._shelf.note("writing", "")
+        self._is_writing = False
+
+    def _is_current(self, collection: str, vectors: Vectors) -> bool:
+        is_whole = self._is_writing or not self._shelf.fact("writing")
+        noted = self._shelf.fact(f"mirrored {self.space(collection, vectors.embedder)}")
+        return is_whole and noted == self._state(collection, vectors)
+
+    def _state(self, collection: str, vectors: Vectors) -> str:
+        """A folder that was made anew holds nothing, whatever the shelf remembers."""
+        birth = self._folder / "born"
+        born = birth.read_text() if not self.is_served and birth.exists() else ""
+        return f"{self._shelf.revision(collection)} {self._shelf.revision(vectors.embedder)} {born}"
+
+    def _update(self, store: VectorStore, collection: str, vectors: Vectors) -> None:
+        space, state = self.space(collection, vectors.embedder), self._state(collection, vectors)
+        self._is_writing = True
+        self._shelf.note("writing", "yes")
+        vectors.mirror(collection, store, space)
+        self._shelf.note(f"mirrored {space}", state)
+
+    def _healing(self, action: Callable[[VectorStore], Value]) -> Value:
+        """A store on this machine that was cut off in a write, or fails, is thrown away and filled again."""
+        try:
+            return action(self._opened(afresh=bool(self._shelf.fact("writing"))))
+        except VectorStoreError:
+            if self.is_served:
+                raise
+        with suppress(VectorStoreError):
+            self.close()
+        return action(self._opened(afresh=True))
+
+    def _opened(self, *, afresh: bool) -> VectorStore:
+        if self._store is None:
+            if not self.is_served and (afresh or not (self._folder / "born").exists()):
+                shutil.rmtree(self._folder, ignore_errors=True)
+                self._folder.mkdir()
+                (self._folder / "born").write_text(secrets.token_hex(8))
+            self._shelf.note("writing", "")
+            self._store = _open(self._settings, self._folder)
+        return self._store
+
+
+def _tag(identity: object) -> str:
+    return hashlib.sha256(repr(identity).encode()).hexdigest()[:10]

@@ -1,0 +1,120 @@
+"""From an order to a run's spec. Whatever is wrong with the order is said here, before any model is asked."""
+
+import secrets
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ruchat.app.follow_up import earlier_run, following
+from ruchat.app.history import History
+from ruchat.app.order import MAX_ATTACHED_CHARACTERS, Order, checked_goal, scope_paths
+from ruchat.config.casting import cast, roles_of, scripted_profile
+from ruchat.config.files import load_file, read_table
+from ruchat.config.scripts import DebugSequence, Script, load_script
+from ruchat.config.settings import Settings, load_settings
+from ruchat.config.team_files import load_team
+from ruchat.core.chat import ChatModel
+from ruchat.core.context import Context
+from ruchat.core.errors import UsageError
+from ruchat.core.schemas import require_valid
+from ruchat.core.spec import DEBUG_SEQUENCE, Imputations, RunSpec
+from ruchat.core.team import Team
+from ruchat.models.scripted import ScriptedModel
+from ruchat.stages.prompting import built_in_prompts
+from ruchat.store.memories import COLLECTIONS
+
+_ID_LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"
+_ABOUT_CHECKS = {"check", "no_check", "check_timeout"}
+
+
+@dataclass(frozen=True)
+class Prepared:
+    spec: RunSpec
+    settings: Settings
+    model: ChatModel
+
+
+async def prepare(order: Order, history: History, stack: AsyncExitStack) -> Prepared:
+    repository = history.repository
+    sequence = load_file(Path(order.debug_sequence), DebugSequence) if order.debug_sequence else None
+    goal = checked_goal(order.goal or (sequence.goal if sequence else ""), required=sequence is None)
+    earlier = earlier_run(history, order.continues) if order.continues else None
+    profile = order.profile or (earlier.spec.profile if earlier else None)
+    settings = load_settings(repository.root, profile, _inherited(earlier) | dict(order.settings))
+    if settings.no_check and (order.tests or "check" in order.settings):
+        raise UsageError("--no-check contradicts --check and --test.", "Leave one of them out.")
+    team = load_team(settings.team, repository.root)
+    team = _gated(sequence.as_team(team) if sequence else team, order)
+    script = (
+        load_script(Path(order.replies)) if order.replies else Script(sequence.replies if sequence else None)
+    )
+    files, roles = scope_paths(order, repository.root), roles_of(team, settings)
+    imputations = sequence.context_imputations if sequence else Imputations(context=_attached(order))
+    schema = _schema(Path(order.answer_schema)) if order.answer_schema else None
+    if team.commits:
+        repository.require_ready()
+
+    model: ChatModel = ScriptedModel(script.replies or {})
+    profiles = dict.fromkeys(roles, scripted_profile(settings, script.technique))
+    if script.replies is None:
+        from ruchat.app.backend import connect  # a scripted run does without httpx
+
+        backend = await stack.enter_async_context(connect(settings))
+        model, profiles = backend.model, await backend.profiles(roles, settings)
+    remembers = history.database.choice(COLLECTIONS) is not None
+    spec = RunSpec(
+        id="".join(secrets.choice(_ID_LETTERS) for _ in range(6)),
+        goal=goal,
+        snapshot=repository.snapshot(),
+        team_name=DEBUG_SEQUENCE if sequence else settings.team,
+        team=team,
+        actors=cast(roles, profiles),
+        prompts=built_in_prompts(),
+        limits=settings.limits_over(team.limits),
+        patch_limits=settings.patch,
+        checks=settings.check_settings(),
+        files=files,
+        tests=tuple(order.tests),
+        profile=profile,
+        apply=order.apply,
+        replies=script.replies,
+        imputations=imputations,
+        remembers=remembers,
+        learns=remembers and settings.lessons,
+        answer_schema=schema,
+    )
+    if earlier and not _ABOUT_CHECKS & set(order.settings):
+        spec = spec.model_copy(update={"checks": earlier.spec.checks})
+    return Prepared(following(spec, earlier, repository) if earlier else spec, settings, model)
+
+
+def _inherited(earlier: Context | None) -> dict[str, Any]:
+    """A follow-up keeps the team and the model, unless it is told otherwise."""
+    if earlier is None or not earlier.spec.team.commits:
+        return {}
+    model = {"model": earlier.spec.actors["Worker"].profile.model} if earlier.spec.replies is None else {}
+    return {"team": earlier.spec.team_name, **model}
+
+
+def _gated(team: Team, order: Order) -> Team:
+    if not order.approve:
+        return team
+    if not team.commits:
+        raise UsageError("--approve gates the commit, and this team makes none.", "Leave it out.")
+    commits = (name for name, node in team.stages.items() if node.kind == "commit")
+    return team.model_copy(update={"gates": tuple(dict.fromkeys((*team.gates, *commits)))})
+
+
+def _attached(order: Order) -> str:
+    if len(order.attached) > MAX_ATTACHED_CHARACTERS:
+        raise UsageError(
+            f"The piped text is over the limit of {MAX_ATTACHED_CHARACTERS:,} characters.",
+            "Pipe it through `tail`.",
+        )
+    return order.attached.strip()
+
+
+def _schema(path: Path) -> dict[str, Any]:
+    require_valid(schema := read_table(path), str(path))
+    return schema

@@ -1,0 +1,1 @@
+"""The flight recorder: replay, diagnosis and traces, all from the journal."""

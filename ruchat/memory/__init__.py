@@ -1,0 +1,1 @@
+"""The index of passages, its filters, and the vector stores."""

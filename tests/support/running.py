@@ -1,0 +1,46 @@
+"""Runs that are cut off, held up in a model call, or resumed."""
+
+import asyncio
+import sqlite3
+import threading
+from contextlib import closing
+
+import pytest
+
+from ruchat.app.launch import Decision, Resumption, resume
+from tests.support.agent import FIX, recorded
+from tests.support.fake_ollama import FakeOllama
+from tests.support.serving import MEDIUM, writer
+
+
+def resumed(repo, run="last", decision=None, **limits):
+    return recorded(repo, asyncio.run(resume(Resumption(repo, run, limits, decision))))
+
+
+def approved(repo, **options):
+    return resumed(repo, decision=Decision(True, **options))
+
+
+def denied(repo, reason):
+    return resumed(repo, decision=Decision(False, reason))
+
+
+def sql(repo, statement, *values):
+    with closing(sqlite3.connect(repo / ".git/ruchat/state.db")) as database, database:
+        return database.execute(statement, values).fetchall()
+
+
+@pytest.fixture
+def slow_model(monkeypatch):
+    """It sets `asked`, and answers once `go` is set."""
+
+    def respond(request):
+        server.asked.set()
+        server.go.wait(120)
+        return writer(FIX)(request)
+
+    with FakeOllama(respond, [MEDIUM]) as server:
+        server.asked, server.go = threading.Event(), threading.Event()
+        monkeypatch.setenv("OLLAMA_HOST", server.url)
+        yield server
+        server.go.set()
