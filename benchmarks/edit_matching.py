@@ -1,4 +1,4 @@
-"""CPU time to turn a reply into a patch for a 50,000-line file: python benchmarks/edit_matching.py
+"""CPU time to turn a reply into a patch for a 50,000-line file: python -m benchmarks.edit_matching
 
 Exits 1 if a reply that quotes its place takes a second or more, or if any outcome is wrong.
 """

@@ -4,7 +4,7 @@ Breaks one line at a time, keeps the mutants that the library's own tests catch,
 "make the tests pass". Test results are kept, so a second run only ranks. Odd and even seeds break
 different lines: tune on one kind and report on the other.
 
-    nice python benchmarks/localization.py --seed 2
+    nice python -m benchmarks.localization --seed 2
 """
 
 import argparse
@@ -22,6 +22,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from benchmarks.repositories import commit_all
 from ruchat.code.index import CodeIndex
 from ruchat.code.ranking import choose_targets, rank
 from ruchat.code.syntax import TreeSitterSyntax
@@ -109,8 +110,8 @@ def mutants_of(path: str, source: str) -> Iterator[Mutant]:
                 yield Mutant(path=path, line=node.lineno, text=text)
 
 
-def run(*command: str | Path, cwd: Path | None = None) -> None:
-    subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.DEVNULL)
+def run(*command: str | Path) -> None:
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
 
 def use_plain_pytest(cache: Path) -> None:
@@ -132,9 +133,7 @@ def fetch(library: str, cache: Path) -> Path:
             run(cache / "venv" / "bin" / "pip", *download, f"{name}=={version}")
             with tarfile.open(Path(folder, f"{library}.tar.gz")) as archive:
                 archive.extractall(folder, filter="data")
-            identity = ("-c", "user.name=ruchat", "-c", "user.email=ruchat@example.com")
-            for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", library, "--no-gpg-sign"]):
-                run("git", *identity, *command, cwd=Path(folder, library))
+            commit_all(Path(folder, library))
             Path(folder, library).rename(root)
     return root
 

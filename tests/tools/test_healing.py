@@ -1,11 +1,12 @@
 import pytest
 
 from ruchat.core.chat import Reply, ToolCall
-from ruchat.stages.wide_ask import TOOLS
 from ruchat.tools.healing import Unusable, calls_in, heal
-from ruchat.tools.inspection import Grep, ReadFile
+from ruchat.tools.inspection import CHECKING, READING, Grep, ReadFile
+from ruchat.tools.patching import ApplyPatch, GiveUp, RequestScope
 from tests.support.agent import FIX
 
+TOOLS = (*READING, *CHECKING, ApplyPatch, RequestScope, GiveUp)
 PATHS = ("src/app.py", "src/util.py", "lib/util.py")
 
 

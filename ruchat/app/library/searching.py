@@ -25,6 +25,7 @@ class Query:
     where: Filter = EVERYTHING
     paths: tuple[str, ...] = ()  # patterns
     lexical: bool = True
+    by_meaning: bool = True
     with_embeddings: bool = False
 
 
@@ -45,7 +46,7 @@ class Searcher:
             return Hits(by_meaning=embedder is not None)
         meaning = None
         try:
-            meaning = await self._meaning(embedder) if embedder else None
+            meaning = await self._meaning(embedder) if embedder and query.by_meaning else None
         except BackendError as error:
             self.index.warn(f"Search is lexical only. {error}")
         hits = best_hits(

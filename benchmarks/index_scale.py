@@ -1,0 +1,61 @@
+"""The index at scale: 10,000 generated files of 10 functions each.
+
+A stand-in server on loopback gives random vectors of all-MiniLM's 384 dimensions, so this measures ruchat
+and Chroma, and no embedding model. Exits 1 if a target is missed.
+
+    python -m benchmarks.index_scale
+"""
+
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.repositories import RUCHAT, commit_all, cost, median_seconds
+from tests.support.fake_ollama import FakeOllama
+from tests.support.library import EMBEDDER
+
+FILES, FUNCTIONS, DIMENSIONS = 10_000, 10, 384
+MOST_MEGABYTES = 1_000
+
+
+def stand_in(text: str) -> list[float]:
+    return [byte - 128.0 for byte in random.Random(text).randbytes(DIMENSIONS)]
+
+
+def generate(root: Path, files: int) -> Path:
+    for number in range(files):
+        path = root / f"package{number // 100}" / f"module{number}.py"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        functions = (
+            f"def step_{number}_{n}(order):\n    total = order.price * {n}\n    return total + {number}\n"
+            for n in range(FUNCTIONS)
+        )
+        path.write_text("\n\n".join(functions))
+    commit_all(root)
+    return root
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory() as folder, FakeOllama(models=[EMBEDDER], embed=stand_in) as server:
+        os.environ["OLLAMA_HOST"] = server.url
+        tiny, large = generate(Path(folder, "tiny"), 1), generate(Path(folder, "large"), FILES)
+        cost(tiny, RUCHAT, "index")
+        indexing, searching = cost(large, RUCHAT, "index"), cost(large, RUCHAT, "search", "order total")
+        status = median_seconds(large, "git", "status")
+        start_up, again = (median_seconds(root, RUCHAT, "index") for root in (tiny, large))
+        report = json.loads(subprocess.check_output([RUCHAT, "index", "--json"], cwd=large))["collections"]
+    embedded = sum(each["embedded"] for each in report)
+    print(f"{sum(each['passages'] for each in report):,} passages")
+    print("first index: {:.0f} s, {:.0f} MB\nsearch: {:.1f} s, {:.0f} MB".format(*indexing, *searching))
+    print(f"unchanged index: {again:.3f} s, {embedded} embedded")
+    print(f"git status: {status:.3f} s; start-up (an unchanged index of one file): {start_up:.3f} s")
+    is_small = max(indexing[1], searching[1]) < MOST_MEGABYTES
+    return int(not is_small or embedded or again > 5 * status + start_up)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
