@@ -15,15 +15,15 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.repositories import RUCHAT, commit_all, cost, median_seconds
-from tests.support.fake_ollama import FakeOllama
-from tests.support.library import EMBEDDER
+from tests.support.fake_ollama import FakeModel, FakeOllama
 
 FILES, FUNCTIONS, DIMENSIONS = 10_000, 10, 384
 MOST_MEGABYTES = 1_000
 
 
-def stand_in(text: str) -> list[float]:
-    return [byte - 128.0 for byte in random.Random(text).randbytes(DIMENSIONS)]
+class StandIn(FakeModel):
+    def embed(self, text: str) -> list[float]:
+        return [byte - 128 for byte in random.Random(text).randbytes(DIMENSIONS)]
 
 
 def generate(root: Path, files: int) -> Path:
@@ -40,7 +40,8 @@ def generate(root: Path, files: int) -> Path:
 
 
 def main() -> int:
-    with tempfile.TemporaryDirectory() as folder, FakeOllama(models=[EMBEDDER], embed=stand_in) as server:
+    embedder = StandIn("all-minilm:latest", capabilities=("embedding",), window=512)
+    with tempfile.TemporaryDirectory() as folder, FakeOllama(models=[embedder]) as server:
         os.environ["OLLAMA_HOST"] = server.url
         tiny, large = generate(Path(folder, "tiny"), 1), generate(Path(folder, "large"), FILES)
         cost(tiny, RUCHAT, "index")

@@ -31,7 +31,11 @@ class EmbeddedChroma:
         settings = chromadb.Settings(
             anonymized_telemetry=False, chroma_otel_collection_endpoint="", **options
         )
-        self._client: Any = chromadb.PersistentClient(str(folder), settings)
+        # A client that failed to start would stay in Chroma's cache, and spoil the next one for its folder.
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(chromadb.api.client.SharedSystemClient.clear_system_cache)
+            self._client: Any = chromadb.PersistentClient(str(folder), settings)
+            on_failure.pop_all()
 
     @embedded_errors("Chroma")
     def create(self, collection: str) -> bool:

@@ -1,8 +1,11 @@
 """Gathers the repository's AGENTS.md, memories and hits of the index, and condenses what does not fit."""
 
+from collections.abc import Sequence
+
 from ruchat.core.context import Context
 from ruchat.core.events import Documented
 from ruchat.core.retrieval import MEMORY, Hit
+from ruchat.core.symbols import Symbol
 from ruchat.engine.stage import Outcome
 from ruchat.engine.step import Step
 from ruchat.stages.dialogue import ask
@@ -51,13 +54,17 @@ async def _recall(reader: Speaker) -> list[Hit]:
     found = await reader.step.call(Recall(query=query, collections=collections, count=4))
     for warning in found.warnings:
         reader.step.note("warning", warning)
-    # A suspect's source is given, or hidden on purpose, by whoever asks about it.
-    return [
-        hit
-        for hit in found.hits
-        if hit.commit
-        or not any(hit.file == each.path and each.start <= hit.start <= each.end for each in shown)
-    ]
+    return [hit for hit in found.hits if _is_news(hit, shown)]
+
+
+def _is_news(hit: Hit, suspects: Sequence[Symbol]) -> bool:
+    """A suspect's source is given, or hidden on purpose, by whoever asks about it."""
+    if hit.commit:
+        return not hit.text.startswith("@@ -0,0 ")  # a file's first hunk is only an old copy of the file
+    return not any(
+        hit.file == each.path and each.kind != "lines" and each.start <= hit.start <= each.end
+        for each in suspects
+    )
 
 
 async def _condense(speaker: Speaker, text: str, tokens: int) -> str:

@@ -52,9 +52,8 @@ def test_a_live_run_replays_offline_and_exports_as_replies(calc):
     [
         ("repeated_replies", {"Worker": [returning("a * b")] * 4}, {}),
         ("edits_never_matched", {"Worker": [edit("calc.py", f"absent {n}", "x") for n in range(3)]}, {}),
-        ("broken_test_environment", {"Worker": [FIX]}, {"check": "no-such-runner"}),
+        ("halted", {"Worker": [FIX]}, {"check": "no-such-runner"}),
         ("unhelpful_critic", {"Worker": [FIX], "Critic_0": [reject("I dislike it")]}, {}),
-        ("window_too_small", {"Worker": [FIX]}, {"options": {"num_ctx": 256}, "goal": "fix add " * 900}),
         ("limit_reached", TWO_TRIES, {"max_calls": 1}),
         (None, {"Worker": [FIX]}, {}),
     ],
@@ -63,6 +62,19 @@ def test_diagnosis_names_the_root_cause_first(calc, rule, replies, settings):
     run_agent(calc, replies, **{"check": CHECK} | settings)
     findings = as_json(calc, "runs", "diagnose")["findings"]
     assert (findings[0]["rule"] if findings else None) == rule
+
+
+def test_diagnosis_names_a_missing_dependency(calc):
+    write(calc, {"test_calc.py": "import not_installed_anywhere\n"})
+    run_agent(calc, {"Worker": []})
+    first = as_json(calc, "runs", "diagnose")["findings"][0]
+    assert first["rule"] == "broken_test_environment" and "not_installed_anywhere" in first["cause"]
+
+
+def test_diagnosis_names_a_window_that_is_too_small(calc):
+    with FakeOllama(writer(FIX), [SMALL]) as server:
+        run_agent(calc, host=server.url, check=CHECK, options={"num_ctx": 256}, goal="fix add " * 900)
+    assert as_json(calc, "runs", "diagnose")["findings"][0]["rule"] == "window_too_small"
 
 
 class Page(HTMLParser):

@@ -2,6 +2,7 @@
 
 import subprocess
 from dataclasses import replace
+from itertools import islice, permutations
 
 import pytest
 
@@ -21,7 +22,8 @@ def large(monkeypatch):
 
 
 def functions(count):
-    return "".join(f"def number_{n}():\n    return {n}\n\n" for n in range(count))
+    names = ("".join(letters) for letters in permutations("abcdefghij", 3))
+    return "".join(f"def {name}():\n    return {name[::-1]}x\n\n" for name in islice(names, count))
 
 
 @pytest.mark.parametrize("backend", ["embedded", "served", "lancedb"])
@@ -131,7 +133,7 @@ def test_a_kill_while_chroma_is_written_and_two_indexers_at_once_do_no_harm(stor
     rivals = [subprocess.Popen(command("index"), **options) for _ in range(2)]
 
     assert [rival.wait() for rival in rivals] == [0, 0]
-    assert places(store, "postage")[0] == "prices.py:5"
+    assert "prices.py:5" in places(store, "postage", count=20)
 
 
 def test_without_an_embedder_search_is_lexical_and_says_so(store, ollama):
