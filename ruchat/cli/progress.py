@@ -14,7 +14,7 @@ from rich.text import Text
 
 from ruchat.app.answers import AnswerPreview
 from ruchat.app.logs import EventLog
-from ruchat.cli.common import err, out, plain
+from ruchat.cli.common import err, plain
 from ruchat.cli.narration import narrate, transcript
 from ruchat.cli.results import print_rest
 from ruchat.core.context import Context
@@ -73,7 +73,7 @@ class Display(Observer):
         if self._narrates:
             tell = transcript if context.spec.team_name == DEBUG_SEQUENCE else narrate
             self._held += tell(event, context)
-        if not (self.streamed and out.is_terminal):  # a line now would land in the middle of the answer
+        if not self.streamed:  # a line now would land in the middle of the answer
             self.flush()
 
     def flush(self) -> None:

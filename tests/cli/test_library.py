@@ -24,6 +24,8 @@ def test_a_collection_of_ones_own_holds_the_files_that_it_names(store, ollama):
     assert "docs: created" in cli(store, "chroma-init", "-f", EXAMPLE).stdout
     hits = as_json(store, "search", "tea shipping", "--collection", "docs")["hits"]
     assert {hit["file"] for hit in hits} == {"README.md"}
+    (store / "README.md").unlink()
+    assert "No file fits the paths of docs" in cli(store, "index").stderr
 
 
 @pytest.mark.parametrize(

@@ -100,6 +100,8 @@ class RepositoryLibrary:
                 vectors = Vectors(index.shelf, _digest(embedder))
                 async with index.locked():
                     shelver.update(each, index.characters(each, embedder))
+                if each.paths and not index.shelf.size(each.name):
+                    index.warn(f"No file fits the paths of {each.name}: {', '.join(each.paths)}.")
                 if embedder:
                     await index.embed(each.name, embedder, missing := vectors.missing(each.name))
                 async with index.locked() as mirror:
