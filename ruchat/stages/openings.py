@@ -50,7 +50,10 @@ class Opening:
         """The reply as a closed fence, with the documentation that the prompt left out."""
         if not text.startswith(self.prefill):
             return text
-        code = self.real + text.removeprefix(self.prefill)
+        written, docstring = text.removeprefix(self.prefill), "".join(self.begun.partition('"""')[1:])
+        if docstring and written.lstrip().startswith(docstring):  # the model wrote it out again
+            written = written.lstrip().removeprefix(docstring)
+        code = self.real + written
         return closed_fence(self.language, code.rstrip().removesuffix(FENCE))
 
 

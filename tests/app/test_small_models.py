@@ -45,6 +45,15 @@ def test_a_small_model_gets_one_function_and_a_prefill(calc):
     assert git(calc, "show", f"{run.result.commit}:calc.py") == CALC.replace("a - b", "a + b").strip()
 
 
+def test_a_docstring_that_the_model_writes_out_again_is_not_doubled(calc):
+    docstring = '\n    """The sum."""'
+    documented = CALC.replace("b):", f"b):{docstring}")
+    write(calc, {"calc.py": documented})
+    git(calc, "commit", "-qam", "Document add")
+    run, _ = run_with(calc, f"{docstring}\n    return a + b\n```")
+    assert delivered(calc, run) == documented.replace("a - b", "a + b")
+
+
 def test_a_model_that_cannot_continue_a_prefill_is_asked_without_one(calc):
     closed = FakeModel(template="{{ .System }} {{ .Prompt }}")
     with FakeOllama(
