@@ -27,11 +27,17 @@ class Vectors:
 
     def missing(self, collection: str) -> list[int]:
         """One passage for each text that has no vector."""
+        whole_at, revision = f"embedded {collection} {self.embedder}", str(self.shelf.revision(collection))
+        if self.shelf.fact(whole_at) == revision:
+            return []
         query = (
             "SELECT min(id) FROM passages WHERE collection = ? AND NOT EXISTS"
             " (SELECT 1 FROM vectors WHERE embedder = ? AND vectors.hash = passages.hash) GROUP BY hash"
         )
-        return sorted(id for (id,) in self.shelf.db.execute(query, (collection, self.embedder)))
+        ids = sorted(id for (id,) in self.shelf.db.execute(query, (collection, self.embedder)))
+        if not ids:
+            self.shelf.note(whole_at, revision)
+        return ids
 
     def texts(self, ids: Iterable[int]) -> dict[str, str]:
         """What to embed, by hash."""
