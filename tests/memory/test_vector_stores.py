@@ -100,3 +100,17 @@ def test_the_server_gets_the_token_and_no_proxy_does(monkeypatch):
     path, _, headers = other.calls[0]
     assert "/tenants/tenant/databases/base/" in path and headers["X-Chroma-Token"] == "s3cret"
     assert "s3cret" not in str(failure.value)
+
+
+def test_chromas_own_embedder_which_would_download_a_model_is_never_called(tmp_path, monkeypatch):
+    store = EmbeddedChroma(tmp_path)
+    monkeypatch.setattr(
+        "chromadb.utils.embedding_functions.onnx_mini_lm_l6_v2.ONNXMiniLM_L6_V2.__call__",
+        lambda self, input: pytest.fail("Chroma embedded a text."),
+    )
+    store.create("things")
+    store.upsert("things", ["a"], [[1.0, 0.0]])
+    assert store.nearest("things", [1.0, 0.0], 1) == ["a"]
+    with pytest.raises(ValueError, match="embedding function"):
+        store._get("things").query(query_texts=["a text"])
+    store.close()
