@@ -11,13 +11,41 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ruchat.app.launch import run
     from ruchat.app.order import Order
+    from ruchat.config.plugins import Registry
+    from ruchat.core.chat import ChatRequest, ModelFacts, Reply
     from ruchat.core.errors import RuchatError
+    from ruchat.core.extension import ModelBackend, Report, Situation, Tree
     from ruchat.core.result import Result
+    from ruchat.core.retrieval import VectorStore
 
 __version__ = "0.1.0"
-__all__ = ["Order", "Result", "RuchatError", "__version__", "run"]
+__all__ = [
+    "ChatRequest",
+    "ModelBackend",
+    "ModelFacts",
+    "Order",
+    "Registry",
+    "Reply",
+    "Report",
+    "Result",
+    "RuchatError",
+    "Situation",
+    "Tree",
+    "VectorStore",
+    "__version__",
+    "run",
+]
 
-_HOMES = {"run": "app.launch", "Order": "app.order", "Result": "core.result", "RuchatError": "core.errors"}
+_HOMES = {
+    "run": "app.launch",
+    "Order": "app.order",
+    "Registry": "config.plugins",
+    "Result": "core.result",
+    "RuchatError": "core.errors",
+    "VectorStore": "core.retrieval",
+    **dict.fromkeys(("ChatRequest", "ModelFacts", "Reply"), "core.chat"),
+    **dict.fromkeys(("ModelBackend", "Report", "Situation", "Tree"), "core.extension"),
+}
 
 
 def __getattr__(name: str) -> Any:

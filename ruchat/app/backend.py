@@ -6,24 +6,25 @@ from dataclasses import dataclass
 
 from ruchat.config.calibrations import load_calibration
 from ruchat.config.casting import profile_of
-from ruchat.config.files import given
+from ruchat.config.files import given, suggest
+from ruchat.config.plugins import load_extensions
 from ruchat.config.settings import Settings, cache_dir
-from ruchat.core.chat import ModelFacts
+from ruchat.core.chat import ModelFacts, ModelServer
 from ruchat.core.errors import UsageError
 from ruchat.core.profile import Profile
 from ruchat.core.team import Role
 from ruchat.models.catalog import Catalog, best_coder, machine_memory, recommended
 from ruchat.models.connection import Connection
 from ruchat.models.ollama import OllamaModel
+from ruchat.models.plugged import PluggedModel
 
 
 @dataclass(frozen=True)
 class Backend:
-    catalog: Catalog
-    model: OllamaModel
+    model: ModelServer
 
     async def best_installed(self) -> str:
-        if best := best_coder(await self.catalog.installed()):
+        if best := best_coder(await self.model.installed()):
             return best.name
         raise UsageError(
             "Ollama has no model that can write code.",
@@ -49,6 +50,14 @@ class Backend:
 
 @asynccontextmanager
 async def connect(settings: Settings) -> AsyncIterator[Backend]:
+    if settings.backend != "ollama":
+        backends = load_extensions(settings).backends
+        if settings.backend not in backends:
+            raise UsageError(
+                f"No enabled plugin has the backend {settings.backend!r}.",
+                suggest(settings.backend, ["ollama", *backends]),
+            )
+        yield Backend(PluggedModel(*backends[settings.backend], settings.host))
+        return
     async with Connection(settings.host) as connection:
-        catalog = Catalog(connection)
-        yield Backend(catalog, OllamaModel(connection, catalog, cache_dir()))
+        yield Backend(OllamaModel(connection, Catalog(connection), cache_dir()))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ruchat.app.history import History
+from ruchat.config.plugins import load_extensions
 from ruchat.config.settings import Settings, cache_dir
 from ruchat.core.chat import ChatModel
 from ruchat.core.errors import BackendError, ForbiddenPathError, RuchatError, StorageError, UsageError
@@ -21,7 +22,7 @@ from ruchat.engine.recorder import Recorder
 from ruchat.engine.runner import drive
 from ruchat.engine.step import World
 from ruchat.models.scripted import ScriptedModel
-from ruchat.stages.registry import STAGES
+from ruchat.stages.registry import stages_with
 from ruchat.store.claims import Claim, Holder
 from ruchat.store.database import explained
 from ruchat.store.mailbox import Mailbox
@@ -57,7 +58,7 @@ class Driver:
 
         model = (await stack.enter_async_context(connect(self.settings))).model
         try:
-            for name in {actor.profile.model for actor in context.spec.actors.values()}:
+            for name in context.root.spec.models:
                 await model.prepare(name)
         except ServerDownError as error:
             if not may_be_away:
@@ -67,7 +68,14 @@ class Driver:
     async def work(
         self, model: ChatModel, opening: Sequence[Event], debugger: Debugger | None = None
     ) -> Result:
-        spec = self.recorder.context.spec
+        spec, extensions = self.recorder.context.root.spec, load_extensions(self.settings)
+        stages = stages_with(extensions.stages)
+        for key, node in (each for team in spec.team.family() for each in team.nodes()):
+            if node.kind not in stages:
+                raise UsageError(f"{key} needs a plugin with the kind {node.kind!r}.", "Enable it again.")
+        if debugger:
+            debugger.require_roles(spec.team.roles_within)
+        self.recorder.hooks = list(extensions.hooks)
         with workbench(self.history, self.settings, spec) as bench:
             bench.prepare(spec.snapshot.tree, read_only=True)
             for path in spec.files:
@@ -76,7 +84,9 @@ class Driver:
                 except ForbiddenPathError as error:
                     raise UsageError(f"--file: {error.cause}", "Name another file.") from error
             self._open(opening)
-            await drive(self.recorder, STAGES, World(model, bench, debugger))
+            await drive(
+                self.recorder, stages, World(model, bench, debugger, tuple(extensions.tools.values()))
+            )
         return self.finish()
 
     def finish(self) -> Result:

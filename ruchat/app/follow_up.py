@@ -16,7 +16,7 @@ def earlier_run(history: History, reference: str) -> Context:
     run = context.spec.id
     if history.is_live(run) or context.status == "waiting":
         raise UsageError(f"Run {run} has not ended.", f"`ruchat runs tell {run} TEXT` steers it.")
-    return context
+    return context.root
 
 
 def following(spec: RunSpec, earlier: Context, repository: Repository) -> RunSpec:

@@ -10,7 +10,7 @@ from typing import Any
 
 from ruchat.core.context import Context
 from ruchat.core.errors import UsageError
-from ruchat.core.events import Event, RunStarted
+from ruchat.core.events import Event, RunStarted, as_json
 from ruchat.core.fold import advance
 from ruchat.core.outputs import artifacts_of
 from ruchat.core.result import Result, result_of
@@ -31,7 +31,7 @@ class Moment:
     context: Context  # after the event
 
     def as_json(self) -> dict[str, Any]:
-        return {"run": self.context.spec.id, "seq": self.seq, **self.event.model_dump(mode="json")}
+        return as_json(self.context.spec.id, self.seq, self.event)
 
 
 @dataclass(frozen=True)

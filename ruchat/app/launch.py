@@ -83,7 +83,7 @@ async def resume(
 
 def _raised(context: Context, wanted: Mapping[str, Any]) -> Limits | None:
     changes = given(validate(wanted, Limits, "Options"))
-    return Limits.model_validate(merge(context.spec.limits.model_dump(), changes)) if changes else None
+    return Limits.model_validate(merge(context.root.spec.limits.model_dump(), changes)) if changes else None
 
 
 def _answer(history: History, context: Context, decision: Decision, user: str) -> ApprovalGiven:

@@ -28,6 +28,8 @@ class Order:
     continues: str | None = None  # a run to follow up
     attached: str = ""  # text that goes with the goal
     answer_schema: Path | None = None
+    revision: str | None = None  # a commit or a range, which a reviewing team takes for the change
+    reads_only: bool = False  # refuses a team that commits
 
 
 def checked_goal(goal: str, *, required: bool) -> str:

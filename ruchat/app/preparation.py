@@ -11,9 +11,11 @@ from ruchat.app.history import History
 from ruchat.app.order import MAX_ATTACHED_CHARACTERS, Order, checked_goal, scope_paths
 from ruchat.config.casting import cast, roles_of, scripted_profile
 from ruchat.config.files import load_file, read_table
+from ruchat.config.plugins import load_extensions
 from ruchat.config.scripts import DebugSequence, Script, load_script
 from ruchat.config.settings import Settings, load_settings
-from ruchat.config.team_files import load_team
+from ruchat.config.teams.loading import TeamLoader
+from ruchat.config.teams.lookup import Folders
 from ruchat.core.chat import ChatModel
 from ruchat.core.context import Context
 from ruchat.core.errors import UsageError
@@ -22,7 +24,9 @@ from ruchat.core.spec import DEBUG_SEQUENCE, Imputations, RunSpec
 from ruchat.core.team import Team
 from ruchat.models.scripted import ScriptedModel
 from ruchat.stages.prompting import built_in_prompts
+from ruchat.store.database import ACTIVE_TEAM
 from ruchat.store.memories import COLLECTIONS
+from ruchat.workspace.git.revisions import revision_snapshot
 
 _ID_LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"
 _ABOUT_CHECKS = {"check", "no_check", "check_timeout"}
@@ -38,22 +42,36 @@ class Prepared:
 async def prepare(order: Order, history: History, stack: AsyncExitStack) -> Prepared:
     repository = history.repository
     sequence = load_file(Path(order.debug_sequence), DebugSequence) if order.debug_sequence else None
-    goal = checked_goal(order.goal or (sequence.goal if sequence else ""), required=sequence is None)
+    goal = checked_goal(order.goal or (sequence.goal if sequence else ""), required=False)
     earlier = earlier_run(history, order.continues) if order.continues else None
     profile = order.profile or (earlier.spec.profile if earlier else None)
-    settings = load_settings(repository.root, profile, _inherited(earlier) | dict(order.settings))
+    flags = _inherited(earlier) | dict(order.settings)
+    settings = load_settings(
+        repository.root, profile, flags, active_team=history.database.choice(ACTIVE_TEAM)
+    )
     if settings.no_check and (order.tests or "check" in order.settings):
         raise UsageError("--no-check contradicts --check and --test.", "Leave one of them out.")
-    team = load_team(settings.team, repository.root)
+    loader = TeamLoader(Folders(repository.root), load_extensions(settings).stages)
+    team = loader.load(settings.team)
+    goal = checked_goal(goal or team.goal, required=sequence is None)
     team = _gated(sequence.as_team(team) if sequence else team, order)
     script = (
-        load_script(Path(order.replies)) if order.replies else Script(sequence.replies if sequence else None)
+        load_script(Path(order.replies), team.roles_within)
+        if order.replies
+        else Script(sequence.replies if sequence else None)
     )
     files, roles = scope_paths(order, repository.root), roles_of(team, settings)
     imputations = sequence.context_imputations if sequence else Imputations(context=_attached(order))
     schema = _schema(Path(order.answer_schema)) if order.answer_schema else None
+    if team.commits and (order.reads_only or order.revision):
+        raise UsageError(
+            f"The team {team.name} commits, and this command changes nothing.",
+            "Use one that only reads: a file without [stages] needs `extends`.",
+        )
     if team.commits:
         repository.require_ready()
+    snapshot = revision_snapshot(repository, order.revision) if order.revision else repository.snapshot()
+    left_behind = tuple(f"Not carried over: {each}." for each in loader.notes)
 
     model: ChatModel = ScriptedModel(script.replies or {})
     profiles = dict.fromkeys(roles, scripted_profile(settings, script.technique))
@@ -66,12 +84,11 @@ async def prepare(order: Order, history: History, stack: AsyncExitStack) -> Prep
     spec = RunSpec(
         id="".join(secrets.choice(_ID_LETTERS) for _ in range(6)),
         goal=goal,
-        snapshot=repository.snapshot(),
+        snapshot=snapshot.model_copy(update={"warnings": snapshot.warnings + left_behind}),
         team_name=DEBUG_SEQUENCE if sequence else settings.team,
         team=team,
-        actors=cast(roles, profiles),
+        **dict(cast(team, settings, roles, profiles)),
         prompts=built_in_prompts(),
-        limits=settings.limits_over(team.limits),
         patch_limits=settings.patch,
         checks=settings.check_settings(),
         files=files,

@@ -28,13 +28,11 @@ def agent(
     ] = False,
     detach: c.Detach = False,
     profile: c.Profile = None,
-    check: Annotated[
-        list[str] | None, option("Checks", "CMD", "A command that must exit 0. Repeatable.")
-    ] = None,
+    check: c.Checks = None,
     test: Annotated[
         list[str] | None, option("Checks", "ID", "A failing test that must pass. Repeatable.")
     ] = None,
-    no_check: Annotated[bool, option("Checks", None, "Run no checks.", "--no-check")] = False,
+    no_check: c.NoCheck = False,
     check_timeout: Annotated[
         float | None, option("Checks", "SECONDS", "The time limit of each check.")
     ] = None,
@@ -70,8 +68,7 @@ def agent(
         settings=c.given_flags(
             model=model,
             team=team,
-            check=check or None,
-            no_check=no_check or (False if check else None),
+            **c.check_flags(check, no_check),
             check_timeout=check_timeout,
             attempts=attempts,
             rounds=rounds,

@@ -43,6 +43,7 @@ def ask(
         replies=replies,
         attached=piped,
         answer_schema=schema,
+        reads_only=True,
     )
     follow(order, as_json=as_json)
 

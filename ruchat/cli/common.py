@@ -1,17 +1,22 @@
 """What every command shares: options, consoles and JSON output."""
 
 import json
+import shlex
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.console import Console
+from rich.text import Text
 
 from ruchat.core.errors import UsageError
 from ruchat.core.text import plain as plain
 from ruchat.core.text import plain_text
+
+if TYPE_CHECKING:
+    from rich.table import Table
 
 Repo = Annotated[
     Path, typer.Option("--repo", "-C", metavar="DIR", show_default=False, help="Work in this repository.")
@@ -33,6 +38,8 @@ def option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
 
 
+Checks = Annotated[list[str] | None, option("Checks", "CMD", "A command that must exit 0. Repeatable.")]
+NoCheck = Annotated[bool, option("Checks", None, "Run no checks.", "--no-check")]
 Attempts = Annotated[int | None, option("Limits", "N", "Candidates for one plan.")]
 Rounds = Annotated[int | None, option("Limits", "N", "Plans.")]
 MaxTokens = Annotated[int | None, option("Limits", "N", "Ask no more after this many tokens.")]
@@ -88,3 +95,26 @@ def write_file(path: Path, text: str) -> None:
 
 def given_flags(**flags: Any) -> dict[str, Any]:
     return {key: value for key, value in flags.items() if value is not None}
+
+
+def show_next(repo: Path, *steps: tuple[str, str], console: Console = out) -> None:
+    """Each is a command and its purpose."""
+    place = "" if repo == HERE else f" -C {shlex.quote(str(repo))}"
+    for command, purpose in steps:
+        console.print(Text.assemble("Next: ", (plain(f"ruchat {command}{place}"), "bold"), f"  # {purpose}"))
+
+
+def table_of(headings: Sequence[str], rows: Iterable[Sequence[str | None]]) -> "Table":
+    """Only the last column wraps."""
+    from rich.table import Column, Table
+
+    columns = [Column(name, no_wrap=name != headings[-1], overflow="fold") for name in headings]
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(plain(cell or "") for cell in row))
+    return table
+
+
+def check_flags(check: list[str] | None, no_check: bool) -> dict[str, Any]:
+    """A --check also overrides a `no_check` of the settings."""
+    return {"check": check or None, "no_check": no_check or (False if check else None)}

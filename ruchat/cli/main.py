@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ruchat import __version__
-from ruchat.cli import agent, ask, bench, changes, library, memory, model, runs
+from ruchat.cli import agent, ask, bench, changes, doctor, library, manager, memory, model, review, runs
 from ruchat.cli.common import emit, err, plain
 from ruchat.core.errors import BackendError, RuchatError, UsageError
 
@@ -23,11 +23,14 @@ WORK, KNOW, SET_UP = "Work", "Search and remember", "Set up and measure"
 app.command(rich_help_panel=WORK)(agent.agent)
 app.command(rich_help_panel=WORK)(changes.apply)
 app.command(rich_help_panel=WORK)(changes.undo)
+app.command(rich_help_panel=WORK)(review.review)
+app.add_typer(manager.app, name="manager", rich_help_panel=WORK)
 app.add_typer(runs.app, name="runs", rich_help_panel=WORK)
 for command in (ask.ask, library.search, library.index, library.chroma_init):
     app.command(rich_help_panel=KNOW)(command)
 app.add_typer(memory.app, name="memory", rich_help_panel=KNOW)
 app.command(rich_help_panel=SET_UP)(agent.demo)
+app.command(rich_help_panel=SET_UP)(doctor.doctor)
 app.add_typer(model.app, name="model", rich_help_panel=SET_UP)
 app.command(rich_help_panel=SET_UP)(bench.bench)
 

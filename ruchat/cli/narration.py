@@ -28,7 +28,7 @@ def narrate(event: e.Event, context: Context) -> Iterator[Text]:
     match event:
         case e.RunStarted(spec=spec):
             worker = spec.actors["Worker"].profile
-            others = sorted({actor.profile.model for actor in spec.actors.values()} - {worker.model})
+            others = sorted(spec.models.keys() - {worker.model})
             model = f"{worker.model} ({worker.tier} profile)" if spec.replies is None else "scripted replies"
             yield _line("Run", f"{spec.id} with {', '.join([model, *others])}, team {spec.team_name}")
         case e.RunResumed():
@@ -42,6 +42,15 @@ def narrate(event: e.Event, context: Context) -> Iterator[Text]:
             yield _line("Scoper", f"suspects: {_few([each.symbol.label for each in places.suspects])}")
         case e.Documented(found=found) if found:
             yield _line("Librarian", f"found: {_few(list(found))}")
+        case e.Delegated() if context.parent:
+            part = f"part {len(context.parent.returned) + 1} of {len(event.goals)}: " * (len(event.goals) > 1)
+            yield _line(context.parent.name, f"{part}{context.spec.goal} (team {context.spec.team_name})")
+        case e.TestWritten():
+            yield _line("Tester", f"{event.path} fails as it should: {event.failures[0].summary}")
+        case e.Answered(by=by) if by and len(list(context.root.spec.team.nodes())) > 1:
+            yield _line(by, event.answer.text)
+        case e.StageFinished(matched=int()):
+            yield _line(event.stage, f"a pattern matches, so next is {context.position.stage}", "dim")
         case e.Told():
             yield _line("Told", event.text)
         case e.ApprovalAsked():

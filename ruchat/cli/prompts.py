@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TypeVar
 
 from ruchat.app.launch import Decision
@@ -10,7 +10,7 @@ from ruchat.cli.common import err, plain
 from ruchat.cli.narration import prompt_lines
 from ruchat.cli.progress import Display
 from ruchat.cli.results import pending_text
-from ruchat.config.roles import role_name
+from ruchat.config.roles import role_name, spelling_of
 from ruchat.core.chat import ChatRequest
 from ruchat.core.context import Context
 from ruchat.core.errors import UsageError
@@ -63,8 +63,12 @@ class Stepper:
 
     def __init__(self, display: Display, roles: Sequence[str]) -> None:
         self._display = display
+        self._roles = set(map(spelling_of, roles))
+
+    def require_roles(self, own: Collection[str]) -> None:
         try:
-            self._roles = set(map(role_name, roles))
+            for role in self._roles:
+                role_name(role, own)
         except ValueError as error:
             raise UsageError(f"--break: {error}") from error
 

@@ -1,11 +1,10 @@
 """A run's result for a person: the diff, what was proven, and what to type next."""
 
-import shlex
 from pathlib import Path
 
 from rich.text import Text
 
-from ruchat.cli.common import HERE, emit, err, out, plain, plural
+from ruchat.cli.common import emit, err, out, plain, plural, show_next
 from ruchat.core.result import EXIT_CODES, Pending, Result
 from ruchat.core.text import diff_role
 
@@ -38,6 +37,8 @@ def show_result(result: Result, diff: str, repo: Path, *, streamed: str = "") ->
     console = (
         err if result.status == "error" or result.answer is not None or result.team == "research" else out
     )
+    if result.reviewed is not None:
+        _show_findings(result)
     if result.status == "committed":
         if diff:
             out.print(Text("\n") + coloured_diff(diff) + Text("\n"))
@@ -47,7 +48,7 @@ def show_result(result: Result, diff: str, repo: Path, *, streamed: str = "") ->
             out.print(plain(f"Objection, {objection}"), style="yellow")
     elif result.answer is not None and result.status == "answered":
         _show_answer(result, streamed)
-    else:
+    elif result.reviewed is None or result.status != "answered":
         if result.pending:
             out.print(pending_text(result.pending))
         said = f"{result.status.capitalize()}{f': {result.reason}' if result.reason else '.'}"
@@ -57,9 +58,17 @@ def show_result(result: Result, diff: str, repo: Path, *, streamed: str = "") ->
     usage = result.usage
     cost = f"{usage.prompt_tokens} + {usage.output_tokens} tokens, {usage.seconds:.1f} s"
     console.print(f"{plural(usage.calls, 'model call')}, {cost}.", style="dim")
-    place = "" if repo == HERE else f" -C {shlex.quote(str(repo))}"
-    for command, purpose in _next_steps(result) if result.run else ():
-        console.print(Text.assemble("Next: ", (plain(f"ruchat {command}{place}"), "bold"), f"  # {purpose}"))
+    show_next(repo, *_next_steps(result) if result.run else (), console=console)
+
+
+def _show_findings(result: Result) -> None:
+    for finding in result.findings:
+        out.print(plain(finding.text.replace("\n", " ")), style="red" if finding.blocking else "yellow")
+    if result.status == "answered":
+        count, files = plural(len(result.findings), "finding"), plural(len(result.reviewed or ()), "file")
+        out.print(
+            f"{count} in {files}, none blocking." if result.reviewed else "There is no change to review."
+        )
 
 
 def _show_answer(result: Result, streamed: str) -> None:
@@ -84,7 +93,7 @@ def _next_steps(result: Result) -> list[tuple[str, str]]:
             return [(f"runs approve {run}", "go on"), (f'runs deny {run} --reason "..."', "plan again")]
         case "interrupted" | "paused" | "stopped" | "killed" if not result.damage:
             return [(f"runs resume {run}", "go on where it stopped")]
-        case "failed":
+        case "failed" if not result.findings:
             return [
                 *[(f"runs diff {run}", "read the change that passed")] * bool(result.files),
                 (f"runs diagnose {run}", "find out why"),

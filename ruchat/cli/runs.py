@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ruchat.cli import flight_recorder, steering
-from ruchat.cli.common import HERE, Json, Repo, RunId, emit, err, out, plain, plural
+from ruchat.cli.common import HERE, Json, Repo, RunId, emit, err, out, plain, plural, table_of
 from ruchat.core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -26,8 +26,6 @@ def list_(
     as_json: Json = False,
 ) -> None:
     """List the newest runs."""
-    from rich.table import Column, Table
-
     from ruchat.app.history import History
 
     with History.open(repo) as history:
@@ -38,13 +36,18 @@ def list_(
             [{**entry.result.model_dump(mode="json"), "started": entry.started.isoformat()} for entry in runs]
         )
         return
-    columns = [Column(name, no_wrap=True) for name in ("RUN", "STARTED", "STATUS", "EVIDENCE")]
-    table = Table(*columns, Column("GOAL", overflow="fold"), box=None, pad_edge=False)
-    for entry in runs:
-        result, started = entry.result, f"{entry.started.astimezone():%b %d %H:%M}"
-        table.add_row(
-            result.run, started, result.status, result.evidence, plain(" ".join(result.goal.split())[:72])
+    rows = (
+        (
+            r.run,
+            f"{entry.started.astimezone():%b %d %H:%M}",
+            r.status,
+            r.evidence,
+            " ".join(r.goal.split())[:72],
         )
+        for entry in runs
+        if (r := entry.result)
+    )
+    table = table_of(("RUN", "STARTED", "STATUS", "EVIDENCE", "GOAL"), rows)
     out.print(
         table if runs else 'No runs yet. Start one: ruchat agent "make the tests pass"', soft_wrap=False
     )
@@ -84,7 +87,7 @@ def show(
     with History.open(repo) as history:
         record = history.record(run)
         if record.moments and not (as_json or after):
-            out.print(plain(f"Goal: {record.context.spec.goal}"))
+            out.print(plain(f"Goal: {record.context.root.spec.goal}"))
         for moment in record.moments:
             tell(moment)
         record = history.follow(record, tell) if follow else record

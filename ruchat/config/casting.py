@@ -1,32 +1,45 @@
 """Giving each role its model, options and profile."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ruchat.config.files import given, merge, read_table
 from ruchat.config.settings import Settings
 from ruchat.core.chat import ModelFacts
+from ruchat.core.limits import Limits
 from ruchat.core.profile import Profile, Technique
-from ruchat.core.spec import Actor
+from ruchat.core.spec import Actor, Casting
 from ruchat.core.team import ROLES, Role, Team, role_family
 
 TIERS = Path(__file__).parent / "tiers.toml"
 ASSUMED_PARAMETERS = 7 * 10**9
 
 
-def roles_of(team: Team, settings: Settings) -> dict[str, Role]:
-    """Weakest first: the general settings, then the team's and the settings' words on the role."""
-    names = [role for role in ROLES if role != "Critic"] + [f"Critic_{n}" for n in range(len(team.critics))]
+def roles_of(team: Team, settings: Settings, around: Sequence[Team] = ()) -> dict[str, Role]:
+    """Weakest first: the general settings, the team's words on the role, those of the teams `around` it,
+    and the settings'. A sub-team's roles follow under "STAGE/ROLE"."""
+    critics = {
+        f"Critic_{number}": critic.model_dump(include={"model", "options"}, exclude_unset=True)
+        for number, critic in enumerate(team.critics.values())
+    }
     general = {"model": settings.model, "options": given(settings.options)}
 
     def layers(name: str) -> list[dict[str, Any]]:
         keys = (role_family(name), name)
-        return [
-            given(source[key]) for source in (team.roles, settings.roles) for key in keys if key in source
-        ]
+        own, outer = (
+            [given(table[key]) for table in tables for key in keys if key in table]
+            for tables in ([team.roles], [*(each.roles for each in around), settings.roles])
+        )
+        return [*own, critics.get(name, {}), *outer]
 
-    return {name: Role.model_validate(merge(general, *layers(name))) for name in names}
+    names = [*(role for role in ROLES if role != "Critic"), *critics, *team.own_roles]
+    roles = {name: Role.model_validate(merge(general, *layers(name))) for name in names}
+    for stage, subteam in team.subteams.items():
+        roles |= {
+            f"{stage}/{name}": role for name, role in roles_of(subteam, settings, [team, *around]).items()
+        }
+    return roles
 
 
 def profile_of(facts: ModelFacts, *refinements: Mapping[str, Any]) -> Profile:
@@ -59,8 +72,22 @@ def scripted_profile(settings: Settings, recorded: Mapping[str, Any]) -> Profile
     return Profile(model="scripted", tier="scripted", technique=technique)
 
 
-def cast(roles: Mapping[str, Role], profiles: Mapping[str, Profile]) -> dict[str, Actor]:
-    return {
-        name: Actor(profile=profiles[name], options=role.options, ask=role.ask)
-        for name, role in roles.items()
+def cast(
+    team: Team,
+    settings: Settings,
+    roles: Mapping[str, Role],
+    profiles: Mapping[str, Profile],
+    prefix: str = "",
+) -> Casting:
+    def within(stage: str, subteam: Team) -> Casting:
+        limits = Limits.model_validate(merge(given(subteam.limits), given(team.limits)))
+        limited = subteam.model_copy(update={"limits": limits})
+        return cast(limited, settings, roles, profiles, f"{prefix}{stage}/")
+
+    actors = {
+        name: Actor(profile=profiles[key], options=role.options, ask=role.ask, prompt=role.prompt)
+        for key, role in roles.items()
+        if key.startswith(prefix) and "/" not in (name := key.removeprefix(prefix))
     }
+    subteams = {stage: within(stage, subteam) for stage, subteam in team.subteams.items()}
+    return Casting(actors=actors, limits=settings.limits_over(team.limits), subteams=subteams)

@@ -30,7 +30,7 @@ def find_file(folder: Path, stem: str) -> Path | None:
     return found[0] if found else None
 
 
-def read_table(path: Path) -> dict[str, Any]:
+def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
@@ -43,6 +43,11 @@ def read_table(path: Path) -> dict[str, Any]:
     text = plain_text(data)
     if text is None:
         raise UsageError(f"{path} is not a text file.", "Save it as UTF-8.")
+    return text
+
+
+def read_table(path: Path) -> dict[str, Any]:
+    text = read_text(path)
     is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")
     try:
         table = json.loads(text, object_pairs_hook=_without_repeats) if is_json else tomllib.loads(text)

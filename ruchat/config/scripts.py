@@ -1,6 +1,7 @@
 """Scripted replies and debug sequences."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -9,15 +10,16 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, RootModel
 
 from ruchat.config.files import given, read_table, validate
-from ruchat.config.roles import keyed_by_role, role_name
+from ruchat.config.roles import keyed_by_role, respelt, role_name, spelling_of
 from ruchat.core.data import Strict
+from ruchat.core.errors import UsageError
 from ruchat.core.profile import Technique
-from ruchat.core.spec import Imputations
-from ruchat.core.team import END, SIGNALS, Critic, Edge, Node, Role, StageKind, Team, role_family
+from ruchat.core.spec import DEBUG_SEQUENCE, Imputations
+from ruchat.core.team import END, SIGNALS, Critic, Edge, Node, Role, Team, role_family
 
 MAX_SEQUENCE = 200
 
-_KINDS: dict[str, StageKind] = {
+_KINDS: dict[str, str] = {
     "Scoper": "scoper",
     "Librarian": "librarian",
     "Architect": "architect",
@@ -26,6 +28,7 @@ _KINDS: dict[str, StageKind] = {
     "Critic": "critics",
     "Summarizer": "summarizer",
     "Researcher": "researcher",
+    "Tester": "tester",
 }
 
 
@@ -35,24 +38,31 @@ def _as_texts(replies: Any) -> list[str]:
 
 
 def _speaker(written: str) -> str:
-    role = role_name(written)
+    role = spelling_of(written)
     return "Critic_0" if role == "Critic" else role
+
+
+def _in_a_sequence(written: str) -> str:
+    if role_family(role_name(written)) not in _KINDS:
+        raise ValueError(f"{written!r} needs a sub-team, so it cannot stand in a sequence")
+    return _speaker(written)
 
 
 Replies = Annotated[
     dict[Annotated[str, AfterValidator(_speaker)], Annotated[tuple[str, ...], BeforeValidator(_as_texts)]],
-    BeforeValidator(keyed_by_role),
+    BeforeValidator(respelt),
 ]
 
 
 class DebugSequence(Strict):
     sequence: Annotated[
-        tuple[Annotated[str, AfterValidator(_speaker)], ...], Field(min_length=1, max_length=MAX_SEQUENCE)
+        tuple[Annotated[str, AfterValidator(_in_a_sequence)], ...],
+        Field(min_length=1, max_length=MAX_SEQUENCE),
     ]
     description: str = ""
     goal: str = ""
     context_imputations: Imputations = Imputations()
-    replies: Replies | None = None
+    replies: Annotated[Replies | None, BeforeValidator(lambda table: keyed_by_role(table))] = None
 
     def as_team(self, base: Team) -> Team:
         """A straight line in which every role asks, with the critics and models of `base`."""
@@ -71,7 +81,12 @@ class DebugSequence(Strict):
             role: base.roles.get(role, Role()).model_copy(update={"ask": "always"}) for role in self.sequence
         }
         return Team(
-            start=names[0], stages=stages, critics=critics, roles=base.roles | asking, limits=base.limits
+            name=DEBUG_SEQUENCE,
+            start=names[0],
+            stages=stages,
+            critics=critics,
+            roles=base.roles | asking,
+            limits=base.limits,
         )
 
 
@@ -81,7 +96,11 @@ class Script:
     technique: dict[str, Any] = field(default_factory=dict)  # how the model that gave them was asked
 
 
-def load_script(path: Path) -> Script:
+def load_script(path: Path, own_roles: Collection[str] = ()) -> Script:
     table = read_table(path)
     technique = given(validate(table.pop("technique", {}), Technique, f"{path}: technique"))
+    try:
+        keyed_by_role(table, own_roles)
+    except ValueError as error:
+        raise UsageError(f"{path}: {error}") from error
     return Script(validate(table, RootModel[Replies], str(path)).root, technique)

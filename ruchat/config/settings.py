@@ -12,6 +12,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, Setting
 from ruchat.config.files import find_file, given, load_file, merge, suggest, validate
 from ruchat.config.roles import keyed_by_role
 from ruchat.core.data import Strict
+from ruchat.core.declared_tools import DeclaredTool
 from ruchat.core.environment import CheckSettings, SandboxSettings
 from ruchat.core.errors import UsageError
 from ruchat.core.limits import Limits
@@ -20,7 +21,7 @@ from ruchat.core.profile import Technique
 from ruchat.core.team import ModelOptions, Role
 
 # A cloned repository must not be able to send code elsewhere or widen what its own tests may do.
-USER_ONLY = ("host", "sandbox", "chroma")
+USER_ONLY = ("host", "sandbox", "chroma", "plugins", "tools", "backend")
 _CUSTOMARY = {
     "server": "CHROMA_SERVER",
     "token": "CHROMA_TOKEN",
@@ -45,7 +46,7 @@ class Settings(Limits):
     model: str | None = None
     team: str = "default"
     options: ModelOptions = ModelOptions()
-    roles: Annotated[dict[str, Role], BeforeValidator(keyed_by_role)] = {}
+    roles: Annotated[dict[str, Role], BeforeValidator(lambda table: keyed_by_role(table))] = {}
     technique: Technique = Technique()
     patch: PatchLimits = PatchLimits()
     check: OneOrMany = ()
@@ -61,6 +62,9 @@ class Settings(Limits):
     chroma: ChromaSettings = ChromaSettings()
     history_commits: NonNegativeInt = 200
     lessons: bool = False
+    plugins: OneOrMany = ()
+    tools: dict[str, DeclaredTool] = {}
+    backend: str = "ollama"
 
     def check_settings(self) -> CheckSettings:
         return CheckSettings(
@@ -96,8 +100,14 @@ def cache_dir() -> Path:
     return user_cache_path("ruchat")
 
 
-def load_settings(repo: Path | None, profile: str | None = None, flags: Mapping[str, Any] = {}) -> Settings:
-    files = merge(_user_layer(), _repository_layer(repo))
+def load_settings(
+    repo: Path | None,
+    profile: str | None = None,
+    flags: Mapping[str, Any] = {},
+    *,
+    active_team: str | None = None,
+) -> Settings:
+    files = merge(_user_layer(), _repository_layer(repo), {"team": active_team} if active_team else {})
     profiles = files.pop("profiles", {})
     if profile is not None and profile not in profiles:
         raise UsageError(

@@ -80,3 +80,13 @@ class ChatModel(Protocol):
         """None when the role has no further answer, which only a script can say."""
 
     def count_tokens(self, model: str, text: str) -> int: ...
+
+
+class ModelServer(ChatModel, Protocol):
+    async def installed(self) -> list[ModelFacts]: ...
+
+    async def facts(self, name: str) -> ModelFacts:
+        """Raises unless the model can be used."""
+
+    async def prepare(self, name: str) -> ModelFacts:
+        """The same, and makes `count_tokens` exact. It does not load the model."""

@@ -9,8 +9,8 @@ from ruchat.core.limits import Usage
 from ruchat.core.repository import Applied, Delivery
 from ruchat.core.routing import Position
 from ruchat.core.spec import RunSpec
-from ruchat.core.team import Edge
-from ruchat.core.work import Answer, Attempt, Places, Plan
+from ruchat.core.team import Edge, Node
+from ruchat.core.work import Answer, Attempt, Finding, Places, Plan
 
 Effect = e.ModelAnswered | e.ToolRan | e.Noted | e.ApprovalAsked | e.ApprovalGiven
 
@@ -24,6 +24,7 @@ class Hold:
     position: Position
     effects: Mapping[str, Effect]
     edge: Edge | None = None  # the one that it could not take
+    within: "Context | None" = None  # the sub-team's end, where the limit was met there
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,16 @@ class Context:
     planner: str | None = None  # the stage that made the plan
     answer: Answer | None = None
     baseline_log: str = ""
+    notes: Mapping[str, str] = field(default_factory=dict)  # the latest answer of each stage
+    findings: tuple[Finding, ...] = ()
+    inspected: tuple[str, ...] | None = None  # the files of a review
+    test_tree: str | None = None  # the starting tree with the Tester's test
+    finished: e.StageFinished | None = None  # the latest
+    parent: "Context | None" = None  # in a sub-team: the team around it, as it was left
+    returned: tuple["Context", ...] = ()  # the ends of the sub-teams that the present stage has run
+    agenda: tuple[str, ...] = ()  # their goals
+    handed_back: bool = False
+    branch: str | None = None  # of a parallel stage; only that branch's view has it
 
     @classmethod
     def start(cls, spec: RunSpec) -> "Context":
@@ -65,6 +76,30 @@ class Context:
     @property
     def goal(self) -> str:
         return "\n".join([self.spec.goal, *self.guidance[-MAX_GUIDANCE:]])
+
+    @property
+    def mandate(self) -> str:
+        """The user's own words. They alone can permit a removal or a change to tests."""
+        return "\n".join([self.spec.mandate or self.spec.goal, *self.guidance[-MAX_GUIDANCE:]])
+
+    @property
+    def root(self) -> "Context":
+        return self.parent.root if self.parent else self
+
+    @property
+    def node(self) -> Node:
+        node = self.spec.team.stages[self.position.stage]
+        return node.branches[self.branch] if self.branch else node
+
+    @property
+    def name(self) -> str:
+        """Of the present stage, or its branch."""
+        return self.branch or self.position.stage
+
+    @property
+    def base_tree(self) -> str:
+        """What the checks of a candidate are compared with."""
+        return self.test_tree or self.spec.snapshot.tree
 
     @property
     def is_mid_stage(self) -> bool:

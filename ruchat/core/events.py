@@ -12,7 +12,7 @@ from ruchat.core.patches import Refusal
 from ruchat.core.repository import Applied, Delivery
 from ruchat.core.spec import RunSpec
 from ruchat.core.team import Signal
-from ruchat.core.work import Answer, Candidate, Places, Plan, Review
+from ruchat.core.work import Answer, Candidate, Finding, Places, Plan, Review
 
 Status = Literal[
     "running",
@@ -47,6 +47,21 @@ class StageFinished(BaseEvent):
     kind: Literal["stage_finished"] = "stage_finished"
     stage: str
     signal: Signal
+    matched: int | None = None  # which of the stage's patterns chose the edge
+
+
+class Delegated(BaseEvent):
+    """Ends a stage in place of `StageFinished`. The stage is visited again when its sub-team has ended."""
+
+    kind: Literal["delegated"] = "delegated"
+    goals: tuple[str, ...]  # all of them; empty for the goal of the run
+    tree: str
+
+
+class HandedBack(BaseEvent):
+    """A sub-team's change goes to the team around it, in place of a commit."""
+
+    kind: Literal["handed_back"] = "handed_back"
 
 
 class ModelAnswered(BaseEvent):
@@ -116,6 +131,13 @@ class TargetsChosen(BaseEvent):
     log: str = ""
 
 
+class TestWritten(BaseEvent):
+    kind: Literal["test_written"] = "test_written"
+    tree: str
+    path: str
+    failures: tuple[Failure, ...]
+
+
 class Located(BaseEvent):
     kind: Literal["located"] = "located"
     places: Places
@@ -165,6 +187,13 @@ class Summarized(BaseEvent):
 class Answered(BaseEvent):
     kind: Literal["answered"] = "answered"
     answer: Answer
+    by: str = ""  # the name under which later stages see it
+
+
+class Inspected(BaseEvent):
+    kind: Literal["inspected"] = "inspected"
+    files: tuple[str, ...]
+    findings: tuple[Finding, ...]
 
 
 class GaveUp(BaseEvent):
@@ -216,6 +245,10 @@ Event = Annotated[
     | ApprovalAsked
     | ApprovalGiven
     | Denied
+    | Delegated
+    | HandedBack
+    | TestWritten
+    | Inspected
     | Told
     | Answered
     | TargetsChosen
@@ -236,3 +269,7 @@ Event = Annotated[
     | CheckoutChanged,
     Field(discriminator="kind"),
 ]
+
+
+def as_json(run: str, seq: int, event: Event) -> dict[str, Any]:
+    return {"run": run, "seq": seq, **event.model_dump(mode="json")}

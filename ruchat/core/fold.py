@@ -7,10 +7,11 @@ from typing import Any, assert_never
 
 from ruchat.core import events as e
 from ruchat.core.context import Context, Effect, Hold
-from ruchat.core.limits import Limits, Usage
+from ruchat.core.limits import Usage
+from ruchat.core.nesting import enter, leave_if_ended, with_limits
 from ruchat.core.spec import RunSpec
-from ruchat.core.team import END, JUDGING_A_CHANGE
-from ruchat.core.work import Attempt
+from ruchat.core.team import DELEGATING, JUDGING_A_CHANGE
+from ruchat.core.work import DELEGATED, Attempt
 
 
 def fold(spec: RunSpec, events: Iterable[e.Event]) -> Context:
@@ -19,7 +20,7 @@ def fold(spec: RunSpec, events: Iterable[e.Event]) -> Context:
 
 def advance(context: Context, event: e.Event) -> Context:
     usage = context.usage.model_copy(update={"seconds": max(context.usage.seconds, event.elapsed)})
-    return _apply(replace(context, usage=usage), event)
+    return leave_if_ended(_apply(replace(context, usage=usage), event))
 
 
 def _apply(context: Context, event: e.Event) -> Context:
@@ -28,16 +29,33 @@ def _apply(context: Context, event: e.Event) -> Context:
         case e.RunStarted() | e.StageStarted():
             return context
         case e.StageFinished():
-            here, edge = context.position, spec.team.stages[event.stage].next[event.signal]
+            here, node = context.position, spec.team.stages[event.stage]
+            edge = node.next[event.signal] if event.matched is None else node.when[event.matched]
             hold = context.hold or (
                 Hold(here, {}, edge) if here.is_out_of_rounds(edge, spec.limits) else None
             )
-            return replace(context, position=here.follow(edge, spec.limits), effects={}, hold=hold)
-        case e.BudgetSpent():
-            is_last = context.position.stage == spec.team.last
             return replace(
                 context,
-                position=context.position.jump(END if is_last else spec.team.last or END),
+                position=here.follow(edge, spec.limits),
+                effects={},
+                hold=hold,
+                finished=event,
+                returned=(),
+            )
+        case e.Delegated():
+            return enter(context, event)
+        case e.HandedBack():
+            return replace(context, handed_back=True)
+        case e.TestWritten():
+            targets = (*(context.targets or ()), *event.failures)
+            return replace(context, tree=event.tree, test_tree=event.tree, targets=targets, places=None)
+        case e.Inspected():
+            return replace(context, inspected=event.files, findings=event.findings)
+        case e.BudgetSpent():
+            return replace(
+                context,
+                position=context.position.wind_up(spec.team.last),
+                returned=(),
                 effects={},
                 budget_spent=True,
                 reason=event.reason,
@@ -48,7 +66,8 @@ def _apply(context: Context, event: e.Event) -> Context:
         case e.Told():
             return replace(context, guidance=(*context.guidance, event.text))
         case e.Answered():
-            return replace(context, answer=event.answer)
+            notes = {**context.notes, event.by: event.answer.text} if event.by else context.notes
+            return replace(context, answer=event.answer, notes=notes)
         case e.ModelAnswered() | e.ToolRan() | e.Noted() | e.ApprovalAsked() | e.ApprovalGiven():
             return _after_effect(replace(context, effects={**context.effects, event.key: event}), event)
         case e.TargetsChosen():
@@ -92,23 +111,11 @@ def _apply(context: Context, event: e.Event) -> Context:
             running = replace(
                 context, status="running", reason=context.reason if context.budget_spent else None
             )
-            return _with_limits(running, event.limits) if event.limits else running
+            return with_limits(running, event.limits) if event.limits else running
         case e.CheckoutChanged():
             return replace(context, applied=event.applied)
         case _:
             assert_never(event)
-
-
-def _with_limits(context: Context, limits: Limits) -> Context:
-    context, hold = replace(context, spec=context.spec.model_copy(update={"limits": limits})), context.hold
-    if hold is None or context.position.stage != END:
-        return context
-    if hold.edge and hold.position.is_out_of_rounds(hold.edge, limits):
-        return context
-    position = hold.position.follow(hold.edge, limits) if hold.edge else hold.position
-    return replace(
-        context, position=position, effects=hold.effects, hold=None, budget_spent=False, reason=None
-    )
 
 
 def _after_denial(context: Context, reason: str) -> Context:
@@ -118,8 +125,14 @@ def _after_denial(context: Context, reason: str) -> Context:
     subject = context.best if kind == "commit" else context.latest if kind in JUDGING_A_CHANGE else None
     if subject:
         context = _amend(context, context.attempts.index(subject), denial=reason)
-    writers = (name for name, node in context.spec.team.stages.items() if node.kind == "worker")
+    writers = (
+        name for name, node in context.spec.team.stages.items() if node.kind in ("worker", *DELEGATING)
+    )
     planner = (context.planner or next(writers, stage)) if subject else stage
+    if kind in DELEGATING or (subject and subject.method == DELEGATED):  # the sub-teams start again
+        attempts = [each.model_copy(update={"kept": False, "denial": reason}) for each in context.attempts]
+        context = replace(context, tree=context.base_tree, attempts=tuple(attempts), returned=())
+        planner = next((name for name, team in context.spec.team.subteams.items() if team.commits), stage)
     return replace(
         context,
         position=context.position.next_round(planner),

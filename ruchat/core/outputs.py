@@ -33,6 +33,12 @@ def _text(event: e.Event) -> str:
             return event.summary
         case e.Answered(answer=answer):
             return answer.text
+        case e.Inspected():
+            return "\n".join(each.text for each in event.findings)
+        case e.TestWritten():
+            return "\n".join(each.line for each in event.failures)
+        case e.Delegated():
+            return "\n".join(event.goals)
         case e.GaveUp() | e.ScopeRequested():
             return event.reason
     return ""

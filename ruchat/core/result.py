@@ -12,6 +12,8 @@ from ruchat.core.limits import Usage
 from ruchat.core.messages import Letter
 from ruchat.core.outputs import artifacts_of
 from ruchat.core.repository import Applied
+from ruchat.core.spec import DEBUG_SEQUENCE
+from ruchat.core.work import Finding
 
 EXIT_CODES: Mapping[Status, int] = {
     "committed": 0,
@@ -60,6 +62,8 @@ class Result(Frozen):
     answer_is_json: bool = False
     citations: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    reviewed: tuple[str, ...] | None = None  # the files of a review
     artifacts: tuple[str, ...] = ()
     limit_reached: bool = False  # so that a resume with a higher one would go on
     messages: tuple[Letter, ...] = ()
@@ -67,9 +71,10 @@ class Result(Frozen):
 
 
 def result_of(context: Context) -> Result:
-    spec, delivery, best = context.spec, context.delivery, context.best
+    spec, delivery, best = context.root.spec, context.delivery, context.root.best
     candidate = best.candidate if best else None
-    answer, question = context.answer, context.question if context.status == "waiting" else None
+    answer = None if spec.team.commits else context.answer
+    question = context.question if context.status == "waiting" else None
     return Result(
         run=spec.id,
         status=context.status,
@@ -83,7 +88,7 @@ def result_of(context: Context) -> Result:
         goal=spec.goal,
         team=spec.team_name,
         model=spec.actors["Worker"].profile.model,
-        targets=tuple(failure.id for failure in context.targets or ()),
+        targets=tuple(failure.id for failure in context.root.targets or ()),
         verified_with_uncommitted_work=best is not None and spec.snapshot.dirty,
         warnings=context.warnings,
         applied=context.applied,
@@ -93,19 +98,26 @@ def result_of(context: Context) -> Result:
         answer_is_json=answer is not None and answer.is_json,
         citations=answer.citations if answer else (),
         sources=answer.sources if answer else (),
+        findings=context.findings,
+        reviewed=context.inspected,
         artifacts=tuple(artifacts_of(context)),
         limit_reached=context.status == "failed" and context.hold is not None,
     )
 
 
 def conclude(context: Context) -> RunEnded:
-    if context.delivery:
+    if context.delivery or context.handed_back:
         return RunEnded(status="committed")
-    if not context.spec.team.commits:
-        is_owed = any(node.kind == "researcher" for node in context.spec.team.stages.values())
-        if not context.budget_spent and (context.answer or not is_owed):
-            return RunEnded(status="answered")
-    return RunEnded(status="failed", reason=_why_nothing_landed(context))
+    if context.spec.team.commits or context.budget_spent:
+        return RunEnded(status="failed", reason=_why_nothing_landed(context))
+    if count := sum(each.blocking for each in context.findings):
+        return RunEnded(
+            status="failed", reason=f"The review has {count} blocking finding{'s' * (count > 1)}."
+        )
+    gave_up = context.finished is not None and context.finished.signal in ("stuck", "failed")
+    if gave_up and context.spec.team_name != DEBUG_SEQUENCE:
+        return RunEnded(status="failed", reason=_why_nothing_landed(context))
+    return RunEnded(status="answered")
 
 
 def _why_nothing_landed(context: Context) -> str:
@@ -116,8 +128,11 @@ def _why_nothing_landed(context: Context) -> str:
             said = "\n".join(best.objections) or context.reason or "No verdict was given."
             names = ", ".join(blockers)
             return f"A change passed its checks, but a blocking critic ({names}) did not approve.\n{said}"
-    count = len(context.attempts)
-    cause = (
-        context.reason or f"No candidate passed in {count} attempt{'s' * (count != 1)}; the rounds are spent."
-    )
-    return f"{cause}\nThe last attempt: {context.latest.complaint}" if context.latest else cause
+    count, last = len(context.attempts), context.finished
+    cause = f"The team's graph ended at {last.stage}, before a commit." if last else ""
+    if last and last.stage in context.notes:
+        cause += f" It said: {context.notes[last.stage]}"
+    if count and not best:
+        cause = f"No candidate passed in {count} attempt{'s' * (count != 1)}; the rounds are spent."
+    complaint = context.latest.complaint if context.latest else ""
+    return (context.reason or cause) + f"\nThe last attempt: {complaint}" * bool(complaint)

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from ruchat.core.limits import Limits
-from ruchat.core.team import Edge
+from ruchat.core.team import END, Edge
+
+MAX_WINDINGS_UP = 3
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,13 @@ class Position:
 
     def next_round(self, stage: str) -> "Position":
         return replace(self.jump(stage), taken={**self.taken, "attempts": 0, "rounds": self.round})
+
+    def wind_up(self, last: str | None) -> "Position":
+        """After a spent budget. The last stage may send the run on and so get it back, but not for ever."""
+        count = self.taken.get("budgets", 0)
+        is_over = last is None or self.stage == last or count >= MAX_WINDINGS_UP
+        moved = self.jump(END if is_over else last or END)
+        return replace(moved, taken={**self.taken, "budgets": count + 1})
 
     def follow(self, edge: Edge, limits: Limits) -> "Position":
         if edge.max is None:

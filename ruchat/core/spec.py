@@ -19,6 +19,22 @@ class Actor(Frozen):
     profile: Profile
     options: ModelOptions = ModelOptions()
     ask: Asking = "auto"
+    prompt: str = ""
+
+
+class Casting(Frozen):
+    """What a sub-team runs with."""
+
+    actors: dict[str, Actor]
+    limits: Limits
+    subteams: dict[str, "Casting"] = {}
+
+    def everyone(self) -> list[Actor]:
+        return [*self.actors.values(), *(a for each in self.subteams.values() for a in each.everyone())]
+
+    def with_limits(self, changes: dict[str, Any]) -> "Casting":
+        subteams = {name: each.with_limits(changes) for name, each in self.subteams.items()}
+        return Casting(actors=self.actors, limits=self.limits.model_copy(update=changes), subteams=subteams)
 
 
 class Imputations(Strict):
@@ -60,6 +76,17 @@ class RunSpec(Frozen):
     remembers: bool = False  # whether retrieval and memory are on
     learns: bool = False  # whether a success after a failure leaves a lesson
     answer_schema: dict[str, Any] | None = None
+    subteams: dict[str, Casting] = {}  # by stage
+    mandate: str = ""  # the user's goal, where a model wrote this one
+
+    @property
+    def casting(self) -> Casting:
+        return Casting(actors=self.actors, limits=self.limits, subteams=self.subteams)
+
+    @property
+    def models(self) -> dict[str, str]:
+        """The digest of each, those of sub-teams included."""
+        return {actor.profile.model: actor.profile.digest for actor in self.casting.everyone()}
 
     @property
     def users_words(self) -> str:

@@ -1,34 +1,42 @@
 """A team is data: stages, the edges between them, roles and limits."""
 
 from collections.abc import Iterator, Mapping
-from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, NonNegativeInt, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
 
 from ruchat.core.data import Strict
 from ruchat.core.limits import Limits
 
 END = "end"
-ROLES = ("Scoper", "Librarian", "Architect", "Worker", "Critic", "Validator", "Summarizer", "Researcher")
+ROLES = (
+    *("Scoper", "Librarian", "Architect", "Worker", "Critic", "Validator"),
+    *("Summarizer", "Researcher", "Tester", "Manager"),
+)
+MAX_PROMPT_CHARACTERS = 20_000
 
-StageKind = Literal[
-    "scoper", "librarian", "architect", "worker", "checks", "critics", "summarizer", "commit", "researcher"
-]
 Signal = Literal["done", "stuck", "needs_scope", "passed", "improved", "failed", "objected", "rejected"]
 Asking = Literal["auto", "always", "never"]
+Words = Annotated[str, Field(max_length=MAX_PROMPT_CHARACTERS)]
 
-SIGNALS: Mapping[StageKind, tuple[Signal, ...]] = {
+SIGNALS: Mapping[str, tuple[Signal, ...]] = {
     "scoper": ("done", "stuck"),
     "librarian": ("done",),
     "architect": ("done", "stuck"),
+    "tester": ("done", "stuck"),
     "worker": ("done", "needs_scope", "stuck"),
     "checks": ("passed", "improved", "failed"),
     "critics": ("done", "objected"),
     "summarizer": ("done",),
     "commit": ("done", "rejected"),
     "researcher": ("done", "stuck"),
+    "reviewer": ("done", "objected"),
+    "role": ("done", "stuck"),
+    "parallel": ("done", "objected", "stuck"),
+    "team": ("done", "stuck"),
+    "manager": ("done", "stuck"),
 }
+PLUGIN_SIGNALS: tuple[Signal, ...] = ("passed", "failed")
 SPEAKERS = {  # the role behind each kind that may do without the model
     "scoper": "Scoper",
     "librarian": "Librarian",
@@ -37,6 +45,7 @@ SPEAKERS = {  # the role behind each kind that may do without the model
     "critics": "Critic",
     "summarizer": "Summarizer",
 }
+DELEGATING = ("team", "manager")
 JUDGING_A_CHANGE = ("worker", "checks", "critics")  # a gate on one of these shows the latest diff
 
 
@@ -68,11 +77,15 @@ class Role(Strict):
     model: str | None = None
     options: ModelOptions = ModelOptions()
     ask: Asking = "auto"
+    prompt: Words = ""  # goes before each of its questions
 
 
 class Critic(Strict):
-    task: str
+    task: Words
     blocking: bool = False
+    model: str | None = None
+    options: ModelOptions = ModelOptions()
+    enabled: bool = True
 
 
 class Edge(Strict):
@@ -87,14 +100,39 @@ class Edge(Strict):
     spent: str = END
 
 
+class PatternEdge(Edge):
+    pattern: Annotated[str, Field(max_length=1_000)]
+
+
 class Node(Strict):
-    kind: StageKind
-    next: dict[Signal, Annotated[Edge, BeforeValidator(lambda to: {"to": to} if isinstance(to, str) else to)]]
+    kind: str
+    next: dict[
+        Signal, Annotated[Edge, BeforeValidator(lambda to: {"to": to} if isinstance(to, str) else to)]
+    ] = {}
+    when: tuple[PatternEdge, ...] = ()  # the first that matches the stage's output wins over its signal
     only: str | None = None  # of the critics, ask just the one in this role
+    role: str | None = None
+    task: Words = ""
+    branches: dict[str, "Node"] = {}
+    team: "Team | None" = None
+    goal: Words = ""  # for the sub-team, in place of the run's
+    max_goals: Annotated[int, Field(ge=1, le=20)] = 5
+
+    @property
+    def signals(self) -> tuple[Signal, ...]:
+        return SIGNALS.get(self.kind, PLUGIN_SIGNALS)
+
+    @property
+    def edges(self) -> dict[str, Edge]:
+        """By their keys in the file."""
+        by_pattern = {f"when.{number}": edge for number, edge in enumerate(self.when)}
+        return {**by_pattern, **{f"next.{signal}": edge for signal, edge in self.next.items()}}
 
 
 class Team(Strict):
+    name: str = ""
     description: str = ""
+    goal: Words = ""  # for a run that is given none
     start: str
     last: str | None = None  # the stage that still runs when a budget is spent
     stages: dict[str, Node]
@@ -107,32 +145,33 @@ class Team(Strict):
     def commits(self) -> bool:
         return any(node.kind == "commit" for node in self.stages.values())
 
-    @model_validator(mode="after")
-    def _is_certain_to_end(self) -> Self:
-        for problem in self._problems():
-            raise ValueError(problem)
-        return self
+    @property
+    def subteams(self) -> dict[str, "Team"]:
+        return {name: node.team for name, node in self.stages.items() if node.team}
 
-    def _problems(self) -> Iterator[str]:
-        references = {"start": self.start, "last": self.last or END}
-        references |= {f"gates.{number}": name for number, name in enumerate(self.gates)}
-        unbounded: dict[str, set[str]] = {}
+    @property
+    def own_roles(self) -> list[str]:
+        """Those that its stages name, beside the built-in ones."""
+        named = (node.role for _, node in self.nodes() if node.role)
+        return [role for role in dict.fromkeys(named) if role_family(role) not in ROLES]
+
+    @property
+    def roles_within(self) -> list[str]:
+        """The same, with those of its sub-teams."""
+        return [role for team in self.family() for role in team.own_roles]
+
+    def nodes(self) -> Iterator[tuple[str, Node]]:
+        """Stages and their branches, by their keys in the file."""
         for name, node in self.stages.items():
-            for signal in sorted(set(SIGNALS[node.kind]) - set(node.next)):
-                yield f"stages.{name}.next has no edge for the signal {signal!r}"
-            for signal, edge in node.next.items():
-                references[f"stages.{name}.next.{signal}"] = edge.to
-                references[f"stages.{name}.next.{signal}.spent"] = edge.spent
-                unbounded.setdefault(name, set()).add(edge.to if edge.max is None else edge.spent)
-        for key, target in references.items():
-            if target != END and target not in self.stages:
-                yield f"{key} names {target!r}, which is not a stage"
-        try:
-            TopologicalSorter(unbounded).prepare()
-        except CycleError as cycle:
-            yield f"the cycle {' -> '.join(reversed(cycle.args[1]))} has no edge with a `max`"
+            yield f"stages.{name}", node
+            yield from ((f"stages.{name}.branches.{key}", each) for key, each in node.branches.items())
+
+    def family(self) -> Iterator["Team"]:
+        yield self
+        for subteam in self.subteams.values():
+            yield from subteam.family()
 
 
 def role_family(role: str) -> str:
     """ "Critic" for "Critic_2"."""
-    return role.partition("_")[0]
+    return "Critic" if role.removeprefix("Critic_").isdigit() else role

@@ -8,6 +8,8 @@ from ruchat.core.patches import Refusal
 from ruchat.core.symbols import Suspect, Symbol
 
 MECHANICAL = "mechanical"  # the method of an attempt that asks no model
+DELEGATED = "sub-team"  # the method of one that a sub-team made
+NOTHING_TO_DO = "The checks already pass, so there is nothing to do."
 
 
 class Places(Frozen):
@@ -69,6 +71,20 @@ class Review(Frozen):
     critic: str
     verdict: Literal["approve", "reject", "unreadable"]
     reason: str = ""
+
+
+class Finding(Frozen):
+    """Of a review. The line is one of the changed file."""
+
+    critic: str
+    file: str
+    line: int
+    reason: str
+    blocking: bool
+
+    @property
+    def text(self) -> str:
+        return f"{self.file}:{self.line}: {'blocking, ' * self.blocking}{self.critic}: {self.reason}"
 
 
 class Answer(Frozen):

@@ -1,5 +1,6 @@
 """The ways in which a stage is left before its end."""
 
+from collections.abc import Collection
 from typing import Literal, Protocol
 
 from ruchat.core.chat import ChatRequest
@@ -26,5 +27,8 @@ class HaltError(Exception):
 
 
 class Debugger(Protocol):
+    def require_roles(self, own: Collection[str]) -> None:
+        """Raises unless each role that it waits for is built in, or among the team's `own`."""
+
     def before(self, role: str, context: Context, request: ChatRequest | None) -> Choice:
         """There is no request for a role that asks no model."""

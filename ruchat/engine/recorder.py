@@ -1,12 +1,14 @@
 """Keeps a run's Context in step with its journal."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import accumulate
+from typing import Any
 
 from ruchat.core.context import Context
-from ruchat.core.events import Event
+from ruchat.core.events import Event, Noted, as_json
+from ruchat.core.extension import PluginError
 from ruchat.core.fold import advance
 from ruchat.core.result import result_of
 from ruchat.store.journal import Journal
@@ -33,6 +35,7 @@ class Recorder:
         self.observer = observer or Observer()
         self.journal = journal
         self.in_flight: set[str] = set()  # the keys of model calls that are not yet answered
+        self.hooks: list[tuple[str, Callable[[dict[str, Any]], object]]] = []  # with their plugins
         self._origin = time.monotonic() - context.usage.seconds
 
     @property
@@ -50,7 +53,19 @@ class Recorder:
     def record(self, *events: Event) -> None:
         stamped = [event.model_copy(update={"elapsed": self.elapsed}) for event in events]
         contexts = list(accumulate(stamped, advance, initial=self.context))
-        self.journal.append(self.context.spec.id, stamped, result_of(contexts[-1]))
+        before = self.journal.append(self.context.spec.id, stamped, result_of(contexts[-1]))
         self.context = contexts[-1]
         for event, context in zip(stamped, contexts[1:], strict=True):
             self.observer.on_event(event, context)
+        for seq, event in enumerate(stamped if self.hooks else (), start=before + 1):
+            self._call_hooks(seq, event)
+
+    def _call_hooks(self, seq: int, event: Event) -> None:
+        """One that fails is dropped, and the run goes on."""
+        for plugin, hook in list(self.hooks):
+            try:
+                hook(as_json(self.context.spec.id, seq, event))
+            except (Exception, SystemExit) as error:  # noqa: BLE001
+                self.hooks.remove((plugin, hook))
+                text = PluginError(plugin, "failed in a hook, which is not called again", error).cause
+                self.record(Noted(key=text, level="warning", text=text))

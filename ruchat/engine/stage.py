@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import reduce
 
 from ruchat.core.context import Context
-from ruchat.core.events import Denied, Event, StageFinished
+from ruchat.core.events import Delegated, Denied, Event, StageFinished
 from ruchat.core.fold import advance
 from ruchat.core.outputs import output_of
+from ruchat.core.patterns import occurs
 from ruchat.core.team import JUDGING_A_CHANGE, SPEAKERS, Signal
 from ruchat.engine.halts import DeniedError
 from ruchat.engine.step import Step
@@ -29,13 +30,17 @@ async def perform(stages: Mapping[str, Stage], context: Context, step: Step) -> 
     node, outcome = team.stages[name], Outcome()
     try:
         outcome = await stages[node.kind](context, step)
+        if any(isinstance(each, Delegated) for each in outcome.events):
+            return outcome.events
         if node.kind in SPEAKERS and not step.has_asked and not step.may_go_on(SPEAKERS[node.kind], None):
             outcome = Outcome()
         if name in team.gates and node.kind != "commit" and outcome.signal in ("done", "passed"):
             _gate(reduce(advance, outcome.events, context), step, outcome)  # a commit asks before it acts
     except DeniedError as denial:
         return (*outcome.events, Denied(reason=str(denial)))
-    return (*outcome.events, StageFinished(stage=name, signal=outcome.signal))
+    output = output_of(outcome.events) if node.when else ""
+    matched = next((number for number, edge in enumerate(node.when) if occurs(edge.pattern, output)), None)
+    return (*outcome.events, StageFinished(stage=name, signal=outcome.signal, matched=matched))
 
 
 def _gate(after: Context, step: Step, outcome: Outcome) -> None:

@@ -11,7 +11,7 @@ from ruchat.core.events import ApprovalAsked, ApprovalGiven, ModelAnswered, Note
 from ruchat.core.spec import Actor
 from ruchat.engine.halts import BudgetSpentError, Debugger, DeniedError, HaltError
 from ruchat.engine.recorder import Recorder
-from ruchat.tools.tool import Outcome, Tool, outcome_codec
+from ruchat.tools.tool import Call, Outcome, Tool, outcome_codec
 from ruchat.tools.workbench import Workbench
 
 Value = TypeVar("Value")
@@ -24,6 +24,7 @@ class World:
     model: ChatModel
     bench: Workbench
     debugger: Debugger | None = None
+    tools: tuple[type[Call], ...] = ()  # the user's own
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,10 @@ class Step:
     def has_asked(self) -> bool:
         """Whether this visit has put a question to a model or a person."""
         return any(not isinstance(each, ToolRan | Noted) for each in self._recorder.context.effects.values())
+
+    @property
+    def users_tools(self) -> tuple[type[Call], ...]:
+        return self._world.tools
 
     def count_tokens(self, role: str, text: str) -> int:
         return self._world.model.count_tokens(self._actor(role).profile.model, text)
@@ -84,7 +89,7 @@ class Step:
         if isinstance(recorded := context.effects.get(key), ToolRan):
             return cast(Outcome, codec.validate_python(recorded.result))
         tree, began = tree or context.tree, self._recorder.elapsed
-        outcome = await self._world.bench.use(tree, tool.run, read_only=tool.effect == "read")
+        outcome = await self._run(tool, tree)
         self._recorder.record(
             ToolRan(
                 key=key,
@@ -136,6 +141,11 @@ class Step:
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
         return [task.result() for task in tasks]
+
+    async def _run(self, tool: Tool[Outcome], tree: str) -> Outcome:
+        context, bench = self._recorder.context, self._world.bench
+        bench.aim(context.spec, context.base_tree)
+        return await bench.use(tree, tool.run, read_only=tool.effect == "read")
 
     def _actor(self, role: str) -> Actor:
         return self._recorder.context.spec.actors[role]

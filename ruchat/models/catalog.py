@@ -87,6 +87,12 @@ class Catalog:
         except (httpx.HTTPError, ValidationError):
             return Shown()
 
+    async def version(self) -> str:
+        try:
+            return str((await self._connection.client.get("/api/version")).json()["version"])
+        except (httpx.HTTPError, ValueError, LookupError, TypeError):
+            return "unknown"
+
     async def gpu_share(self, name: str) -> float | None:
         """How much of a loaded model is on the GPU; None where that is unknown."""
         try:

@@ -54,16 +54,22 @@ class OllamaModel:
         self._placement_checked: set[str] = set()
         self._last_heard = 0.0  # on any stream
 
+    async def installed(self) -> list[ModelFacts]:
+        return await self._catalog.installed()
+
+    async def facts(self, name: str) -> ModelFacts:
+        facts = await self._catalog.facts(name)
+        if not can_chat(facts):
+            raise UsageError(
+                f"The model {facts.name} cannot chat; it is for {', '.join(facts.capabilities)}.",
+                "Choose a coding model; `ruchat model list` shows what is installed.",
+            )
+        return facts
+
     async def prepare(self, name: str) -> ModelFacts:
-        """Checks that the model can be used, and fetches its vocabulary. It does not load the model."""
         async with self._preparing:
             if name not in self._prepared:
-                facts = await self._catalog.facts(name)
-                if not can_chat(facts):
-                    raise UsageError(
-                        f"The model {facts.name} cannot chat; it is for {', '.join(facts.capabilities)}.",
-                        "Choose a coding model; `ruchat model list` shows what is installed.",
-                    )
+                facts = await self.facts(name)
                 tokenizer = Tokenizer(await load_vocabulary(self._catalog, facts, self._cache_dir))
                 self._prepared[name] = self._prepared[facts.name] = _Prepared(facts, tokenizer)
         return self._prepared[name].facts

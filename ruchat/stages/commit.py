@@ -1,7 +1,7 @@
 """Delivers the best candidate that passed its checks."""
 
 from ruchat.core.context import Context
-from ruchat.core.events import CommitRefused, Committed
+from ruchat.core.events import CommitRefused, Committed, HandedBack
 from ruchat.core.repository import HookRejection, Rewritten
 from ruchat.core.work import Candidate
 from ruchat.engine.stage import Outcome
@@ -17,6 +17,10 @@ async def commit(context: Context, step: Step) -> Outcome:
     if best is None or best.candidate is None or best.hook_output is not None or context.blockers(best):
         return Outcome()
     candidate, is_gated = best.candidate, context.position.stage in context.spec.team.gates
+    if context.parent:
+        if is_gated:
+            step.ask(candidate.tree, candidate.diff, is_diff=True)
+        return Outcome("done", (HandedBack(),))
     message = commit_message(context, best, candidate)
     tool = Deliver(
         slug=slug(message.partition("\n")[0]),

@@ -64,7 +64,7 @@ async def critics(context: Context, step: Step) -> Outcome:
 def _panel(context: Context, step: Step) -> dict[str, tuple[str, Critic]]:
     team = context.spec.team
     everyone = {f"Critic_{number}": named for number, named in enumerate(team.critics.items())}
-    if only := team.stages[context.position.stage].only:
+    if only := context.node.only:
         return {only: everyone.get(only, (only, VALIDATOR))}
     panel: dict[str, tuple[str, Critic]] = {}
     for role, (name, critic) in everyone.items():

@@ -93,10 +93,14 @@ class Speaker:
     def render(self, template: str, values: Mapping[str, Any]) -> str:
         return render(self.context.spec.prompts[template], goal=self.context.goal, **values)
 
+    def _question(self, prompt: Prompt, chosen: Mapping[str, Any]) -> str:
+        own = self.context.spec.actors[self.role].prompt.strip()
+        return f"{own}\n\n" * bool(own) + self.render(prompt.template, {**prompt.required, **chosen})
+
     def fit(self, prompt: Prompt, *, reserved: int = 0, thrifty: bool = False) -> str:
         """`thrifty` leaves out all that is optional."""
         chosen: dict[str, Any] = {name: part[:0] for name, part in prompt.optional.items()}
-        needed = self.count(self.render(prompt.template, {**prompt.required, **chosen})) + reserved
+        needed = self.count(self._question(prompt, chosen)) + reserved
         if needed > self.room:
             raise PromptTooLargeError(
                 f"The {self.role}'s prompt needs {needed} tokens, and the model's window leaves {self.room}.",
@@ -107,7 +111,7 @@ class Speaker:
         for name, part in prompt.optional.items():
             chosen[name], used = self._part_within(part, spare - HEADING_TOKENS)
             spare -= used + HEADING_TOKENS * bool(used)
-        return self.render(prompt.template, {**prompt.required, **chosen})
+        return self._question(prompt, chosen)
 
     def _part_within(self, part: str | Sequence[str], tokens: int) -> tuple[str | list[str], int]:
         if isinstance(part, str):

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from ruchat.core.chat import Reply
@@ -27,6 +28,10 @@ NO_ANSWER = Outcome("stuck", (GaveUp(reason="The Researcher has no answer."),))
 
 
 async def researcher(context: Context, step: Step) -> Outcome:
+    if task := context.node.task:
+        context = replace(
+            context, spec=context.spec.model_copy(update={"goal": f"{context.spec.goal}\n{task}"})
+        )
     speaker, piped = Speaker(context, step, ROLE), context.spec.imputations.context
     collections = () if context.spec.remembers else (CODE,)
     query = f"{context.goal} {piped[-300:]}"
@@ -48,10 +53,11 @@ async def researcher(context: Context, step: Step) -> Outcome:
     if (schema := context.spec.answer_schema) is not None:
         return await _answer_in_json(speaker, prompt, schema, sources)
 
+    is_shown = len(list(context.root.spec.team.nodes())) == 1  # so this is the answer of the run
     if tools := reading_tools(speaker):
-        reply = await converse(speaker, prompt, tools, is_shown=True)
+        reply = await converse(speaker, prompt, tools, is_shown=is_shown)
     else:
-        reply = await ask(speaker, prompt, SHORT_ANSWER_TOKENS, is_shown=True)
+        reply = await ask(speaker, prompt, SHORT_ANSWER_TOKENS, is_shown=is_shown)
     if not isinstance(reply, Reply) or not reply.text.strip():
         return NO_ANSWER
     if reply.cut_off:
@@ -59,7 +65,9 @@ async def researcher(context: Context, step: Step) -> Outcome:
             "warning", "The answer was cut off, at its length limit or where it began to repeat itself."
         )
     answer = await step.call(CheckCitations(text=reply.text.strip()))
-    return Outcome("done", (Answered(answer=answer.model_copy(update={"sources": sources})),))
+    return Outcome(
+        "done", (Answered(answer=answer.model_copy(update={"sources": sources}), by=context.name),)
+    )
 
 
 def _numbered(hit: Hit) -> str:

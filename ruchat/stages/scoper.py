@@ -5,7 +5,7 @@ from dataclasses import replace
 from ruchat.core.chat import Reply
 from ruchat.core.context import Context
 from ruchat.core.events import Event, GaveUp, Located, TargetsChosen
-from ruchat.core.work import Places
+from ruchat.core.work import NOTHING_TO_DO, Places
 from ruchat.engine.stage import Outcome
 from ruchat.engine.step import Step
 from ruchat.stages import views
@@ -16,22 +16,25 @@ from ruchat.tools.survey import FindTargets, Locate, is_obvious
 
 
 async def scoper(context: Context, step: Step) -> Outcome:
-    events: list[Event] = []
-    if context.targets is None:
-        found = await step.call(FindTargets())
-        for warning in found.warnings:
-            step.note("warning", warning)
-        events.append(TargetsChosen.model_validate(found.model_dump()))
-        if found.already_met:
-            return Outcome(
-                "stuck", (*events, GaveUp(reason="The checks already pass, so there is nothing to do."))
-            )
-        context = replace(context, targets=found.targets)
+    context, events, is_met = await with_targets(context, step)
+    if is_met:
+        return Outcome("stuck", (*events, GaveUp(reason=NOTHING_TO_DO)))
     places = await locate(context, step)
     speaker = Speaker(context, step, "Scoper")
     if speaker.asks(when=speaker.technique.plans and leaves_a_choice(context, places)):
         places = await _consult(speaker, places)
     return Outcome("done", (*events, Located(places=places)))
+
+
+async def with_targets(context: Context, step: Step) -> tuple[Context, tuple[Event, ...], bool]:
+    """Runs the baseline unless that was done. Also gives its event, and whether the goal is met already."""
+    if context.targets is not None:
+        return context, (), False
+    found = await step.call(FindTargets())
+    for warning in found.warnings:
+        step.note("warning", warning)
+    chosen = TargetsChosen.model_validate(found.model_dump())
+    return replace(context, targets=found.targets), (chosen,), found.already_met
 
 
 async def locate(context: Context, step: Step) -> Places:

@@ -9,4 +9,4 @@ from ruchat.tools.tool import Call
 def reading_tools(speaker: Speaker) -> tuple[type[Call], ...]:
     if not speaker.technique.tool_calls:
         return ()
-    return (*READING, Retrieve) if speaker.context.spec.remembers else READING
+    return (*READING, *(Retrieve,) * speaker.context.spec.remembers, *speaker.step.users_tools)

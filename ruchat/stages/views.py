@@ -40,7 +40,11 @@ def setback(context: Context) -> str:
 
 
 def background(context: Context) -> str:
-    return "\n\n".join(filter(None, [context.spec.imputations.context, context.documents]))
+    return "\n\n".join(filter(None, [context.spec.imputations.context, *notes(context), context.documents]))
+
+
+def notes(context: Context) -> list[str]:
+    return [f"{name} says: {text}" for name, text in context.notes.items()]
 
 
 def suspect_lines(suspects: Sequence[Suspect]) -> list[str]:

@@ -28,7 +28,7 @@ async def worker(context: Context, step: Step) -> Outcome:
     if plan is None and not speaker.asks(when=False):
         return Outcome("stuck", (GaveUp(reason=NOWHERE),))
     plan = plan or Plan(steps=(), files=())
-    scope = Scope(files=plan.files, goal=context.goal, limits=context.spec.patch_limits)
+    scope = Scope(files=plan.files, goal=context.mandate, limits=context.spec.patch_limits)
     if _is_mechanical(context) and not speaker.asks(when=False):
         outcome = await step.call(ApplyMechanically(scope=scope, failures=context.open_failures))
         return _proposal(context, "a change that needs no model", MECHANICAL, outcome)

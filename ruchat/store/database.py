@@ -11,6 +11,8 @@ from filelock import FileLock
 
 from ruchat.core.errors import StorageError, UsageError
 
+ACTIVE_TEAM = "team"  # a key of `choices`
+
 # `user_version` counts how many of these have run. Append only.
 MIGRATIONS = (
     """

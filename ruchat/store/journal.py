@@ -28,8 +28,8 @@ def _event_reader() -> TypeAdapter[Event]:
 class Journal:
     database: Database
 
-    def append(self, run: str, events: Sequence[Event], result: Result) -> None:
-        """All of the events are recorded, or none."""
+    def append(self, run: str, events: Sequence[Event], result: Result) -> int:
+        """All of the events are recorded, or none. Returns the number of the one before them."""
         with self.database.transaction():
             self.database.rows(
                 "INSERT INTO runs (id, started, result) VALUES (?, ?, ?)"
@@ -41,6 +41,7 @@ class Journal:
             [(last,)] = self.database.rows("SELECT coalesce(max(seq), 0) FROM events WHERE run = ?", run)
             for seq, event in enumerate(events, start=last + 1):
                 self.database.rows("INSERT INTO events VALUES (?, ?, ?)", run, seq, event.model_dump_json())
+        return int(last)
 
     def events(self, run: str, after: int = 0) -> Mapping[int, Event | None]:
         """By their numbers, which count from 1. None stands for one that is corrupt or missing."""

@@ -84,7 +84,7 @@ def write_candidate(
         if names := [name for name in undefined if not mentions(scope.goal, name)]:  # a later step may add it
             return Refusal(kind="undefined", message=f"{path} uses `{names[0]}`, which is not defined.")
     start = bench.spec.snapshot.tree
-    if tree == start:
+    if tree in (start, bench.base_tree):
         return Refusal(kind="unchanged", message="The reply leaves the code as it was at the start.")
     files = bench.repository.changed_files(start, tree)
     if len(files) > scope.limits.files:

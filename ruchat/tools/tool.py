@@ -5,7 +5,7 @@ from functools import cache
 from inspect import cleandoc
 from typing import Any, ClassVar, Generic, Literal, TypeVar, get_type_hints
 
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
 from ruchat.core.chat import ToolSpec
 from ruchat.core.data import Strict
@@ -24,13 +24,17 @@ class Call(Strict):
 
     @classmethod
     def spec(cls) -> ToolSpec:
-        schema = cls.model_json_schema()
-        properties = {
-            name: {key: value for key, value in field.items() if key in ("type", "description")}
-            for name, field in schema["properties"].items()
-        }
-        parameters = {"type": "object", "properties": properties, "required": schema.get("required", [])}
-        return ToolSpec(name=cls.name, description=cleandoc(cls.__doc__ or ""), parameters=parameters)
+        return spec_of(cls.name, cleandoc(cls.__doc__ or ""), cls)
+
+
+def spec_of(name: str, description: str, arguments: type[BaseModel]) -> ToolSpec:
+    schema = arguments.model_json_schema()
+    properties = {
+        field: {key: value for key, value in facts.items() if key in ("type", "description", "enum", "items")}
+        for field, facts in schema["properties"].items()
+    }
+    parameters = {"type": "object", "properties": properties, "required": schema.get("required", [])}
+    return ToolSpec(name=name, description=description, parameters=parameters)
 
 
 class Tool(Call, Generic[Outcome]):

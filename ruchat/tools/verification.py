@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from ruchat.core.checks import Judgement
 from ruchat.core.repository import Delivery, HookRejection, Rewritten
+from ruchat.core.work import Candidate
 from ruchat.tools.tool import Tool
 from ruchat.tools.workbench import Workbench
 from ruchat.workspace.git.deliver import deliver
@@ -23,7 +24,7 @@ class Judge(Tool[Judgement]):
         return bench.judgements[key]
 
     async def _judge(self, bench: Workbench) -> Judgement:
-        start, tree = bench.spec.snapshot.tree, bench.worktree.tree
+        start, tree = bench.base_tree, bench.worktree.tree
         affected = bench.index.affected_tests(self.files)
         judgement = await bench.checker.judge(
             start,
@@ -72,4 +73,16 @@ class Deliver(Tool[Delivery | HookRejection | Rewritten]):
             fault_in=fault_in,
             exact=self.exact,
             onto=bench.spec.predecessor.branch if bench.spec.predecessor else None,
+        )
+
+
+class WholeChange(Tool[Candidate]):
+    """The present tree, as one change to the tree that the team started on."""
+
+    name: ClassVar = "whole_change"
+
+    async def run(self, bench: Workbench) -> Candidate:
+        start, tree, repository = bench.spec.snapshot.tree, bench.worktree.tree, bench.repository
+        return Candidate(
+            tree=tree, diff=repository.diff(start, tree), files=repository.changed_files(start, tree)
         )

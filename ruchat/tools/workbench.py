@@ -32,17 +32,25 @@ class Workbench:
         library: Callable[[], Library],
     ) -> None:
         self.spec = spec
+        self.base_tree = spec.snapshot.tree
         self.repository = repository
         self.worktree = worktree
         self.library = library  # a function, since most runs never load it
         self.syntax = TreeSitterSyntax()
-        self._sandbox = sandbox
+        self.sandbox = sandbox
         self._cache_dir = cache_dir
         self._turn = asyncio.Lock()
         self._clean_tree: str | None = None
         self._index: tuple[str, CodeIndex] | None = None
         self._baseline: Baseline | None = None
         self.judgements: dict[tuple[str, Hashable], Judgement] = {}  # by tree and question
+
+    def aim(self, spec: RunSpec, base_tree: str) -> None:
+        """A sub-team has its own goal and baseline, and a Tester moves the baseline."""
+        if (spec.goal, spec.checks, base_tree) != (self.spec.goal, self.spec.checks, self.base_tree):
+            self._baseline, self.judgements = None, {}
+            self.__dict__.pop("checker", None)
+        self.spec, self.base_tree = spec, base_tree
 
     def prepare(self, tree: str, *, read_only: bool) -> None:
         """Make the files exactly `tree`. This is also how a rejected candidate is rolled back."""
@@ -60,7 +68,7 @@ class Workbench:
 
     @cached_property
     def checker(self) -> Checker:
-        return Checker(self.worktree, self.repository.root, self.spec.checks, self._sandbox, self._cache_dir)
+        return Checker(self.worktree, self.repository.root, self.spec.checks, self.sandbox, self._cache_dir)
 
     @property
     def index(self) -> CodeIndex:
@@ -70,13 +78,13 @@ class Workbench:
         return self._index[1]
 
     async def baseline(self) -> Baseline:
-        """The checks on the run's starting tree. The files are left as they were found."""
+        """The checks on the base tree. The files are left as they were found."""
         if self._baseline is None:
             spec, tree = self.spec, self.worktree.tree
-            self.worktree.restore(spec.snapshot.tree)
+            self.worktree.restore(self.base_tree)
             is_wanted = spec.checks.examples and not spec.tests
             examples = examples_in(self.index, spec.goal, spec.files) if is_wanted else []
-            self._baseline = await self.checker.baseline(spec.snapshot.tree, examples)
+            self._baseline = await self.checker.baseline(self.base_tree, examples)
             self.worktree.restore(tree)
         return self._baseline
 

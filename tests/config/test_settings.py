@@ -7,7 +7,6 @@ from ruchat.config.collections import Collections
 from ruchat.config.files import load_file
 from ruchat.config.scripts import DebugSequence, load_script
 from ruchat.config.settings import SettingsFile, config_dir, load_settings
-from ruchat.config.team_files import load_team
 from ruchat.core.errors import UsageError
 from tests.support.repos import write
 
@@ -68,29 +67,6 @@ def test_a_file_as_windows_saves_it_reads_the_same(tmp_path, encoding):
     assert load_settings(tmp_path).model == "café"
 
 
-def test_the_repositorys_team_wins_and_may_extend_the_one_it_hides(tmp_path):
-    write(config_dir(), {"teams/default.toml": "extends = 'default'\nlimits = { rounds = 9, attempts = 9 }"})
-    write(tmp_path, {".ruchat/teams/default.json": '{"limits": {"rounds": 2}}'})
-
-    team = load_team("default", tmp_path)
-    assert (team.limits.rounds, team.limits.attempts, team.start) == (2, 9, "Scoper")
-
-
-@pytest.mark.parametrize(
-    ("text", "said"),
-    [
-        ("stages.Summarizer.next.done = 'Architect'", "has no edge with a `max`"),
-        ("stages.Worker.next.done = 'Chekcs'", "'Chekcs', which is not a stage"),
-        ("stages.Extra = { kind = 'checks', next = { passed = 'end' } }", "no edge for the signal 'failed'"),
-        ("critics.x = { task = 'y', blocks = true }", "Did you mean 'blocking'"),
-    ],
-)
-def test_a_team_that_could_go_astray_is_refused(tmp_path, text, said):
-    write(tmp_path, {"team.toml": f"extends = 'default'\n{text}"})
-    with pytest.raises(UsageError, match=said):
-        load_team(str(tmp_path / "team.toml"), tmp_path)
-
-
 def test_replies_take_any_letter_case_and_objects(tmp_path):
     write(tmp_path, {"r.json": '{"worker": "one", "CRITIC_1": [{"verdict": "approve"}]}'})
     assert load_script(tmp_path / "r.json").replies == {
@@ -114,10 +90,9 @@ def test_a_mistake_in_a_sequence_is_named(tmp_path, text, said):
         load_file(tmp_path / "s.json", DebugSequence)
 
 
-@pytest.mark.parametrize("path", sorted(CONFIGS.rglob("*.toml")), ids=lambda path: path.name)
-def test_every_example_is_valid(tmp_path, path):
-    loaded = load_team(str(path), tmp_path) if path.parent.name == "teams" else load_file(path, SettingsFile)
-    assert loaded.model_fields_set
+@pytest.mark.parametrize("path", sorted(CONFIGS.glob("*.toml")), ids=lambda path: path.name)
+def test_every_example_is_valid(path):
+    assert load_file(path, SettingsFile).model_fields_set
 
 
 def test_the_example_collections_are_valid():

@@ -3,8 +3,6 @@
 import asyncio
 from dataclasses import dataclass
 
-import httpx
-
 from ruchat.app.backend import connect
 from ruchat.config.settings import Settings
 from ruchat.core.chat import ChatRequest, Listener, Message, ModelFacts
@@ -50,11 +48,7 @@ async def _identify(settings: Settings, name: str | None) -> Served:
         facts = await catalog.facts(name) if name else best_coder(await catalog.installed())
         if facts is None:
             raise UsageError("No model that can write code is installed.", "Run `ruchat model pull`.")
-        try:
-            version = str((await connection.client.get("/api/version")).json()["version"])
-        except (httpx.HTTPError, ValueError, LookupError, TypeError):
-            version = "unknown"
-    return Served(facts, version)
+        return Served(facts, await catalog.version())
 
 
 async def _load(settings: Settings, name: str, window: int | None) -> None:

@@ -7,7 +7,7 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from ruchat.config.files import suggest
 from ruchat.config.settings import Settings
@@ -19,17 +19,14 @@ from ruchat.memory.vectors import Vectors
 Value = TypeVar("Value")
 
 
-def _open(settings: Settings, folder: Path) -> VectorStore:
+def open_store(settings: Settings, folder: Path) -> VectorStore:
     chroma = settings.chroma
     if settings.vector_store == "lancedb":
         from ruchat.memory.lance import Lance
 
         return Lance(folder)
     if settings.vector_store != "chroma":
-        raise UsageError(
-            f"There is no vector_store {settings.vector_store!r}.",
-            suggest(settings.vector_store, ("chroma", "lancedb")),
-        )
+        return _of_a_plugin(settings, folder)
     if chroma.server:
         from ruchat.memory.chroma_server import ServedChroma
 
@@ -37,6 +34,16 @@ def _open(settings: Settings, folder: Path) -> VectorStore:
     from ruchat.memory.chroma import EmbeddedChroma
 
     return EmbeddedChroma(folder)
+
+
+def _of_a_plugin(settings: Settings, folder: Path) -> VectorStore:
+    from ruchat.config.plugins import load_extensions
+    from ruchat.memory.plugged import PluggedStore
+
+    stores, name = load_extensions(settings).vector_stores, settings.vector_store
+    if name not in stores:
+        raise UsageError(f"There is no vector_store {name!r}.", suggest(name, ("chroma", "lancedb", *stores)))
+    return cast(VectorStore, PluggedStore(*stores[name], folder))
 
 
 class Mirror:
@@ -116,7 +123,7 @@ class Mirror:
                 self._folder.mkdir()
                 (self._folder / "born").write_text(secrets.token_hex(8))
             self._shelf.note("writing", "")
-            self._store = _open(self._settings, self._folder)
+            self._store = open_store(self._settings, self._folder)
         return self._store
 
 

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 
 from ruchat.app.history import Record
 from ruchat.core.data import Frozen
-from ruchat.core.events import ModelAnswered, TargetsChosen
+from ruchat.core.events import ModelAnswered, Proposed, TargetsChosen
 from ruchat.core.patches import Refusal
 from ruchat.core.result import Result
+from ruchat.core.work import Candidate
 
 
 class Finding(Frozen):
@@ -27,8 +28,13 @@ def diagnose(record: Record, result: Result) -> list[Finding]:
     ]
 
 
+def _outcomes(record: Record) -> list[Candidate | Refusal]:
+    """Those of sub-teams too."""
+    return [each.outcome for each in record.events if isinstance(each, Proposed)]
+
+
 def _refusals(record: Record, *kinds: str) -> list[Refusal]:
-    outcomes = (attempt.outcome for attempt in record.context.attempts)
+    outcomes = _outcomes(record)
     return [each for each in outcomes if isinstance(each, Refusal) and each.kind in kinds]
 
 
@@ -71,9 +77,9 @@ def _window_too_small(record: Record, result: Result) -> Findings:
 
 def _edits_never_matched(record: Record, result: Result) -> Findings:
     refused = _refusals(record, "no_match", "ambiguous", "no_edit", "elided", "syntax")
-    if refused and 2 * len(refused) >= len(record.context.attempts) and not record.context.best:
+    if refused and 2 * len(refused) >= len(_outcomes(record)) and not record.context.best:
         yield (
-            f"{len(refused)} of {len(record.context.attempts)} edits never matched the files,"
+            f"{len(refused)} of {len(_outcomes(record))} edits never matched the files,"
             " or could not be used."
             f" The last: {refused[-1].message.partition(chr(10))[0]}",
             'Run `ruchat model calibrate`, or set technique.edit_form = "definitions".',
@@ -124,7 +130,7 @@ def _limit_reached(record: Record, result: Result) -> Findings:
 
 
 def _no_fix_found(record: Record, result: Result) -> Findings:
-    if result.status == "failed":
+    if result.status == "failed" and not result.findings:
         yield (
             f"No change was delivered. {(result.reason or '').partition(chr(10))[0]}",
             "Name the function and what it should do, or use a larger model.",

@@ -10,20 +10,21 @@ from typing import Any, cast
 from ruchat.app.driver import workbench
 from ruchat.app.history import History, Record
 from ruchat.app.recorder.visits import Visit, visits_of
+from ruchat.config.plugins import load_extensions
 from ruchat.config.settings import cache_dir, load_settings
 from ruchat.core import events as e
 from ruchat.core.chat import ChatRequest, Listener, Reply
 from ruchat.core.context import Effect
 from ruchat.core.data import Frozen
-from ruchat.core.errors import RuchatError
+from ruchat.core.errors import RuchatError, UsageError
 from ruchat.core.spec import RunSpec
 from ruchat.core.text import clip
 from ruchat.engine.halts import BudgetSpentError, HaltError
 from ruchat.engine.recorder import Recorder
-from ruchat.engine.stage import perform
+from ruchat.engine.stage import Stage, perform
 from ruchat.engine.step import Question, Step, World, request_for
 from ruchat.models.vocabulary import Tokenizer, cached_vocabulary
-from ruchat.stages.registry import STAGES
+from ruchat.stages.registry import stages_with
 from ruchat.tools.tool import Outcome, Tool, outcome_codec
 
 _VOLATILE = frozenset({"elapsed", "seconds", "log", "warnings"})
@@ -54,13 +55,15 @@ class _DivergedError(Exception):
 async def replay(repo: Path, reference: str) -> Replayed:
     """Checks really run again. Nothing is recorded, committed or remembered, and no server is asked."""
     with History.open(repo) as history:
-        spec = history.recorded(reference).spec
+        spec = history.recorded(reference).root.spec
         visits = visits_of(history.record(spec.id))
-        with workbench(history, load_settings(history.repository.root, spec.profile), spec) as bench:
-            world = World(_Counter(spec), bench)
+        settings = load_settings(history.repository.root, spec.profile)
+        extensions = load_extensions(settings)
+        with workbench(history, settings, spec) as bench:
+            world = World(_Counter(spec), bench, tools=tuple(extensions.tools.values()))
             for number, visit in enumerate(visits):
                 try:
-                    await _replay_visit(visit, history, world)
+                    await _replay_visit(visit, history, world, stages_with(extensions.stages))
                 except _DivergedError as error:
                     found = Divergence(
                         stage=visit.stage, event=visit.seq, what=str(error), difference=error.difference
@@ -69,14 +72,16 @@ async def replay(repo: Path, reference: str) -> Replayed:
     return Replayed(run=spec.id, stages=len(visits))
 
 
-async def _replay_visit(visit: Visit, history: History, world: World) -> None:
+async def _replay_visit(visit: Visit, history: History, world: World, stages: Mapping[str, Stage]) -> None:
+    if missing := [node.kind for _, node in visit.context.spec.team.nodes() if node.kind not in stages]:
+        raise UsageError(f"The run needs a plugin with the kind {missing[0]!r}.", "Enable it again.")
     effects = {each.key: each for each in visit.events if isinstance(each, Effect)}
     closing = [each for each in visit.events if not isinstance(each, Effect)]
     context = replace(visit.context, effects={**visit.context.effects, **effects})
     was_cut_short = visit.ending in ("unfinished", "budget spent")
     try:
         events = await perform(
-            STAGES, visit.context, _ReplayStep(_Unrecorded(history.journal, context), world)
+            stages, visit.context, _ReplayStep(_Unrecorded(history.journal, context), world)
         )
     except (BudgetSpentError, HaltError, RuchatError) as stop:
         if was_cut_short:
@@ -110,7 +115,7 @@ class _ReplayStep(Step):
             raise _DivergedError("its next action", getattr(recorded, "tool", recorded.kind), tool.name)
         _require_same(f"the tree for {tool.name}", recorded.tree, tree or self._recorder.context.tree)
         if tool.is_repeatable:
-            outcome = await self._world.bench.use(recorded.tree, tool.run, read_only=tool.effect == "read")
+            outcome = await self._run(tool, recorded.tree)
             _require_same(
                 f"the result of {tool.name}", recorded.result, codec.dump_python(outcome, mode="json")
             )
@@ -126,9 +131,8 @@ class _Counter:
     """Counts tokens as the run's models did, where their vocabularies are still in the cache."""
 
     def __init__(self, spec: RunSpec) -> None:
-        digests = {actor.profile.model: actor.profile.digest for actor in spec.actors.values()}
         self._tokenizers = {
-            name: Tokenizer(cached_vocabulary(id, cache_dir())) for name, id in digests.items()
+            name: Tokenizer(cached_vocabulary(id, cache_dir())) for name, id in spec.models.items()
         }
         self._is_scripted = spec.replies is not None
 

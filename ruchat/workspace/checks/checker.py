@@ -9,6 +9,7 @@ from ruchat.core.environment import CheckSettings, SandboxSettings
 from ruchat.core.examples import Example
 from ruchat.core.text import clip, plain_text
 from ruchat.workspace.checks.baseline import baseline_of
+from ruchat.workspace.checks.check import Check
 from ruchat.workspace.checks.coverage import measure
 from ruchat.workspace.checks.detection import Project, linters
 from ruchat.workspace.checks.examples import check_for, is_a_wish
@@ -16,6 +17,7 @@ from ruchat.workspace.checks.limits import first_limits
 from ruchat.workspace.checks.rig import Rig
 from ruchat.workspace.checks.trial import Entry, Trial
 from ruchat.workspace.git.worktree import Worktree
+from ruchat.workspace.sandbox.sandbox import Finished
 
 NO_CHECKS = "No tests were found, so the change cannot be verified. Give a command with --check."
 NO_LINTER = "This project has no linter configured."
@@ -112,6 +114,14 @@ class Checker:
             for result in results
         ]
         return clip("\n".join(reports), LINT_LENGTH) or NO_LINTER
+
+    async def run(self, tree: str, argv: Sequence[str], timeout: float) -> Finished:
+        """Any program, contained like the checks and with their environment."""
+        rig = next(iter(self._rigs.values()), None) or await self._rig(tree)
+        with rig.holding(tree):
+            self._worktree.restore(tree)
+            variables = rig.toolchain.variables(Check(argv[0], argv[0]))
+            return await rig.toolchain.sandbox.run(argv, env=variables, timeout=timeout)
 
     async def _rig(self, tree: str) -> Rig:
         if tree not in self._rigs:

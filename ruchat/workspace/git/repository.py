@@ -22,6 +22,10 @@ _OPERATIONS = {
 }
 
 
+class NoRepositoryError(UsageError):
+    pass
+
+
 def run_refs(run_id: str) -> str:
     return f"refs/ruchat/runs/{run_id}/"
 
@@ -45,12 +49,19 @@ class Repository:
             )
         except GitError as error:
             if "not a git repository" in error.cause or "must be run in a work tree" in error.cause:
-                raise UsageError(
+                raise NoRepositoryError(
                     f"{start} is not a git repository with files checked out.",
                     "Run `git init` there, or name a checkout with -C.",
                 ) from error
             raise
         return cls(root, git_dir, common_dir)
+
+    @classmethod
+    def around(cls, start: Path) -> "Repository | None":
+        try:
+            return cls.discover(start)
+        except NoRepositoryError:
+            return None
 
     @property
     def state_dir(self) -> Path:

@@ -1,0 +1,1 @@
+"""Teams as users write them, and the built-in ones."""

@@ -1,0 +1,120 @@
+"""Hands the goal, or a Manager's parts of it, to a sub-team. Each part starts from the one before."""
+
+from functools import reduce
+
+from ruchat.core import events as e
+from ruchat.core.context import Context
+from ruchat.core.data import Frozen
+from ruchat.core.result import conclude
+from ruchat.core.work import DELEGATED, NOTHING_TO_DO, Attempt, Candidate
+from ruchat.engine.stage import Outcome
+from ruchat.engine.step import Step
+from ruchat.stages import views
+from ruchat.stages.checks import judge_for
+from ruchat.stages.dialogue import ask, read_json
+from ruchat.stages.prompting import Prompt, Speaker
+from ruchat.stages.scoper import locate, with_targets
+from ruchat.tools.verification import WholeChange
+
+TOKENS_FOR_A_GOAL = 80
+
+
+class Split(Frozen):
+    goals: tuple[str, ...]
+
+
+async def delegation(context: Context, step: Step) -> Outcome:
+    if not context.returned:
+        return await _begin(context, step)
+    last, changes = context.returned[-1], _changes(context)
+    tree = changes[-1][1].tree if changes else context.tree
+    ended, number = conclude(last), len(context.returned)
+    if ended.status == "failed" and last.reason != NOTHING_TO_DO:
+        part = f", at part {number} of {len(context.agenda)} ({last.spec.goal})" * (len(context.agenda) > 1)
+        reason = f"The sub-team of {context.name} failed{part}. {ended.reason}"
+        kept = (await _proposal(context, step, tree),) if changes else ()
+        return Outcome("stuck", (*kept, *_said(last, context.name), e.GaveUp(reason=reason)))
+    if number < len(context.agenda):
+        return Outcome("done", (e.Delegated(goals=context.agenda, tree=tree),))
+    if not changes:
+        idle = (e.GaveUp(reason=NOTHING_TO_DO),) * (last.reason == NOTHING_TO_DO)
+        return Outcome("done", (*idle, *_said(last, context.name)))
+    return await _adopt(context, step, tree)
+
+
+async def _begin(context: Context, step: Step) -> Outcome:
+    node, events = context.node, tuple[e.Event, ...]()
+    if node.team and node.team.commits:
+        context, events, is_met = await with_targets(context, step)
+        if is_met and not node.goal:
+            return Outcome("stuck", (*events, e.GaveUp(reason=NOTHING_TO_DO)))
+    goals = await _split(context, step) if node.kind == "manager" else (node.goal,) * bool(node.goal)
+    return Outcome("done", (*events, e.Delegated(goals=goals, tree=context.tree)))
+
+
+async def _split(context: Context, step: Step) -> tuple[str, ...]:
+    """Empty where the goal stays whole."""
+    speaker, most = Speaker(context, step, "Manager"), context.node.max_goals
+    if not speaker.asks(when=most > 1):
+        return ()
+    optional = {
+        "failures": [failure.line for failure in context.open_failures[:8]],
+        "suspects": [each.symbol.label for each in (await locate(context, step)).suspects[:8]],
+        "background": views.background(context),
+    }
+    listed = {"type": "array", "items": {"type": "string", "maxLength": 300}, "minItems": 1, "maxItems": most}
+    schema = {"type": "object", "properties": {"goals": listed}, "required": ["goals"]}
+    prompt = Prompt("manager", {"most": most}, optional)
+    reply = await ask(speaker, prompt, most * TOKENS_FOR_A_GOAL, json_schema=schema)
+    split = read_json(reply, Split) if reply else None
+    goals = tuple(dict.fromkeys(filter(None, map(str.strip, split.goals)))) if split else ()
+    if not 0 < len(goals) <= most:  # cutting the list short would drop a part of the goal
+        step.note("warning", f"The Manager gave no list of up to {most} parts, so the goal stays whole.")
+    return goals if 1 < len(goals) <= most else ()
+
+
+def _changes(context: Context) -> list[tuple[Attempt, Candidate]]:
+    chosen = (each.best for each in context.returned if each.handed_back)
+    return [(best, best.candidate) for best in chosen if best and best.candidate]
+
+
+async def _proposal(context: Context, step: Step, tree: str) -> e.Proposed:
+    earlier = [context.progress.candidate] if context.progress and context.progress.candidate else []
+    parts = [*earlier, *(candidate for _, candidate in _changes(context))]
+    whole = reduce(Candidate.built_on, reversed(parts), await step.call(WholeChange(), tree))
+    return e.Proposed(subject=context.name, method=DELEGATED, outcome=whole)
+
+
+async def _adopt(context: Context, step: Step, tree: str) -> Outcome:
+    """Parts that each passed must also meet the whole goal together."""
+    proposal, attempts = await _proposal(context, step, tree), [best for best, _ in _changes(context)]
+    assert isinstance(proposal.outcome, Candidate)
+    is_judged = not context.agenda and context.tree == context.spec.snapshot.tree
+    judgement = attempts[-1].judgement if is_judged else None
+    judgement = judgement or await step.call(judge_for(context, proposal.outcome), tree)
+    objections = (
+        e.Reviewed(review=review)
+        for each in attempts
+        for review in each.reviews
+        if review.verdict != "approve"
+    )
+    events: tuple[e.Event, ...] = (
+        proposal,
+        e.Judged(judgement=judgement, kept=not judgement.regressed),
+        *objections,
+    )
+    is_one_of_several = bool(context.node.goal) and not judgement.regressed
+    if judgement.passed or is_one_of_several:
+        return Outcome("done", events)
+    return Outcome(
+        "stuck", (*events, e.GaveUp(reason="Each part passed its checks, but the whole does not."))
+    )
+
+
+def _said(ended: Context, name: str) -> tuple[e.Event, ...]:
+    """The answer and the findings of a sub-team that only reads."""
+    answer = (
+        [e.Answered(answer=ended.answer, by=name)] if ended.answer and not ended.spec.team.commits else []
+    )
+    review = [] if ended.inspected is None else [e.Inspected(files=ended.inspected, findings=ended.findings)]
+    return (*answer, *review)
