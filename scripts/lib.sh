@@ -54,6 +54,14 @@ ensure_venv() {
     echo "$wanted" >"$stamp"
 }
 
+# For one test. In .venv, a pytest plugin that comes with it would add a second to every check that the tests run.
+ensure_langgraph() {
+    local install=("$VENV/bin/python" -m pip install --disable-pip-version-check)
+    if [ -d "$TOOLS/langgraph" ]; then return; fi
+    if have uv; then install=(uv pip install --python "$VENV/bin/python"); fi
+    "${install[@]}" --quiet --target "$TOOLS/langgraph" langgraph || die "LangGraph could not be installed."
+}
+
 # conda_install PROGRAM PACKAGE: from conda-forge into .tools/PROGRAM.
 conda_install() {
     local manager

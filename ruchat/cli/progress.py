@@ -70,7 +70,7 @@ class Display(Observer):
             self._since = time.monotonic()
         if isinstance(event, ModelAnswered):
             self._reply = _Stream()
-        if self._narrates:
+        if self._narrates and not (self.streamed and isinstance(event, ModelAnswered)):
             tell = transcript if context.spec.team_name == DEBUG_SEQUENCE else narrate
             self._held += tell(event, context)
         if not self.streamed:  # a line now would land in the middle of the answer

@@ -55,7 +55,10 @@ async def _begin(context: Context, step: Step) -> Outcome:
 async def _split(context: Context, step: Step) -> tuple[str, ...]:
     """Empty where the goal stays whole."""
     speaker, most = Speaker(context, step, "Manager"), context.node.max_goals
-    if not speaker.asks(when=most > 1):
+    if most == 1:
+        return ()
+    if not speaker.asks(when=speaker.technique.plans):
+        step.note("info", 'The goal stays whole. With `ask = "always"`, this Manager would split it.')
         return ()
     optional = {
         "failures": [failure.line for failure in context.open_failures[:8]],

@@ -67,7 +67,8 @@ async def _inspect(
         return []
     if not speaker.technique.trusted_critic:
         model = context.spec.actors[role].profile.model
-        step.note("warning", f"{model} is not trusted as a critic: it often objects to correct code.")
+        step.note("warning", f"{model} often objects to correct code, so its findings only advise.")
+    blocks = critic.blocking and speaker.technique.trusted_critic
     found = []
     for path, lines in _parts(speaker, changes):
         changed = [each.number for each in lines if each.is_change]
@@ -83,7 +84,7 @@ async def _inspect(
             is_shown = any(each.number == remark.line for each in lines)
             line = remark.line if is_shown else min(changed, key=lambda number: abs(number - remark.line))
             reason = remark.reason.strip() or "gave no reason"
-            found.append(Finding(critic=name, file=path, line=line, reason=reason, blocking=critic.blocking))
+            found.append(Finding(critic=name, file=path, line=line, reason=reason, blocking=blocks))
     return list(dict.fromkeys(found))
 
 

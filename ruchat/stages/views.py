@@ -44,7 +44,7 @@ def background(context: Context) -> str:
 
 
 def notes(context: Context) -> list[str]:
-    return [f"{name} says: {text}" for name, text in context.notes.items()]
+    return [f"{name} says: {text}" for name, text in context.notes.items() if name != context.name]
 
 
 def suspect_lines(suspects: Sequence[Suspect]) -> list[str]:

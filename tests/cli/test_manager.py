@@ -1,7 +1,10 @@
 """`ruchat manager`, and teams from other programs."""
 
 import json
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,6 +17,8 @@ from tests.support.repos import git, write
 from tests.support.serving import MEDIUM, writer
 from tests.support.teams import example, load_team
 
+ROOT = Path(__file__).parents[2]
+LANGGRAPH = ROOT / ".tools/langgraph"
 RUST = {
     "teams": [
         {"name": "Spare", "goal": "", "config": {}},
@@ -146,11 +151,11 @@ def test_a_file_that_cannot_be_converted_writes_nothing(calc, files, said):
     assert not (calc / ".ruchat").exists()
 
 
-def test_the_manuals_langgraph_node_lands_a_commit(calc, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs/migrating.md").read_text()
-    monkeypatch.chdir(calc)
-    names = {}
+@pytest.mark.skipif(not LANGGRAPH.is_dir(), reason=".ci/run installs LangGraph")
+def test_the_manuals_langgraph_node_lands_a_commit(calc):
+    code = re.search(r"```python\n(.*?)```", (ROOT / "docs/migrating.md").read_text(), re.S)[1]
     with FakeOllama(writer(FIX), [MEDIUM]) as server:
-        monkeypatch.setenv("OLLAMA_HOST", server.url)
-        exec(re.search(r"```python\n(.*?)```", manual, re.S)[1], names)
-    assert "a + b" in git(calc, "show", f"{names['state']['branch']}:calc.py")
+        env = os.environ | {"OLLAMA_HOST": server.url, "PYTHONPATH": str(LANGGRAPH)}
+        program = [sys.executable, "-c", f"{code}print(state['branch'])"]
+        branch = subprocess.check_output(program, cwd=calc, env=env, text=True).strip()
+    assert "a + b" in git(calc, "show", f"{branch}:calc.py")

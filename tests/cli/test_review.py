@@ -68,3 +68,9 @@ def test_a_commit_or_a_range_is_reviewed_without_its_secrets(calc):
 def test_a_wrong_call_is_named(calc, arguments, said):
     done = review(calc, *arguments)
     assert done.returncode == 2 and said in done.stderr
+
+
+def test_a_model_that_is_not_trusted_only_advises(calc):
+    write(calc, GREETING)
+    done = review(calc, "--no-check", Critic_0=[finding(2, "Too loud.")], technique={"trusted_critic": False})
+    assert done.returncode == 0 and "Too loud." in done.stdout and "only advise" in done.stderr

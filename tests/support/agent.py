@@ -29,7 +29,16 @@ def test_double():
 """
 # The plugins that this suite needs would double the time of each of the project's test runs.
 LEAN_PYTEST = "[pytest]\naddopts = " + " ".join(
-    f"-p no:{name}" for name in ("hypothesispytest", "anyio", "respx", "xdist", "xdist.looponfail")
+    f"-p no:{name}"
+    for name in (
+        "hypothesispytest",
+        "anyio",
+        "respx",
+        "xdist",
+        "xdist.looponfail",
+        "platformdirs",
+        "huggingface_hub",
+    )
 )
 PROJECT = {
     "calc.py": CALC,
