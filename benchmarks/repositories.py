@@ -8,14 +8,18 @@ import time
 from pathlib import Path
 
 RUCHAT = str(Path(sys.executable).with_name("ruchat"))
+IDENTITY = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "ruchat"), ("EMAIL", "ruchat@example.com"))
+}
 
 
 def commit_all(root: Path) -> None:
     """Does nothing to a folder that is a repository already."""
-    identity = ("-c", "user.name=ruchat", "-c", "user.email=ruchat@example.com")
     if not (root / ".git").exists():
         for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", root.name, "--no-gpg-sign"]):
-            subprocess.run(["git", *identity, *command], cwd=root, check=True)
+            subprocess.run(["git", *command], cwd=root, env=os.environ | IDENTITY, check=True)
 
 
 def cost(root: Path, *command: str) -> tuple[float, float]:

@@ -16,6 +16,7 @@ from ruchat.config.teams.rust import rust_teams
 from ruchat.core.data import Frozen
 from ruchat.core.errors import UsageError
 from ruchat.core.team import Team
+from ruchat.core.text import plain
 from ruchat.store.database import ACTIVE_TEAM, Database, explained
 from ruchat.workspace.git.repository import Repository
 
@@ -98,7 +99,9 @@ class Teams:
         for team in teams:
             if (path := self._free_path(name or team.name, source)) in texts:
                 raise UsageError(f"{files[0]}: two teams would both be {path.name}.", "Rename one.")
-            notes = "".join(f"# Not carried over: {ascii(each)[1:-1]}\n" for each in team.left_behind)
+            notes = "".join(
+                f"# Not carried over: {' '.join(plain(each).split())}\n" for each in team.left_behind
+            )
             try:
                 texts[path] = notes + tomli_w.dumps(team.table, multiline_strings=True)
                 self._require_valid(texts[path], files[0])
@@ -148,26 +151,25 @@ def _create(path: Path, text: str) -> None:
 
 
 def _foreign(files: Sequence[Path]) -> list[Foreign]:
-    first = files[0]
-    if len(files) == 1 and not first.is_dir() and first.suffix.lower() not in (".yaml", ".yml"):
+    if absent := [path for path in files if not path.exists()]:
+        raise UsageError(f"{absent[0]} does not exist.", "Check the path.")
+    first, are_yaml = files[0], all(path.suffix.lower() in (".yaml", ".yml") for path in files)
+    if len(files) == 1 and not first.is_dir() and not are_yaml:
         return rust_teams(read_table(first), first)
     from ruchat.config.teams.crewai import crew_team
 
+    if len(files) == 2 and are_yaml:
+        return [crew_team(*sorted(files, key=lambda path: "task" in path.stem.lower()))]
+    patterns = ("*.y*ml", "config/*.y*ml", "src/*/config/*.y*ml")
     folder = first if first.is_dir() else first.parent
     near = [
-        path
-        for pattern in ("*.y*ml", "config/*.y*ml", "src/*/config/*.y*ml")
-        for path in folder.glob(pattern)
+        *([] if first.is_dir() else [first]),
+        *(path for each in patterns for path in sorted(folder.glob(each))),
     ]
-    candidates = [*(path for path in files if not path.is_dir()), *sorted(near)]
-    pair = [
-        next((each for each in candidates if word in each.stem.lower()), None) for word in ("agent", "task")
-    ]
-    if pair[0] and pair[1]:
-        return [crew_team(pair[0], pair[1])]
-    if len(files) == 2:
-        return [crew_team(*files)]
+    agents, tasks = (next((p for p in near if word in p.stem.lower()), None) for word in ("agent", "task"))
+    if agents and tasks and len(files) == 1 and first in (folder, agents, tasks):
+        return [crew_team(agents, tasks)]
     raise UsageError(
-        f"{folder} has no {'tasks' if pair[0] else 'agents'}.yaml.",
-        "Give both of CrewAI's files: --from agents.yaml --from tasks.yaml",
+        f"{folder} has no {'tasks' if agents else 'agents'}.yaml to go with {first.name}.",
+        "Give one ruchat_manager.json, or both of CrewAI's files: --from agents.yaml --from tasks.yaml",
     )

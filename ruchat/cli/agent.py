@@ -14,10 +14,7 @@ def agent(
     goal: Annotated[str, typer.Argument(metavar="GOAL", help="What you want; - reads standard input.")] = "",
     model: c.Model = None,
     team: c.TeamName = None,
-    file: Annotated[
-        list[str] | None,
-        typer.Option(metavar="PATH", help="Change only this file; it may be new. Repeatable."),
-    ] = None,
+    file: c.Files = None,
     continues: Annotated[
         str | None,
         typer.Option("--continue", metavar="RUN", help="Build on that run, and add to its branch."),

@@ -24,10 +24,17 @@ Repo = Annotated[
 Json = Annotated[
     bool, typer.Option("--json", help="Print one JSON document; progress goes to standard error.")
 ]
+As = Annotated[
+    str | None,
+    typer.Option("--as", metavar="NAME", envvar="RUCHAT_AS", help="Act as this member of the crew."),
+]
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, a unique prefix of it, or 'last'.")]
 
 Model = Annotated[
     str | None, typer.Option("--model", "-m", metavar="MODEL", help="By default the best one installed.")
+]
+Files = Annotated[
+    list[str] | None, typer.Option(metavar="PATH", help="Change only this file; it may be new. Repeatable.")
 ]
 TeamName = Annotated[str | None, typer.Option(metavar="NAME|FILE", help="A built-in team, or your own.")]
 Profile = Annotated[str | None, typer.Option(metavar="NAME", help="A profile of your settings.")]
@@ -59,6 +66,8 @@ err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr
 
 def emit(document: Any) -> None:
     def dump(value: Any) -> Any:
+        if hasattr(value, "__dataclass_fields__"):
+            return vars(value)
         return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)
 
     sys.stdout.write(json.dumps(document, default=dump, indent=2 if sys.stdout.isatty() else None) + "\n")

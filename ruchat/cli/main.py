@@ -8,7 +8,22 @@ from typing import Annotated
 import typer
 
 from ruchat import __version__
-from ruchat.cli import agent, ask, bench, changes, doctor, library, manager, memory, model, review, runs
+from ruchat.cli import (
+    agent,
+    ask,
+    bench,
+    changes,
+    crew,
+    doctor,
+    library,
+    manager,
+    memory,
+    model,
+    review,
+    runs,
+    task,
+    work,
+)
 from ruchat.cli.common import emit, err, plain
 from ruchat.core.errors import BackendError, RuchatError, UsageError
 
@@ -26,6 +41,8 @@ app.command(rich_help_panel=WORK)(changes.undo)
 app.command(rich_help_panel=WORK)(review.review)
 app.add_typer(manager.app, name="manager", rich_help_panel=WORK)
 app.add_typer(runs.app, name="runs", rich_help_panel=WORK)
+for name, group in {"task": task, "work": work, "crew": crew}.items():
+    app.add_typer(group.app, name=name, rich_help_panel="Backlog")
 for command in (ask.ask, library.search, library.index, library.chroma_init):
     app.command(rich_help_panel=KNOW)(command)
 app.add_typer(memory.app, name="memory", rich_help_panel=KNOW)
@@ -76,6 +93,7 @@ def _run() -> int:
 
 
 def _report(error: RuchatError) -> int:
+    from ruchat.core.board import DenialError
     from ruchat.core.events import Status
     from ruchat.core.result import EXIT_CODES, Result
 
@@ -84,6 +102,8 @@ def _report(error: RuchatError) -> int:
     err.print(plain(f"error: {error.cause}"), style="red")
     if error.remedy:
         err.print(plain(error.remedy))
-    if "--json" in sys.argv:
+    if "--json" in sys.argv and isinstance(error, DenialError):
+        emit({"status": "denied", "reason": error.cause, "owner": error.owner, "hint": error.remedy})
+    elif "--json" in sys.argv:
         emit(Result(run=None, status=status, reason=str(error).encode(errors="replace").decode()))
     return EXIT_CODES[status]

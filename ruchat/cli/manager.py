@@ -1,5 +1,6 @@
 """`ruchat manager`: teams."""
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -139,7 +140,11 @@ def export(
 
     loaded = _teams(repo).load(team)
     as_mermaid = as_mermaid or (output is not None and output.suffix.lower() in (".mmd", ".mermaid"))
-    text = mermaid(loaded) if as_mermaid else loaded.model_dump_json(exclude_unset=True, indent=2) + "\n"
+    text = (
+        mermaid(loaded)
+        if as_mermaid
+        else json.dumps(loaded.model_dump(mode="json", exclude_unset=True), indent=2) + "\n"
+    )
     if output and str(output) != "-":
         write_file(output, text)
         return emit({"name": loaded.name, "path": output}) if as_json else None

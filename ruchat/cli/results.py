@@ -67,7 +67,9 @@ def _show_findings(result: Result) -> None:
     if result.status == "answered":
         count, files = plural(len(result.findings), "finding"), plural(len(result.reviewed or ()), "file")
         out.print(
-            f"{count} in {files}, none blocking." if result.reviewed else "There is no change to review."
+            f"{count} in {files}, none blocking."
+            if result.reviewed
+            else "There is no change to review that a critic can read."
         )
 
 

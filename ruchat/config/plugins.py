@@ -1,5 +1,6 @@
 """Loading the plugins and tools that the user's settings enable."""
 
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -100,9 +101,9 @@ def load_tool(name: str, declared: DeclaredTool, extensions: Extensions) -> None
     from ruchat.tools.declared import declared_tool
 
     if declared.wasm:
-        module = config_dir() / Path(declared.wasm).expanduser()
+        module = config_dir() / os.path.expanduser(declared.wasm)  # noqa: PTH111 - pathlib raises for an unknown user
         declared = declared.model_copy(update={"wasm": str(module)})
-        if not module.is_file():
+        if not os.path.isfile(module):  # noqa: PTH113 - and for a long name
             raise UsageError(f"The tool {name!r} needs {module}, which is not there.", "Correct its `wasm`.")
         if find_spec("wasmtime") is None:
             raise UsageError(f"The tool {name!r} needs wasmtime.", "Install ruchat's `wasm` extra.")

@@ -62,6 +62,7 @@ class Settings(Limits):
     chroma: ChromaSettings = ChromaSettings()
     history_commits: NonNegativeInt = 200
     lessons: bool = False
+    lease_minutes: PositiveFloat = 60
     plugins: OneOrMany = ()
     tools: dict[str, DeclaredTool] = {}
     backend: str = "ollama"

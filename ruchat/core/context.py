@@ -56,8 +56,7 @@ class Context:
     answer: Answer | None = None
     baseline_log: str = ""
     notes: Mapping[str, str] = field(default_factory=dict)  # the latest answer of each stage
-    findings: tuple[Finding, ...] = ()
-    inspected: tuple[str, ...] | None = None  # the files of a review
+    inspections: Mapping[str, e.Inspected] = field(default_factory=dict)  # the latest of each stage
     test_tree: str | None = None  # the starting tree with the Tester's test
     finished: e.StageFinished | None = None  # the latest
     parent: "Context | None" = None  # in a sub-team: the team around it, as it was left
@@ -100,6 +99,14 @@ class Context:
     def base_tree(self) -> str:
         """What the checks of a candidate are compared with."""
         return self.test_tree or self.spec.snapshot.tree
+
+    @property
+    def inspected(self) -> e.Inspected | None:
+        return e.Inspected.together(list(self.inspections.values()))
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.inspected.findings if self.inspected else ()
 
     @property
     def is_mid_stage(self) -> bool:
@@ -153,10 +160,8 @@ class Context:
         return max(standing, key=merit, default=None)
 
     def blockers(self, attempt: Attempt) -> list[str]:
-        """The blocking critics that have not approved it."""
+        """The blocking critics that have not approved it, or have found a fault in it."""
         approving = {review.critic for review in attempt.reviews if review.verdict == "approve"}
-        return [
-            name
-            for name, critic in self.spec.team.critics.items()
-            if critic.blocking and name not in approving
-        ]
+        critics = self.spec.team.critics
+        silent = [name for name, critic in critics.items() if critic.blocking and name not in approving]
+        return list(dict.fromkeys([*silent, *(each.critic for each in attempt.findings if each.blocking)]))

@@ -12,4 +12,4 @@ class Frozen(BaseModel):
 class Strict(Frozen):
     """A value that someone else writes, where an unknown key is a mistake."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)

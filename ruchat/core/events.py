@@ -192,8 +192,14 @@ class Answered(BaseEvent):
 
 class Inspected(BaseEvent):
     kind: Literal["inspected"] = "inspected"
+    tree: str
     files: tuple[str, ...]
     findings: tuple[Finding, ...]
+
+    @classmethod
+    def together(cls, reviews: "list[Inspected]") -> "Inspected | None":
+        findings = tuple(dict.fromkeys(finding for each in reviews for finding in each.findings))
+        return reviews[-1].model_copy(update={"findings": findings}) if reviews else None
 
 
 class GaveUp(BaseEvent):

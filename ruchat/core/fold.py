@@ -50,7 +50,10 @@ def _apply(context: Context, event: e.Event) -> Context:
             targets = (*(context.targets or ()), *event.failures)
             return replace(context, tree=event.tree, test_tree=event.tree, targets=targets, places=None)
         case e.Inspected():
-            return replace(context, inspected=event.files, findings=event.findings)
+            context = replace(context, inspections={**context.inspections, context.name: event})
+            if (latest := context.latest) and latest.candidate and latest.candidate.tree == event.tree:
+                return _amend(context, -1, findings=(*latest.findings, *event.findings))
+            return context
         case e.BudgetSpent():
             return replace(
                 context,

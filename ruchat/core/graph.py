@@ -105,6 +105,9 @@ def _in_cycles(team: Team) -> Iterator[str]:
 def _in_committing(team: Team) -> Iterator[str]:
     kinds = {node.kind for _, node in team.nodes()}
     for name, node in team.stages.items():
+        writes = node.kind in ("worker", "tester") or (node.team and node.team.commits)
+        if writes and "commit" not in kinds:
+            yield f"stages.{name} changes files, which would be lost: the team has no 'commit' stage"
         if node.kind != "commit":
             continue
         if node.when or ("done" in node.next and node.next["done"].to != END):

@@ -99,7 +99,7 @@ def result_of(context: Context) -> Result:
         citations=answer.citations if answer else (),
         sources=answer.sources if answer else (),
         findings=context.findings,
-        reviewed=context.inspected,
+        reviewed=context.inspected.files if context.inspected else None,
         artifacts=tuple(artifacts_of(context)),
         limit_reached=context.status == "failed" and context.hold is not None,
     )

@@ -106,6 +106,7 @@ class Attempt(Frozen):
     judgement: Judgement | None = None
     kept: bool = False  # partial progress that later attempts build on
     reviews: tuple[Review, ...] = ()
+    findings: tuple[Finding, ...] = ()
     hook_output: str | None = None  # set when git refused to commit it
     denial: str | None = None  # set when a person turned it down
 
@@ -124,9 +125,8 @@ class Attempt(Frozen):
 
     @property
     def objections(self) -> tuple[str, ...]:
-        return tuple(
-            f"{review.critic}: {review.reason}" for review in self.reviews if review.verdict != "approve"
-        )
+        said = (f"{review.critic}: {review.reason}" for review in self.reviews if review.verdict != "approve")
+        return (*said, *(finding.text for finding in self.findings))
 
     @property
     def complaint(self) -> str:

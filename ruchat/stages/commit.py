@@ -1,5 +1,6 @@
 """Delivers the best candidate that passed its checks."""
 
+from ruchat.core.board import slug_of
 from ruchat.core.context import Context
 from ruchat.core.events import CommitRefused, Committed, HandedBack
 from ruchat.core.repository import HookRejection, Rewritten
@@ -7,7 +8,7 @@ from ruchat.core.work import Candidate
 from ruchat.engine.stage import Outcome
 from ruchat.engine.step import Step
 from ruchat.stages.checks import judge_for
-from ruchat.stages.commit_message import commit_message, slug
+from ruchat.stages.commit_message import commit_message
 from ruchat.tools.recall import Memorize
 from ruchat.tools.verification import Deliver
 
@@ -16,14 +17,17 @@ async def commit(context: Context, step: Step) -> Outcome:
     best = context.best
     if best is None or best.candidate is None or best.hook_output is not None or context.blockers(best):
         return Outcome()
-    candidate, is_gated = best.candidate, context.position.stage in context.spec.team.gates
+    candidate, gates = best.candidate, context.spec.team.gates
+    is_gated = context.position.stage in gates or bool(
+        gates and context.budget_spent
+    )  # one may have been skipped
     if context.parent:
         if is_gated:
             step.ask(candidate.tree, candidate.diff, is_diff=True)
         return Outcome("done", (HandedBack(),))
     message = commit_message(context, best, candidate)
     tool = Deliver(
-        slug=slug(message.partition("\n")[0]),
+        slug=slug_of(message.partition("\n")[0], "change"),
         message=message,
         recheck=judge_for(context, candidate),
         exact=is_gated,

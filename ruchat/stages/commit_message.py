@@ -1,16 +1,13 @@
-"""A commit's message and its branch's name, from the goal and the evidence."""
+"""A commit's message, from the goal and the evidence."""
 
 import re
 import textwrap
-import unicodedata
 
 from ruchat.core.context import Context
 from ruchat.core.work import Attempt, Candidate
 
 SUBJECT_WIDTH = 72
-SLUG_WIDTH = 40
 MAX_LISTED = 10
-_FILLER = frozenset({"a", "an", "the", "please", "so", "that", "it", "is"})
 _PROOF = {
     "fixed": "These checks failed before and pass now:",
     "unbroken": "No check regressed, but none shows that the goal was met.",
@@ -50,9 +47,3 @@ def _subject(goal: str, changed: list[str]) -> str:
     fuller = f"{subject}: update {', '.join(changed)}"
     is_telling = not names or any(name.lower() in goal.lower() for name in names)
     return (subject if is_telling or len(fuller) > SUBJECT_WIDTH else fuller) or "Apply a change"
-
-
-def slug(subject: str) -> str:
-    letters = unicodedata.normalize("NFKD", subject).encode("ascii", "ignore").decode().lower()
-    words = [word for word in re.findall("[a-z0-9]+", letters) if word not in _FILLER]
-    return next(iter(textwrap.wrap(" ".join(words), SLUG_WIDTH)), "change").replace(" ", "-")

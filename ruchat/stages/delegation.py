@@ -5,6 +5,7 @@ from functools import reduce
 from ruchat.core import events as e
 from ruchat.core.context import Context
 from ruchat.core.data import Frozen
+from ruchat.core.examples import EXAMPLE
 from ruchat.core.result import conclude
 from ruchat.core.work import DELEGATED, NOTHING_TO_DO, Attempt, Candidate
 from ruchat.engine.stage import Outcome
@@ -95,6 +96,12 @@ async def _adopt(context: Context, step: Step, tree: str) -> Outcome:
     is_judged = not context.agenda and context.tree == context.spec.snapshot.tree
     judgement = attempts[-1].judgement if is_judged else None
     judgement = judgement or await step.call(judge_for(context, proposal.outcome), tree)
+    proofs = [
+        id for each in attempts if each.judgement for id in each.judgement.fixed if not id.startswith(EXAMPLE)
+    ]
+    if judgement.passed and judgement.evidence != "fixed" and _are_proven(attempts) and proofs:
+        # A part's own test was in the baseline of every later part, so it still passes.
+        judgement = judgement.model_copy(update={"evidence": "fixed", "fixed": tuple(proofs)})
     objections = (
         e.Reviewed(review=review)
         for each in attempts
@@ -114,10 +121,13 @@ async def _adopt(context: Context, step: Step, tree: str) -> Outcome:
     )
 
 
+def _are_proven(attempts: list[Attempt]) -> bool:
+    return all(each.judgement and each.judgement.evidence == "fixed" for each in attempts)
+
+
 def _said(ended: Context, name: str) -> tuple[e.Event, ...]:
     """The answer and the findings of a sub-team that only reads."""
     answer = (
         [e.Answered(answer=ended.answer, by=name)] if ended.answer and not ended.spec.team.commits else []
     )
-    review = [] if ended.inspected is None else [e.Inspected(files=ended.inspected, findings=ended.findings)]
-    return (*answer, *review)
+    return (*answer, *filter(None, [ended.inspected]))

@@ -19,16 +19,15 @@ async def parallel(stages: Mapping[str, Stage], context: Context, step: Step) ->
 
     outcomes = await step.side_by_side({f"{name}:": partial(branch, name) for name in context.node.branches})
     signals = {outcome.signal for outcome in outcomes}
-    signal: Signal = "stuck" if "stuck" in signals else "done"
+    signal: Signal = "objected" if "objected" in signals else "done"
     events = [event for outcome in outcomes for event in outcome.events]
-    return Outcome("objected" if signals & {"objected", "failed"} else signal, _merged(events, context.name))
+    return Outcome("stuck" if signals & {"stuck", "failed"} else signal, _merged(events, context.name))
 
 
 def _merged(events: list[Event], name: str) -> tuple[Event, ...]:
     merged: list[Event] = [each for each in events if not isinstance(each, Answered | Inspected)]
-    if reviews := [each for each in events if isinstance(each, Inspected)]:
-        findings = dict.fromkeys(finding for each in reviews for finding in each.findings)
-        merged.append(Inspected(files=reviews[0].files, findings=tuple(findings)))
+    if review := Inspected.together([each for each in events if isinstance(each, Inspected)]):
+        merged.append(review)
     if answers := [each for each in events if isinstance(each, Answered)]:
         answer = Answer(
             text="\n\n".join(f"{each.by}: {each.answer.text}" for each in answers),

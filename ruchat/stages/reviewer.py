@@ -15,7 +15,7 @@ from ruchat.stages import views
 from ruchat.stages.critics import UNREADABLE, Verdict
 from ruchat.stages.dialogue import ask, read_json
 from ruchat.stages.prompting import Prompt, Speaker
-from ruchat.tools.briefings import ReadRules
+from ruchat.tools.briefings import RULES_FILE, ReadRules
 from ruchat.tools.reviewing import ChangedLine, Changes, FindRegressions, ReadChanges
 
 FINDINGS_AT_ONCE = 3
@@ -41,22 +41,24 @@ async def reviewer(context: Context, step: Step) -> Outcome:
     changes = await step.call(ReadChanges(since=since), tree)
     if unread := changes.unread:
         step.note("warning", f"Not reviewed (secret, ignored, binary or huge): {', '.join(unread[:10])}.")
-    if not changes.files:
-        return Outcome("done", (Inspected(files=(), findings=()),))
+    if since == tree:
+        return Outcome("done", (Inspected(tree=tree, files=(), findings=()),))
     firsts = {
         path: next(each.number for each in lines if each.is_change) for path, lines in changes.files.items()
     }
-    checked = await step.call(FindRegressions(since=since, first_lines=firsts), tree)
+    checked = await step.call(
+        FindRegressions(since=since, first_lines=firsts or dict.fromkeys(unread, 1)), tree
+    )
     for warning in checked.warnings:
         step.note("warning", warning)
-    rules = await step.call(ReadRules(near=next(iter(changes.files))), tree)
+    rules = await step.call(ReadRules(near=next(iter(changes.files), RULES_FILE)), tree)
     lanes = {
         f"Critic_{number}": partial(_inspect, context, f"Critic_{number}", name, critic, changes, rules)
         for number, (name, critic) in enumerate(context.spec.team.critics.items())
     }
     findings = (*checked.findings, *(each for found in await step.side_by_side(lanes) for each in found))
     signal: Signal = "objected" if any(each.blocking for each in findings) else "done"
-    return Outcome(signal, (Inspected(files=tuple(changes.files), findings=findings),))
+    return Outcome(signal, (Inspected(tree=tree, files=tuple(changes.files), findings=findings),))
 
 
 async def _inspect(

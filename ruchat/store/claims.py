@@ -16,6 +16,13 @@ from ruchat.store.database import explained, now
 _TRIES, _PAUSE_SECONDS = 50, 0.01  # outlasts a look by `is_claimed`
 
 
+def account_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # in a container, a user may have no name
+        return str(os.getuid())
+
+
 class Holder(Frozen):
     pid: int
     user: str
@@ -24,10 +31,7 @@ class Holder(Frozen):
 
     @classmethod
     def of(cls, pid: int) -> "Holder":
-        user = str(os.getuid())
-        with suppress(KeyError, OSError):  # in a container, a user may have no name
-            user = getpass.getuser()
-        return cls(pid=pid, user=user, host=socket.gethostname(), since=now())
+        return cls(pid=pid, user=account_name(), host=socket.gethostname(), since=now())
 
     def __str__(self) -> str:
         return f"process {self.pid} of {self.user} on {self.host}, since {self.since}"

@@ -48,6 +48,59 @@ MIGRATIONS = (
     CREATE INDEX messages_of_run ON messages (run, state);
     CREATE TABLE choices (key TEXT PRIMARY KEY, value TEXT NOT NULL);
     """,
+    """
+    CREATE TABLE members (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        name TEXT NOT NULL,
+        folded TEXT NOT NULL,
+        role TEXT NOT NULL DEFAULT 'member',
+        supervises INTEGER NOT NULL DEFAULT 0,
+        registered INTEGER NOT NULL DEFAULT 0,
+        account TEXT,
+        seen REAL NOT NULL,
+        gone TEXT
+    );
+    CREATE UNIQUE INDEX present_members ON members (folded) WHERE gone IS NULL;
+    CREATE UNIQUE INDEX one_supervisor ON members (supervises) WHERE supervises;
+    CREATE TABLE tasks (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        slug TEXT NOT NULL UNIQUE,
+        goal TEXT NOT NULL,
+        terms TEXT NOT NULL,
+        status TEXT NOT NULL DEFAULT 'open',
+        owner INTEGER REFERENCES members (id),
+        claim INTEGER NOT NULL DEFAULT 0,
+        worker TEXT,
+        losses INTEGER NOT NULL DEFAULT 0,
+        run TEXT,
+        resumes INTEGER NOT NULL DEFAULT 0,
+        branch TEXT,
+        "commit" TEXT,
+        reason TEXT,
+        updated TEXT NOT NULL
+    );
+    CREATE INDEX tasks_by_status ON tasks (status, id);
+    CREATE INDEX tasks_by_branch ON tasks (branch);
+    CREATE TABLE dependencies (task INTEGER NOT NULL, after INTEGER NOT NULL, PRIMARY KEY (task, after));
+    CREATE TABLE imported (key TEXT PRIMARY KEY);
+    CREATE TABLE posts (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        channel TEXT NOT NULL,
+        sender INTEGER REFERENCES members (id),
+        worker TEXT,
+        text TEXT NOT NULL,
+        sent TEXT NOT NULL
+    );
+    CREATE INDEX posts_by_channel ON posts (channel, id);
+    CREATE TABLE cursors (member INTEGER, channel TEXT, post INTEGER NOT NULL, PRIMARY KEY (member, channel));
+    CREATE TABLE workers (
+        id TEXT PRIMARY KEY,
+        member INTEGER NOT NULL REFERENCES members (id),
+        only TEXT,
+        stopping INTEGER NOT NULL DEFAULT 0,
+        started TEXT NOT NULL
+    );
+    """,
 )
 
 
@@ -74,8 +127,12 @@ class Database:
             yield cls(connection, path)
 
     def rows(self, statement: str, *parameters: object) -> list[Any]:
+        # An argument that is not valid Unicode reaches Python as text that SQLite refuses.
+        texts = (
+            each.encode(errors="replace").decode() if isinstance(each, str) else each for each in parameters
+        )
         with explained(self.path):
-            return self._connection.execute(statement, parameters).fetchall()
+            return self._connection.execute(statement, tuple(texts)).fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

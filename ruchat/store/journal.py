@@ -69,7 +69,7 @@ class Journal:
         if reference == "last":
             rows = self.database.rows("SELECT id FROM runs ORDER BY number DESC LIMIT 1")
         else:
-            prefix = reference.encode(errors="replace").decode().lower()
+            prefix = reference.lower()
             rows = self.database.rows(
                 "SELECT id FROM runs WHERE id >= ? AND id < ? LIMIT 6", prefix, f"{prefix}~"
             )

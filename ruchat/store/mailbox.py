@@ -31,7 +31,7 @@ class Mailbox:
                 f" ?, ?, 'queued', ?) RETURNING {_COLUMNS}",
                 self.run,
                 kind,
-                text.encode(errors="replace").decode(),
+                text,
                 now(),
             )
         return Letter(**dict(zip(_FIELDS, row, strict=True)))

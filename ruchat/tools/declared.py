@@ -6,11 +6,11 @@ import tempfile
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-from pydantic import ConfigDict, Field, create_model
+from pydantic import Field
 
 from ruchat.core.declared_tools import PLACEHOLDER, DeclaredTool, Parameter
 from ruchat.core.errors import UsageError
-from ruchat.tools.users import UsersTool
+from ruchat.tools.users import UsersTool, shape_of
 from ruchat.tools.workbench import Workbench
 from ruchat.workspace.sandbox.process import Finished, Launch, supervise
 
@@ -24,7 +24,7 @@ def declared_tool(tool_name: str, declared: DeclaredTool) -> type[UsersTool]:
         name: ClassVar = tool_name
         effect: ClassVar = "read" if declared.wasm else "execute"
         description: ClassVar = declared.description
-        shape: ClassVar = create_model(tool_name, __config__=ConfigDict(extra="forbid"), **fields)
+        shape: ClassVar = shape_of(tool_name, fields)
 
         async def look(self, bench: Workbench) -> str:
             words = _filled_in(declared, self.arguments, bench)

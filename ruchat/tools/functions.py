@@ -4,12 +4,10 @@ import inspect
 from collections.abc import Callable
 from typing import Any, ClassVar, get_type_hints
 
-from pydantic import ConfigDict, create_model
-
 from ruchat.core.errors import ForbiddenPathError
 from ruchat.core.extension import PluginError, Report, Situation, Tree
 from ruchat.tools.tool import Tool
-from ruchat.tools.users import UsersTool
+from ruchat.tools.users import UsersTool, shape_of
 from ruchat.tools.workbench import Workbench
 
 
@@ -34,7 +32,7 @@ def function_tool(plugin: str, function: Callable[..., Any]) -> type[UsersTool]:
     class FunctionTool(UsersTool):
         name: ClassVar = function.__name__
         description: ClassVar = inspect.getdoc(function) or ""
-        shape: ClassVar = create_model(function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
+        shape: ClassVar = shape_of(function.__name__, fields)
 
         async def look(self, bench: Workbench) -> str:
             try:

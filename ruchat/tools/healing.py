@@ -101,7 +101,7 @@ def heal(call: ToolCall, offered: Sequence[type[Call]], paths: Collection[str]) 
         return Unusable(f"{name}: {'.'.join(map(str, problem['loc']))}: {problem['msg']}.")
     written_values = [value for value in call.arguments.values() if value is not None]
     for field, before in zip(arguments, written_values, strict=True):
-        if repr(after := dict(healed)[field]) != repr(before):
+        if repr(after := dict(iter(healed))[field]) != repr(before):
             repairs.append(f"{field} {before!r} read as {after!r}")
     return Healed(healed, tuple(repairs))
 

@@ -86,9 +86,13 @@ class FindRegressions(Tool[Regressions]):
         baseline = await checker.baseline(self.since)
         altered = tuple(filter(is_test_path, self.first_lines))  # a test that is renamed has not regressed
         judgement = await checker.judge(self.since, baseline, tree, (), altered_tests=altered)
+        failures, warnings = judgement.regressed + judgement.remaining, baseline.warnings + judgement.warnings
+        if not baseline.results:  # the change may bring the first tests
+            first = await checker.baseline(tree)
+            failures, warnings = first.failures, first.warnings
         bench.worktree.restore(tree)
         findings = []
-        for failure in tuple(dict.fromkeys(judgement.regressed + judgement.remaining))[:MAX_REGRESSIONS]:
+        for failure in tuple(dict.fromkeys(failures))[:MAX_REGRESSIONS]:
             reached = [each.path for each in bench.index.reach(failure) if each.path in self.first_lines]
             places = [
                 *((path, self.first_lines[path]) for path in sorted(reached)),
@@ -100,4 +104,4 @@ class FindRegressions(Tool[Regressions]):
             findings.append(
                 Finding(critic="checks", file=file, line=line, reason=failure.line, blocking=True)
             )
-        return Regressions(findings=tuple(findings), warnings=baseline.warnings + judgement.warnings)
+        return Regressions(findings=tuple(findings), warnings=warnings)

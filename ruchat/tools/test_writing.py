@@ -40,7 +40,11 @@ class BriefTest(Tool[TestBrief | Refusal]):
         model = next((p for p in tests if p.endswith(suffix) and _is_a_test_file(p)), "")
         path = next(filter(is_test_path, given), "") if given else _free_path(bench, subject, model)
         if not path:
-            return Refusal(kind="out_of_scope", message="No file of the scope is a test file.")
+            return Refusal(kind="out_of_scope", message="Name a test file with one more --file.")
+        if suffix == ".rs" and not any(each.endswith("src/lib.rs") for each in bench.worktree.blobs()):
+            return Refusal(
+                kind="exhausted", message="A test file cannot reach a crate that has no src/lib.rs."
+            )
         is_blank_python = suffix == ".py" and path not in bench.worktree.blobs()
         runs_classes = any(each.name.startswith("unittest") for each in (await bench.baseline()).results)
         return TestBrief(

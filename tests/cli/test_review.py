@@ -74,3 +74,15 @@ def test_a_model_that_is_not_trusted_only_advises(calc):
     write(calc, GREETING)
     done = review(calc, "--no-check", Critic_0=[finding(2, "Too loud.")], technique={"trusted_critic": False})
     assert done.returncode == 0 and "Too loud." in done.stdout and "only advise" in done.stderr
+
+
+def test_a_second_reviewer_erases_nothing(calc):
+    write(
+        calc, GREETING | {".ruchat/teams/review.toml": "extends = 'review'\nstages.Second.kind = 'reviewer'"}
+    )
+    assert review(calc, "--no-check", Critic_0=[finding(2, "Too loud."), *[APPROVE] * 3]).returncode == 1
+
+
+def test_the_tests_of_a_first_commit_are_run(calc):
+    done = review(calc, "HEAD", **{role: [APPROVE] * 4 for role in ALL_APPROVE})
+    assert done.returncode == 1 and "checks: test_calc.py::test_add" in done.stdout

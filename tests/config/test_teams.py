@@ -67,6 +67,9 @@ def test_a_team_that_could_go_astray_is_refused(tmp_path, text, said):
         ("roles.worker.model = 'x'\nroles.WORKER.model = 'y'", "given twice"),
         ("extend = 'solo'", "Did you mean 'extends'"),
         ("enabled = 'no'", "enabled: write true or false"),
+        ("process = 'sequential'\nstages.W.kind = 'worker'", "stages.W changes files, which would be lost"),
+        ("stages.Worker.next.stuck = 'end'", "needs `start`, `process`, or `extends"),
+        ("roles.Worker.options.temperature = nan", "finite"),
         ("stages = 3", "stages: give a table"),
     ],
 )

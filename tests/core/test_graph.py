@@ -27,7 +27,7 @@ def graphs(draw):
 
     stages = {}
     for number, name in enumerate(names):
-        kind = draw(st.sampled_from(["scoper", "worker", "checks", "librarian"]))
+        kind = draw(st.sampled_from(["scoper", "critics", "checks", "librarian"]))
         patterns = tuple(PatternEdge(pattern="x", **edge(number)) for _ in range(draw(st.integers(0, 1))))
         stages[name] = Node(kind=kind, next={s: Edge(**edge(number)) for s in SIGNALS[kind]}, when=patterns)
     team = Team(start=names[0], last=draw(st.sampled_from([None, *names])), stages=stages)

@@ -161,3 +161,27 @@ def test_each_of_thoroughs_critics_blocks(calc):
     replies = {"Worker": [FIX], **ALL_APPROVE, "Critic_2": [reject("Too clever.")]}
     result = run_agent(calc, replies, team="thorough").result
     assert result.status == "failed" and "simplicity: Too clever." in result.reason
+
+
+def in_a_row(*kinds, more=""):
+    return f"process = 'sequential'\n{more}\n" + "".join(f"stages.{kind}.kind = '{kind}'\n" for kind in kinds)
+
+
+def test_a_spent_budget_passes_no_gate(calc):
+    team = team_file(calc, in_a_row("worker", "checks", "role", "commit", more="gates = ['Role']"))
+    result = run_agent(calc, {"Worker": [FIX]}, team=team, max_calls=1, no_check=True).result
+    assert (result.status, result.pending.stage) == ("waiting", "commit")
+
+
+def test_a_blocking_finding_stops_the_commit(calc):
+    critic = "critics.c = { task = 'Safe?', blocking = true }"
+    team = team_file(calc, in_a_row("worker", "checks", "reviewer", "critics", "commit", more=critic))
+    replies = {"Worker": [FIX], "Critic_0": [reject("Unsafe."), APPROVE]}
+    result = run_agent(calc, replies, team=team, no_check=True).result
+    assert result.status == "failed" and "calc.py:2: blocking, c: Unsafe." in result.reason
+
+
+def test_the_critics_of_a_hierarchical_team_judge_each_part(calc):
+    team = team_file(calc, "process = 'hierarchical'\ncritics.Correctness.blocking = true")
+    result = run_agent(calc, {"Worker": [FIX], "Critic_0": [reject("No.")]}, team=team, no_check=True).result
+    assert result.status == "failed" and "correctness: No." in result.reason

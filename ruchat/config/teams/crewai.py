@@ -53,7 +53,11 @@ def crew_team(agents_file: Path, tasks_file: Path) -> Foreign:
             raise UsageError(f"{tasks_file}: {name} has no description.", "Give it one.")
         stage = f"{name}_task" if name == END else name.replace("/", "-")
         team.table["stages"][stage] = {"kind": "role", "role": role or _role_of(name), "task": text}
-        team.table |= {"gates": [*team.table.get("gates", []), stage]} if task.get("human_input") else {}
+        team.table |= (
+            {"gates": [*team.table.get("gates", []), stage]}
+            if str(task.get("human_input")).lower() == "true"
+            else {}
+        )
         _leave(task, (*_TASK, "agent", "human_input"), name, team)
     for role, name in by_role.items():
         if any(stage["role"] == role for stage in team.table["stages"].values()):

@@ -61,4 +61,4 @@ def _labelled(node: Node) -> list[tuple[str, Edge]]:
 
 
 def _quoted(text: str) -> str:
-    return '"' + re.sub(r"[^\w ,.:()/-]", lambda found: f"#{ord(found[0])};", text) + '"'
+    return '"' + re.sub(r"[^\w ,.:()/-]", lambda found: f"#{ord(found[0])};", text, flags=re.ASCII) + '"'

@@ -1,6 +1,8 @@
 """A team that was written for another program."""
 
 import re
+import unicodedata
+import zlib
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,4 +16,5 @@ class Foreign:
 
 
 def file_stem(name: str) -> str:
-    return re.sub(r"[\W_]+", "-", name.lower()).strip("-")[:60] or "team"
+    letters = unicodedata.normalize("NFKD", name.lower()).encode("ascii", "ignore").decode()
+    return re.sub(r"[\W_]+", "-", letters).strip("-")[:60] or f"team-{zlib.crc32(name.encode()):x}"

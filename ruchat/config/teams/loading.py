@@ -96,9 +96,13 @@ class TeamLoader:
         if not own.pop("enabled", True):
             raise DisabledError(f"{place}the team is disabled by `enabled = false`.")
         base = own.pop("extends", None if own.keys() & {"stages", "process"} else "default")
-        merged = own if base is None else merge(self._named(base, chain, "extends")[0], own)
+        if base is None and not own.keys() & {"start", "process"}:
+            raise TeamError(
+                f"{place}a team with [stages] needs `start`, `process`, or `extends = 'default'`."
+            )
+        inherited = {} if base is None else self._named(base, chain, "extends")[0]
         with _blaming(place):
-            graph = as_graph(merged)
+            graph = as_graph(merged := _over(inherited, own))
         stages = {
             name: self._node(name, node, chain, place) for name, node in graph.get("stages", {}).items()
         }
@@ -141,6 +145,10 @@ class TeamLoader:
         except ValueError as error:
             raise ValueError(f"roles: {error}") from error
         critics = {f"Critic_{number}" for number in range(len(team.critics))}
+        most = max(len(each.critics) for each in team.family())
+        for role in (role for role in team.roles if role.startswith("Critic_") and role[7:].isdigit()):
+            if int(role[7:]) >= most:
+                raise ValueError(f"roles.{role}: the team has {most} critics, which count from 0.")
         for key, node in team.nodes():
             if node.only and node.only not in (*critics, "Validator"):
                 raise ValueError(f"{key}.only: {suggest(node.only, (*critics, 'Validator'))}")
@@ -156,6 +164,16 @@ def _blaming(place: str) -> Iterator[None]:
         raise TeamError(f"{place}{error}") from error
     except UsageError as error:
         raise TeamError(f"{place}{error.cause}", error.remedy) from error
+
+
+def _over(inherited: Table, own: Table) -> Table:
+    """A critic is the same one in any letter case."""
+    if isinstance(critics := own.get("critics"), dict):
+        spelt = {name.casefold(): name for name in (*critics, *inherited.get("critics", ()))}
+        own = {**own, "critics": {spelt[name.casefold()]: critic for name, critic in critics.items()}}
+        if len(own["critics"]) < len(critics):
+            raise ValueError("critics: one is given twice, in different spellings.")
+    return merge(inherited, own)
 
 
 def _tidied(table: Table, folder: Path) -> Table:
@@ -206,4 +224,8 @@ def _trimmed(team: Team, keep: Collection[str]) -> Team:
     used = reachable(team) | set(keep) if team.start in team.stages else team.stages
     stages = {name: node for name, node in team.stages.items() if name in used}
     critics = {name: critic for name, critic in team.critics.items() if critic.enabled}
-    return team.model_copy(update={"stages": stages, "critics": critics})
+    spelt = {name.casefold(): name for name in stages}
+    gates = tuple(gate if gate in stages else spelt.get(gate.casefold(), gate) for gate in team.gates)
+    return team.model_copy(
+        update={"stages": stages, "critics": critics, **({"gates": gates} if gates else {})}
+    )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ruchat.config.files import suggest
+from ruchat.config.files import merge, suggest
 from ruchat.core.team import END, PLUGIN_SIGNALS, SIGNALS
 
 Table = dict[str, Any]
@@ -27,11 +27,15 @@ def as_graph(table: Table) -> Table:
             "team": "default",
             **{key: table.pop(key) for key in ("team", "max_goals") if key in table},
         }
+        if critics := table.pop("critics", None):  # they judge each part
+            inner = manager["team"] if isinstance(manager["team"], dict) else {"extends": manager["team"]}
+            manager["team"] = merge(inner, {"critics": critics})
         stages = {"Manager": {"kind": "manager", **manager}, "Commit": {"kind": "commit"}}
     elif not stages:
         raise ValueError(f"stages: a {process} team needs some")
     elif process == "parallel":
         stages = {"Branches": {"kind": "parallel", "branches": stages}}
+    stages = dict(sorted(stages.items(), key=lambda stage: stage[1].get("kind") == "commit"))
     commits = (name for name, node in stages.items() if node.get("kind") == "commit")
     return {"start": next(iter(stages)), "last": next(commits, None), **table, "stages": _in_a_row(stages)}
 

@@ -89,11 +89,13 @@ def _critics(listed: list[dict[str, Any]], left: list[str]) -> dict[str, Any]:
     for number, written in enumerate(listed):
         name = str(written.get("name") or f"critic-{number}")
         rest = {"task": "Is anything wrong with the change?", **written, "name": None}
-        critics[f"{name}-{number}" if name in critics else name] = _role(
+        critics[f"{name}-{number}" if name.casefold() in map(str.casefold, critics) else name] = _role(
             rest, f"Critics.{number}", left, words="task"
         )
     return critics | {
-        name: {"enabled": False} for name in ("correctness", "side-effects") if name not in critics
+        name: {"enabled": False}
+        for name in ("correctness", "side-effects")
+        if name not in map(str.casefold, critics)
     }
 
 

@@ -30,11 +30,7 @@ def apply_commit(repository: Repository, commit: str) -> Applied:
     def pick(head: str, tree: str) -> str:
         if head == git.resolve(f"{commit}^") and tree == after:
             return commit
-        name, email, date, message = git.text(
-            "log", "-1", "--date=raw", "--format=format:%an%x00%ae%x00%ad%x00%B", commit, "--"
-        ).split("\0", 3)
-        author = git.with_env(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_AUTHOR_DATE=f"@{date}")
-        return _commit(author, head, tree, message)
+        return commit_like(git, commit, head, tree)
 
     try:
         return _carry(repository, before, after, pick, "ruchat apply")
@@ -42,6 +38,18 @@ def apply_commit(repository: Repository, commit: str) -> Applied:
         if _was_merged(git, commit):  # and edited since
             return Applied(mode="already", files=repository.changed_files(before, after))
         raise
+
+
+def advance_to(repository: Repository, head: str, commit: str) -> None:
+    """Moves the checkout from `head` to a commit on top of it, and keeps the uncommitted work."""
+
+    def onto(now: str, tree: str) -> str:
+        if now != head:
+            raise RuchatError("Your checkout has moved meanwhile. Nothing was changed.", "Try again.")
+        return commit
+
+    before, after = (repository.git.value("rev-parse", f"{each}^{{tree}}") for each in (head, commit))
+    _carry(repository, before, after, onto, "ruchat task merge", must_commit=True)
 
 
 def require_applicable(repository: Repository, commits: Sequence[str]) -> None:
@@ -69,13 +77,19 @@ def undo_commit(repository: Repository, commit: str, applied: Applied | None = N
 
     def revert(head: str, tree: str) -> str:
         subject = git.text("log", "-1", "--format=format:%s", commit, "--")
-        return _commit(git, head, tree, f'Revert "{subject}"\n\nThis reverts commit {commit}.\n')
+        return signed_commit(git, [head], tree, f'Revert "{subject}"\n\nThis reverts commit {commit}.\n')
 
     return _carry(repository, after, before, revert, "ruchat undo")
 
 
 def _carry(
-    repository: Repository, old: str, new: str, make_commit: Callable[[str, str], str], reason: str
+    repository: Repository,
+    old: str,
+    new: str,
+    make_commit: Callable[[str, str], str],
+    reason: str,
+    *,
+    must_commit: bool = False,
 ) -> Applied:
     """Makes the change from the tree `old` to the tree `new` in the checkout."""
     repository.require_idle()
@@ -84,11 +98,13 @@ def _carry(
     if isinstance(merged, trees.Clash):
         raise Conflict(merged.files)
     changes = trees.changes(git, now.tree, merged)
-    if not changes:
+    if not changes and not must_commit:
         return Applied(mode="already", files=repository.changed_files(old, new))
     move = None
     if now.head and (tree := _committable(git, now, merged, changes)) and repository.has_identity():
         move = HeadMove(now.head, make_commit(now.head, tree), reason)
+    if must_commit and (move is None or changes.keys() != set(repository.changed_files(old, new))):
+        raise Conflict(repository.changed_files(old, new))
     # Last of all, since signing may have waited for a person who went on editing.
     if blocked := obstacles(git, changes):
         is_sparse = git.lookup("config", "--type=bool", "core.sparseCheckout") == "true"
@@ -115,9 +131,24 @@ def _committable(git: Git, now: Snapshot, merged: str, changes: Changes) -> str 
     return tree
 
 
-def _commit(git: Git, parent: str, tree: str, message: str) -> str:
+def commit_like(git: Git, commit: str, head: str, tree: str) -> str:
+    """With the author and the message of `commit`."""
+    name, email, date, message = git.text(
+        "log", "-1", "--date=raw", "--format=format:%an%x00%ae%x00%ad%x00%B", commit, "--"
+    ).split("\0", 3)
+    author = git.with_env(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_AUTHOR_DATE=f"@{date}")
+    return signed_commit(author, [head], tree, message)
+
+
+def signed_commit(git: Git, parents: Sequence[str], tree: str, message: str) -> str:
     signing = ("-S",) if git.lookup("config", "--type=bool", "commit.gpgSign") == "true" else ()
-    return git.value("commit-tree", *signing, "-p", parent, tree, stdin=message.encode())
+    return git.value(
+        "commit-tree",
+        *signing,
+        *(word for each in parents for word in ("-p", each)),
+        tree,
+        stdin=message.encode(),
+    )
 
 
 def _existing(git: Git, commit: str) -> str:

@@ -1,0 +1,1 @@
+"""The shared backlog: adding, working and merging tasks."""

@@ -1,0 +1,138 @@
+"""A repository's board, as one member sees it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ruchat.config.settings import Settings, load_settings
+from ruchat.core.board import Member, Post, Task, TaskStatus
+from ruchat.core.errors import UsageError
+from ruchat.store.board.crew import Crew
+from ruchat.store.board.posts import ROOM, Posts, inbox, thread
+from ruchat.store.board.rules import Rules
+from ruchat.store.board.tasks import Tasks
+from ruchat.store.board.workers import Workers
+from ruchat.store.claims import account_name
+from ruchat.store.database import Database
+from ruchat.workspace.git.repository import Repository
+
+POLL_SECONDS = 0.25
+
+
+@dataclass
+class Board:
+    repository: Repository
+    database: Database
+    settings: Settings
+    name: str | None  # None stands for the system's user
+    _id: int | None = None  # once it is known, a new name changes nothing
+
+    @classmethod
+    @contextmanager
+    def open(
+        cls, repo: Path, name: str | None = None, profile: str | None = None, member: int | None = None
+    ) -> Iterator["Board"]:
+        repository = Repository.discover(repo)
+        with Database.open(repository.state_dir) as database:
+            board = cls(repository, database, load_settings(repository.root, profile), name, member)
+            board.tidy()
+            yield board
+
+    def __post_init__(self) -> None:
+        lease = self.settings.lease_minutes * 60
+        self.tasks, self.crew = Tasks(self.database, lease), Crew(self.database, lease)
+        self.posts, self.workers = Posts(self.database), Workers(self.database, self.tasks)
+
+    def tidy(self) -> None:
+        """Renews this member's lease, and frees what the dead and the silent hold."""
+        with self.database.transaction():
+            if self.name is not None:  # a lone user who comes back in the morning loses nothing
+                self.crew.evict_the_silent()
+            if known := self.known:
+                self.crew.renew(known.id)
+            self.crew.evict_the_silent()
+            self.workers.bury_the_dead()
+
+    @property
+    def known(self) -> Member | None:
+        if self._id is not None:
+            return self.crew.by_id(self._id)
+        return self.crew.of_account(account_name()) if self.name is None else self.crew.named(self.name)
+
+    @cached_property
+    def me(self) -> Member:
+        """Whoever acts is a member from then on."""
+        with self.database.transaction():
+            is_account = self.name is None
+            me = self.known or self.crew.admit(
+                account_name() if is_account else self.name or "", is_account=is_account
+            )
+        self._id = me.id
+        return me
+
+    def rules(self, worker: str | None = None) -> Rules:
+        return Rules(self.tasks, self.crew, self.me, worker)
+
+    @property
+    def branch(self) -> str | None:
+        return self.repository.git.lookup("symbolic-ref", "--quiet", "--short", "HEAD")
+
+    def task(self, slug: str | None) -> Task:
+        """Without a slug, that of the current branch."""
+        if slug is not None:
+            return self.tasks.get(slug)
+        if task := self.tasks.of_branch(self.branch):
+            return task
+        raise UsageError(
+            f"No task belongs to the branch {self.branch or 'HEAD'}.",
+            "Name a task; `ruchat task list` shows them.",
+        )
+
+    def set_status(
+        self, slug: str, status: TaskStatus, reason: str | None, branch: str | None, claim: int | None
+    ) -> Task:
+        """A task with no branch takes the current one, if that is named after it."""
+        task, current = self.tasks.get(slug), self.tasks.of_branch(self.branch)
+        if branch and not self.repository.git.resolve(f"refs/heads/{branch}"):
+            raise UsageError(f"There is no branch {branch[:100]!r}.", "Name a local branch.")
+        branch = branch or task.branch or (self.branch if current and current.id == task.id else None)
+        moved: dict[str, Any] = (
+            {} if branch == task.branch else {"branch": branch, "commit": None, "run": None, "resumes": False}
+        )
+        return self.rules().set_status(slug, status, claim=claim, reason=reason, **moved)
+
+    def post(self, text: str, task: str | None, to: str | None) -> Post:
+        if not text.strip():
+            raise UsageError("There is nothing to post.", 'Say it: ruchat crew post "I take the parser"')
+        if task and to:
+            raise UsageError("A post goes to a task's thread or to a member.", "Leave out --task or --to.")
+        channel = thread(self.tasks.get(task).id) if task else inbox(self.member(to).id) if to else ROOM
+        return self.posts.add(channel, text.strip(), self.me.id)
+
+    def read(self, task: str | None, *, again: bool, patience: float) -> list[Post]:
+        """A task's thread; else the room, this member's messages, and the threads of its tasks."""
+        deadline, me = time.monotonic() + patience, self.me
+        while True:
+            own = (
+                [self.tasks.get(task)]
+                if task
+                else self.tasks.where("owner = ? AND status != 'merged'", me.id)
+            )
+            channels = [*([] if task else [ROOM, inbox(me.id)]), *(thread(each.id) for each in own)]
+            if again:
+                return self.posts.all_in(channels)
+            unread = self.posts.unread(me.id, channels)
+            news = [each for each in unread if each.sender != me.name or each.worker or not patience]
+            if news or time.monotonic() >= deadline:
+                return news
+            time.sleep(POLL_SECONDS)
+            self.tidy()
+
+    def member(self, name: str) -> Member:
+        if member := self.crew.named(name):
+            return member
+        raise UsageError(f"There is no member {name[:80]!r}.", "`ruchat crew list` shows them.")

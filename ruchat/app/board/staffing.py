@@ -1,0 +1,145 @@
+"""Starting, stopping and killing workers."""
+
+import secrets
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from ruchat.app.board.board import Board
+from ruchat.app.board.shift import Shift
+from ruchat.core.board import DenialError, Worker
+from ruchat.core.errors import UsageError
+from ruchat.store.board.workers import lock_name
+from ruchat.store.claims import Claim, Holder
+from ruchat.store.database import explained
+
+PATIENCE_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Hired:
+    id: str
+    process: "subprocess.Popen[bytes]"
+
+    def let_go(self) -> None:
+        """A tied worker ends when its pipe closes."""
+        assert self.process.stdin
+        with suppress(OSError):
+            self.process.stdin.close()
+
+
+async def require_ready(board: Board, shift: Shift) -> None:
+    """So that one fault of the set-up does not block every task."""
+    from ruchat.app.teams import Teams
+    from ruchat.config.casting import roles_of
+    from ruchat.config.settings import load_settings
+    from ruchat.store.database import ACTIVE_TEAM
+
+    root, chosen = board.repository.root, board.database.choice(ACTIVE_TEAM)
+    board.repository.require_ready()
+    settings = load_settings(root, shift.profile, shift.settings, active_team=chosen)
+    if not (team := Teams.at(root).load(settings.team)).commits:
+        raise UsageError(f"The team {settings.team} commits nothing.", "Choose another with --team.")
+    if shift.replies and not shift.replies.exists():
+        raise UsageError(f"{shift.replies} does not exist.", "Check the path.")
+    if shift.replies is None and (shift.watch or any(board.tasks.startable())):
+        from ruchat.app.backend import connect
+
+        async with connect(settings) as backend:
+            await backend.profiles(roles_of(team, settings), settings)
+
+
+@contextmanager
+def enrolled(board: Board, only: str | None = None) -> Iterator[tuple[str, Claim]]:
+    id = f"w{secrets.token_hex(3)}"
+    with Claim(board.repository.state_dir, lock_name(id)) as claim:
+        board.workers.enrol(id, board.me, only)
+        yield id, claim
+
+
+def hire(board: Board, shift: Shift, *, is_tied: bool) -> Hired:
+    """The child inherits the lock, so it is never taken for dead. A tied one ends with this process."""
+    log = board.repository.state_dir / "logs" / "workers.log"
+    with enrolled(board, shift.only) as (id, claim), explained(log):
+        log.parent.mkdir(exist_ok=True)
+        arguments = [id, str(board.me.id), str(claim.descriptor), "tied" if is_tied else "free"]
+        with log.open("ab") as output:
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "ruchat.app.board.worker_process", *arguments],
+                cwd=board.repository.root,
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                pass_fds=[claim.descriptor],
+                start_new_session=True,
+            )
+        claim.name(Holder.of(process.pid))
+        assert process.stdin
+        process.stdin.write(f"{shift.model_dump_json()}\n".encode())
+        process.stdin.flush()
+    return Hired(id, process)
+
+
+@contextmanager
+def staff(board: Board, shift: Shift, count: int) -> Iterator[list[Hired]]:
+    hired: list[Hired] = []
+    try:
+        hired.extend(hire(board, shift, is_tied=True) for _ in range(count))
+        yield hired
+    finally:
+        for each in hired:
+            each.let_go()
+        for each in hired:
+            with suppress(subprocess.TimeoutExpired):
+                each.process.wait(PATIENCE_SECONDS)
+        board.tidy()
+
+
+def start(board: Board, shift: Shift, count: int) -> list[str]:
+    board.crew.require_oversight(board.me, "start workers in the background")
+    if shift.only and (task := board.tasks.get(shift.only)).status != "open":
+        hint = f"First: ruchat task set-status {task.slug} open"
+        raise DenialError(f"{task.slug} is {task.status}, so no worker would take it.", hint, task.owner)
+    hired = [hire(board, shift, is_tied=False) for _ in range(1 if shift.only else count)]
+    for each in hired:
+        each.let_go()
+    return [each.id for each in hired]
+
+
+def stop(board: Board, target: str | None) -> list[Worker]:
+    """Each finishes the task in hand."""
+    for worker in (chosen := _chosen(board, target, "stop")):
+        board.workers.ask_to_stop(worker.id)
+    return chosen
+
+
+def kill(board: Board, target: str | None) -> list[Worker]:
+    """A task that is named is blocked, or the next worker would take it up at once. Others reopen."""
+    from ruchat.app.control import end_holder
+
+    for worker in (chosen := stop(board, target)):
+        if worker.task and worker.task == target:
+            board.rules().set_status(worker.task, "blocked", reason=f"{board.me.name} killed its worker.")
+        try:
+            end_holder(board.repository.state_dir, lock_name(worker.id))
+        except UsageError:
+            board.tidy()
+            if any(each.id == worker.id for each in board.workers.all()):  # else it has ended by itself
+                raise
+    board.tidy()
+    return chosen
+
+
+def _chosen(board: Board, target: str | None, action: str) -> list[Worker]:
+    chosen = [
+        each for each in board.workers.all() if target is None or target in (each.id, each.task, each.only)
+    ]
+    if target and not chosen:
+        raise UsageError(
+            f"No worker is called {target[:80]!r}, or has that task.", "`ruchat work list` shows them."
+        )
+    if any(each.member_id != board.me.id for each in chosen):
+        board.crew.require_oversight(board.me, f"{action} another member's workers")
+    return chosen

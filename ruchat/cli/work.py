@@ -1,0 +1,179 @@
+"""`ruchat work`: the workers of the backlog."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ruchat.cli import common as c
+from ruchat.cli.board_text import opened, show_posts
+from ruchat.cli.common import HERE, As, Json, Repo, emit, err, out, plain, plural, show_next, table_of
+from ruchat.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from ruchat.app.board.shift import Shift
+
+app = typer.Typer(subcommand_metavar="[COMMAND]")
+
+Jobs = Annotated[
+    int, typer.Option("--jobs", "-j", metavar="N", min=1, max=64, help="How many tasks at once.")
+]
+Watch = Annotated[bool, typer.Option("--watch", help="Stay, and take new tasks as they come.")]
+Merge = Annotated[bool, typer.Option("--merge", help="Merge each ready task into your checkout.")]
+Scripts = Annotated[
+    Path | None, c.option("Debugging", "PATH", "Scripted replies: a file, or a folder of SLUG.json.")
+]
+Target = Annotated[str | None, typer.Argument(metavar="[WORKER|SLUG]", help="By default every worker.")]
+
+
+def _shift(
+    watch: bool,
+    merge: bool,
+    profile: str | None,
+    replies: Path | None,
+    only: str | None = None,
+    **flags: object,
+) -> "Shift":
+    from ruchat.app.board.shift import Shift
+    from ruchat.config.teams.lookup import is_file_name
+
+    if isinstance(team := flags.get("team"), str) and is_file_name(team):
+        flags["team"] = str(Path(team).absolute())
+    script = replies.absolute() if replies else None
+    return Shift(
+        watch=watch, merge=merge, only=only, profile=profile, replies=script, settings=c.given_flags(**flags)
+    )
+
+
+@app.callback(invoke_without_command=True)
+def work(
+    context: typer.Context,
+    jobs: Jobs = 1,
+    watch: Watch = False,
+    merge: Merge = False,
+    model: c.Model = None,
+    team: c.TeamName = None,
+    profile: c.Profile = None,
+    attempts: c.Attempts = None,
+    rounds: c.Rounds = None,
+    max_tokens: c.MaxTokens = None,
+    max_seconds: c.MaxSeconds = None,
+    replies: Scripts = None,
+    name: As = None,
+    repo: Repo = HERE,
+    as_json: Json = False,
+) -> None:
+    """Work through the backlog: claim a task, run it, post its branch, repeat.
+
+    Example: ruchat work -j 2
+    """
+    if context.invoked_subcommand:
+        if any(
+            getattr(context.get_parameter_source(key), "name", "") == "COMMANDLINE" for key in context.params
+        ):
+            raise UsageError(f"Options go after `work {context.invoked_subcommand}`.", "Move them there.")
+        return
+    limits = {"attempts": attempts, "rounds": rounds, "max_tokens": max_tokens, "max_seconds": max_seconds}
+    shift = _shift(watch, merge, profile, replies, None, model=model, team=team, **limits)
+    raise typer.Exit(_work_here(shift, jobs, name, repo, as_json))
+
+
+def _work_here(shift: "Shift", jobs: int, name: str | None, repo: Path, as_json: bool) -> int:
+    import asyncio
+
+    from ruchat.app.board.board import POLL_SECONDS
+    from ruchat.app.board.staffing import require_ready, staff
+    from ruchat.cli.shift_display import ShiftDisplay
+
+    with opened(repo, name, shift.profile) as board:
+        asyncio.run(require_ready(board, shift))
+        try:
+            with ShiftDisplay(board) as display, staff(board, shift, jobs) as hired:
+                display.workers |= {each.id for each in hired}
+                while any(each.process.poll() is None for each in hired):
+                    time.sleep(POLL_SECONDS)
+                    display.refresh()
+            codes = {each.process.returncode for each in hired}
+        except KeyboardInterrupt:
+            codes = {130}
+        if 1 in codes:
+            err.print(
+                plain(f"A worker crashed; see {board.repository.state_dir / 'logs/workers.log'}."),
+                style="red",
+            )
+        blocked = display.summarize(repo, as_json=as_json)
+        return max(blocked, *(1 if code < 0 else code for code in codes))
+
+
+@app.command()
+def start(
+    slug: Annotated[str | None, typer.Argument(metavar="[SLUG]", help="Only this task.")] = None,
+    jobs: Jobs = 1,
+    watch: Watch = False,
+    merge: Merge = False,
+    model: c.Model = None,
+    team: c.TeamName = None,
+    profile: c.Profile = None,
+    replies: Scripts = None,
+    name: As = None,
+    repo: Repo = HERE,
+    as_json: Json = False,
+) -> None:
+    """Start workers in the background, as the supervisor."""
+    import asyncio
+
+    from ruchat.app.board import staffing
+
+    with opened(repo, name, profile) as board:
+        only = board.tasks.get(slug).slug if slug else None
+        shift = _shift(watch, merge, profile, replies, only, model=model, team=team)
+        asyncio.run(staffing.require_ready(board, shift))
+        ids = staffing.start(board, shift, jobs)
+    if as_json:
+        return emit({"workers": ids})
+    out.print(f"Started {', '.join(ids)}.")
+    return show_next(repo, ("work log", "read their traffic"))
+
+
+@app.command("list")
+def list_(name: As = None, repo: Repo = HERE, as_json: Json = False) -> None:
+    """List the workers that are running."""
+    with opened(repo, name) as board:
+        workers = board.workers.all()
+    rows = (
+        (w.id, w.member, "stopping" if w.stopping else "working" if w.task else "idle", w.task)
+        for w in workers
+    )
+    table = table_of(("WORKER", "MEMBER", "STATE", "TASK"), rows)
+    emit(workers) if as_json else out.print(table if workers else "No worker is running.", soft_wrap=False)
+
+
+@app.command()
+def log(target: Target = None, name: As = None, repo: Repo = HERE, as_json: Json = False) -> None:
+    """Show what workers have posted."""
+    with opened(repo, name) as board:
+        posts = [
+            each for each in board.posts.of_workers() if target is None or target in (each.worker, each.task)
+        ]
+    emit(posts) if as_json else show_posts(posts) if posts else err.print("No worker has posted.")
+
+
+@app.command()
+def stop(target: Target = None, name: As = None, repo: Repo = HERE, as_json: Json = False) -> None:
+    """Let workers finish the task in hand, and end."""
+    from ruchat.app.board import staffing
+
+    with opened(repo, name) as board:
+        workers = staffing.stop(board, target)
+    emit({"stopping": workers}) if as_json else out.print(f"{plural(len(workers), 'worker')} will stop.")
+
+
+@app.command()
+def kill(target: Target = None, name: As = None, repo: Repo = HERE, as_json: Json = False) -> None:
+    """End workers at once. Their tasks reopen; one that you name is blocked."""
+    from ruchat.app.board import staffing
+
+    with opened(repo, name) as board:
+        workers = staffing.kill(board, target)
+    emit({"killed": workers}) if as_json else out.print(f"Killed {plural(len(workers), 'worker')}.")

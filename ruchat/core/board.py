@@ -1,0 +1,101 @@
+"""The shared backlog: tasks, members and posts. Plain dataclasses, since a list may hold thousands."""
+
+import re
+import textwrap
+import unicodedata
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from ruchat.core.errors import RuchatError
+
+TaskStatus = Literal["open", "assigned", "in-progress", "ready", "blocked", "merged"]
+STATUSES: tuple[TaskStatus, ...] = get_args(TaskStatus)
+IN_HAND = ("assigned", "in-progress")
+SLUG_WIDTH = 40
+_FILLER = frozenset({"a", "an", "the", "please", "so", "that", "it", "is"})
+
+
+class DenialError(RuchatError):
+    """The board's rules forbid it."""
+
+    def __init__(self, reason: str, hint: str, owner: str | None = None) -> None:
+        super().__init__(reason, hint)
+        self.owner = owner
+
+
+@dataclass(frozen=True)
+class Wish:
+    """A task before it is on the board."""
+
+    goal: str
+    slug: str | None = None
+    files: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+    tests: tuple[str, ...] = ()
+    team: str | None = None
+    after: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Task:
+    id: int
+    slug: str
+    goal: str
+    status: TaskStatus
+    owner: str | None
+    owner_id: int | None
+    claim: int  # counts the claims, so that a holder who lost one cannot write
+    stale: bool  # its owner's lease has expired
+    worker: str | None
+    run: str | None
+    resumes: bool  # its run is unfinished, and the next worker goes on with it
+    branch: str | None
+    commit: str | None
+    reason: str | None
+    updated: str
+    after: list[str]
+    waits_for: list[str]  # those of `after` that are not merged
+    files: list[str]
+    checks: list[str]
+    tests: list[str]
+    team: str | None
+
+
+@dataclass(frozen=True)
+class Member:
+    id: int
+    name: str
+    role: str
+    supervises: bool
+    registered: bool  # else a command has brought it in
+    account: str | None  # set for the member who stands for the system's user
+    idle_seconds: float
+    stale: bool
+
+
+@dataclass(frozen=True)
+class Post:
+    id: int
+    channel: Literal["room", "task", "direct"]
+    task: str | None
+    sender: str | None  # None for the board itself
+    worker: str | None
+    text: str
+    sent: str
+
+
+@dataclass(frozen=True)
+class Worker:
+    id: str
+    member: str
+    member_id: int
+    only: str | None  # the one task that it was started for
+    task: str | None
+    stopping: bool
+    started: str
+
+
+def slug_of(text: str, fallback: str) -> str:
+    letters = unicodedata.normalize("NFKD", text[:1000]).encode("ascii", "ignore").decode().lower()
+    words = [word for word in re.findall("[a-z0-9]+", letters) if word not in _FILLER]
+    return next(iter(textwrap.wrap(" ".join(words), SLUG_WIDTH)), fallback).replace(" ", "-")

@@ -1,0 +1,1 @@
+"""The shared backlog in state.db. Each change checks its rule and writes in one transaction."""

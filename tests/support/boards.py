@@ -1,0 +1,46 @@
+"""Boards, and workers that do no real work."""
+
+import asyncio
+import os
+import sys
+from pathlib import Path
+
+from ruchat.app.board.board import Board
+from ruchat.app.board.loop import Loop
+from ruchat.app.board.shift import Shift
+from ruchat.app.board.staffing import enrolled
+from ruchat.core.board import Wish
+from ruchat.core.result import Result
+
+
+def add(repo, *slugs, **terms):
+    with Board.open(repo) as board, board.database.transaction():
+        for slug in slugs:
+            board.tasks.add(Wish(**{"goal": f"Do {slug}", "slug": slug, **terms}))
+
+
+def task(repo, slug):
+    with Board.open(repo) as board:
+        return board.tasks.get(slug)
+
+
+def pass_minutes(repo, minutes, name):
+    with Board.open(repo) as board:
+        board.database.rows("UPDATE members SET seen = seen - ? WHERE name = ?", minutes * 60, name)
+
+
+async def idle_through(repo, name):
+    """The real loop around a job that only waits."""
+
+    async def perform(task):
+        loop.rules.set_status(task.slug, "in-progress", claim=task.claim)
+        await asyncio.sleep(0.02)
+        return Result(run=None, status="committed", branch=f"by-{os.getpid()}", commit="0")
+
+    with Board.open(repo, name) as board, enrolled(board) as (id, _):
+        loop = Loop(board, id, Shift())
+        await loop.run(perform)
+
+
+if __name__ == "__main__":
+    asyncio.run(idle_through(Path(sys.argv[1]), sys.argv[2]))
