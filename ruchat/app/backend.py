@@ -1,7 +1,7 @@
 """Connecting to the models that a run uses."""
 
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from ruchat.config.calibrations import load_calibration
@@ -14,9 +14,10 @@ from ruchat.core.errors import UsageError
 from ruchat.core.profile import Profile
 from ruchat.core.team import Role
 from ruchat.models.catalog import Catalog, best_coder, machine_memory, recommended
-from ruchat.models.connection import Connection
+from ruchat.models.connection import Connection, parse_host
 from ruchat.models.ollama import OllamaModel
 from ruchat.models.plugged import PluggedModel
+from ruchat.models.pool import Pool
 
 
 @dataclass(frozen=True)
@@ -59,5 +60,14 @@ async def connect(settings: Settings) -> AsyncIterator[Backend]:
             )
         yield Backend(PluggedModel(*backends[settings.backend], settings.host))
         return
-    async with Connection(settings.host) as connection:
-        yield Backend(OllamaModel(connection, Catalog(connection), cache_dir()))
+    async with AsyncExitStack() as stack:
+        by_url: dict[str, Connection] = {}
+        for host in settings.every_host:
+            if parse_host(host) not in by_url:
+                by_url[parse_host(host)] = await stack.enter_async_context(Connection(host))
+        shared = [by_url[parse_host(host)] for host in settings.hosts or [settings.host]]
+        if not (settings.hosts or settings.pins):
+            yield Backend(OllamaModel(shared[0], Catalog(shared[0]), cache_dir()))
+            return
+        pins = {role: by_url[parse_host(host)] for role, host in settings.pins.items()}
+        yield Backend(Pool(shared, pins, cache_dir(), settings.host_concurrency))

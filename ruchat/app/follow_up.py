@@ -56,7 +56,7 @@ def _after(repository: Repository, delivery: Delivery) -> Snapshot:
     git = repository.git
     _require_tree(repository, delivery.commit)
     head = git.resolve(f"refs/heads/{delivery.branch}") or delivery.commit
-    committed, head_tree = (git.value("rev-parse", f"{each}^{{tree}}") for each in (delivery.commit, head))
+    committed, head_tree = (git.tree_of(each) for each in (delivery.commit, head))
     tree = trees.merge(
         git, base=committed, ours=head_tree, theirs=git.resolve(delivery.tree, "tree") or committed
     )

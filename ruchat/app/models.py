@@ -1,30 +1,64 @@
 """Listing, pulling and importing models."""
 
+import asyncio
 from pathlib import Path
 
-from ruchat.config.settings import cache_dir, load_settings
+from ruchat.app.backend import connect
+from ruchat.config.settings import Settings, cache_dir, load_settings
 from ruchat.core.chat import ModelFacts
 from ruchat.core.data import Frozen
-from ruchat.models.catalog import Catalog, best_coder, machine_memory, recommended, refuse_cloud
+from ruchat.models.catalog import (
+    Catalog,
+    ServerDownError,
+    best_coder,
+    machine_memory,
+    recommended,
+    refuse_cloud,
+)
 from ruchat.models.connection import Connection
 from ruchat.models.install.importer import Imported, Importer
 from ruchat.models.install.progress import OnProgress
 from ruchat.models.install.server import Server, full_name
 
 
+class HostInventory(Frozen):
+    url: str
+    version: str = ""
+    models: tuple[ModelFacts, ...] = ()
+    problem: str | None = None
+
+
 class Inventory(Frozen):
     models: tuple[ModelFacts, ...]
     chosen: str | None  # what a run would use without -m
     recommended: str
+    hosts: tuple[HostInventory, ...] = ()  # of a pool
 
 
 async def list_models(repo: Path) -> Inventory:
-    async with _connect(repo) as connection:
-        installed = await Catalog(connection).installed()
-    best = best_coder(installed)
+    settings = load_settings(repo)
+    async with connect(settings) as backend:
+        installed = await backend.model.installed()
+    best, is_pool = best_coder(installed), settings.backend == "ollama" and (settings.hosts or settings.pins)
     return Inventory(
-        models=tuple(installed), chosen=best.name if best else None, recommended=recommended(machine_memory())
+        models=tuple(installed),
+        chosen=best.name if best else None,
+        recommended=recommended(machine_memory()),
+        hosts=await survey_hosts(settings) if is_pool else (),
     )
+
+
+async def survey_hosts(settings: Settings) -> tuple[HostInventory, ...]:
+    async def look(host: str) -> HostInventory:
+        async with Connection(host) as connection:
+            catalog = Catalog(connection)
+            try:
+                models = tuple(await catalog.installed())
+            except ServerDownError as error:
+                return HostInventory(url=connection.url, problem=error.cause)
+            return HostInventory(url=connection.url, version=await catalog.version(), models=models)
+
+    return tuple(await asyncio.gather(*map(look, settings.every_host)))
 
 
 async def pull_model(repo: Path, name: str | None, on_progress: OnProgress) -> ModelFacts:
@@ -45,4 +79,4 @@ async def import_model(
 
 
 def _connect(repo: Path) -> Connection:
-    return Connection(load_settings(repo).host)
+    return Connection(load_settings(repo).main_host)

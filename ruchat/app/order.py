@@ -29,6 +29,7 @@ class Order:
     attached: str = ""  # text that goes with the goal
     answer_schema: Path | None = None
     revision: str | None = None  # a commit or a range, which a reviewing team takes for the change
+    base: str | None = None  # a commit to work on, in place of the checkout
     reads_only: bool = False  # refuses a team that commits
 
 

@@ -19,6 +19,7 @@ from ruchat.config.teams.lookup import Folders
 from ruchat.core.chat import ChatModel
 from ruchat.core.context import Context
 from ruchat.core.errors import UsageError
+from ruchat.core.repository import Snapshot
 from ruchat.core.schemas import require_valid
 from ruchat.core.spec import DEBUG_SEQUENCE, Imputations, RunSpec
 from ruchat.core.team import Team
@@ -26,7 +27,8 @@ from ruchat.models.scripted import ScriptedModel
 from ruchat.stages.prompting import built_in_prompts
 from ruchat.store.database import ACTIVE_TEAM
 from ruchat.store.memories import COLLECTIONS
-from ruchat.workspace.git.revisions import revision_snapshot
+from ruchat.workspace.git.repository import Repository
+from ruchat.workspace.git.revisions import commit_snapshot, revision_snapshot
 
 _ID_LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"
 _ABOUT_CHECKS = {"check", "no_check", "check_timeout"}
@@ -70,7 +72,7 @@ async def prepare(order: Order, history: History, stack: AsyncExitStack) -> Prep
         )
     if team.commits:
         repository.require_ready()
-    snapshot = revision_snapshot(repository, order.revision) if order.revision else repository.snapshot()
+    snapshot = _snapshot(order, repository)
     left_behind = tuple(f"Not carried over: {each}." for each in loader.notes)
 
     model: ChatModel = ScriptedModel(script.replies or {})
@@ -85,7 +87,7 @@ async def prepare(order: Order, history: History, stack: AsyncExitStack) -> Prep
         id="".join(secrets.choice(_ID_LETTERS) for _ in range(6)),
         goal=goal,
         snapshot=snapshot.model_copy(update={"warnings": snapshot.warnings + left_behind}),
-        team_name=DEBUG_SEQUENCE if sequence else settings.team,
+        team_name=DEBUG_SEQUENCE if sequence else team.name if order.base else settings.team,
         team=team,
         **dict(cast(team, settings, roles, profiles)),
         prompts=built_in_prompts(),
@@ -100,10 +102,17 @@ async def prepare(order: Order, history: History, stack: AsyncExitStack) -> Prep
         remembers=remembers,
         learns=remembers and settings.lessons,
         answer_schema=schema,
+        candidates=settings.candidates or (1 if "Worker" in settings.pins else profiles["Worker"].hosts),
     )
     if earlier and not _ABOUT_CHECKS & set(order.settings):
         spec = spec.model_copy(update={"checks": earlier.spec.checks})
     return Prepared(following(spec, earlier, repository) if earlier else spec, settings, model)
+
+
+def _snapshot(order: Order, repository: Repository) -> Snapshot:
+    if order.revision:
+        return revision_snapshot(repository, order.revision)
+    return commit_snapshot(repository, order.base) if order.base else repository.snapshot()
 
 
 def _inherited(earlier: Context | None) -> dict[str, Any]:

@@ -28,6 +28,9 @@ def list_(repo: Repo = HERE, as_json: Json = False) -> None:
         emit(inventory)
     else:
         _show(inventory)
+        for host in inventory.hosts:
+            models = ", ".join(f"{each.name} ({each.digest[:12]})" for each in host.models) or "no model"
+            out.print(plain(host.problem or f"{host.url} has {models}."), style="red" if host.problem else "")
 
 
 @app.command()

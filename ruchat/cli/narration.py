@@ -61,7 +61,10 @@ def narrate(event: e.Event, context: Context) -> Iterator[Text]:
         case e.Planned(plan=plan):
             yield _line("Architect", f"round {context.position.round}: {plan.label}")
         case e.ModelAnswered(reply=reply) if reply:
-            cost = f"{reply.prompt_tokens} + {reply.output_tokens} tokens in {event.seconds:.1f} s"
+            cost = (
+                f"{reply.prompt_tokens} + {reply.output_tokens} tokens in {event.seconds:.1f} s"
+                + f" on {reply.host}" * bool(reply.host)
+            )
             yield _line(event.request.role, cost, "dim")
         case e.Proposed(outcome=outcome):
             method = "no model needed" if event.method == MECHANICAL else event.method

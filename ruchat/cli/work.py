@@ -59,6 +59,12 @@ def work(
     rounds: c.Rounds = None,
     max_tokens: c.MaxTokens = None,
     max_seconds: c.MaxSeconds = None,
+    dispatch: Annotated[
+        str | None, c.option("Other machines", "URL", "Hand the tasks to workers on NATS.")
+    ] = None,
+    join: Annotated[
+        str | None, c.option("Other machines", "URL", "Run a dispatcher's tasks, and its tests.")
+    ] = None,
     replies: Scripts = None,
     name: As = None,
     repo: Repo = HERE,
@@ -76,7 +82,21 @@ def work(
         return
     limits = {"attempts": attempts, "rounds": rounds, "max_tokens": max_tokens, "max_seconds": max_seconds}
     shift = _shift(watch, merge, profile, replies, None, model=model, team=team, **limits)
-    raise typer.Exit(_work_here(shift, jobs, name, repo, as_json))
+    if dispatch is None and join is None:
+        raise typer.Exit(_work_here(shift, jobs, name, repo, as_json))
+    theirs = {"--model": model, "--replies": replies} if join is None else {"--team": team, "--merge": merge}
+    both = dispatch is not None and join is not None
+    for flag in (flag for flag, given in {**theirs, "--jobs": jobs > 1, "--dispatch": both}.items() if given):
+        raise UsageError(
+            f"{flag} does not go with --{'dispatch' if join is None else 'join'}.",
+            "The dispatcher chooses the team and merges. A worker chooses its model, and runs one job.",
+        )
+    from ruchat.cli import remote
+
+    with opened(repo, name, profile) as board:
+        if join is not None:
+            raise typer.Exit(remote.join(board, shift, join, as_json=as_json))
+        raise typer.Exit(remote.dispatch(board, shift, dispatch or "", repo, as_json=as_json))
 
 
 def _work_here(shift: "Shift", jobs: int, name: str | None, repo: Path, as_json: bool) -> int:
@@ -87,7 +107,7 @@ def _work_here(shift: "Shift", jobs: int, name: str | None, repo: Path, as_json:
     from ruchat.cli.shift_display import ShiftDisplay
 
     with opened(repo, name, shift.profile) as board:
-        asyncio.run(require_ready(board, shift))
+        asyncio.run(require_ready(board, shift, needs_a_model=shift.watch or any(board.tasks.startable())))
         try:
             with ShiftDisplay(board) as display, staff(board, shift, jobs) as hired:
                 display.workers |= {each.id for each in hired}
@@ -128,7 +148,7 @@ def start(
     with opened(repo, name, profile) as board:
         only = board.tasks.get(slug).slug if slug else None
         shift = _shift(watch, merge, profile, replies, only, model=model, team=team)
-        asyncio.run(staffing.require_ready(board, shift))
+        asyncio.run(staffing.require_ready(board, shift, needs_a_model=True))
         ids = staffing.start(board, shift, jobs)
     if as_json:
         return emit({"workers": ids})

@@ -27,9 +27,15 @@ def roles_of(team: Team, settings: Settings, around: Sequence[Team] = ()) -> dic
 
     def layers(name: str) -> list[dict[str, Any]]:
         keys = (role_family(name), name)
+        around_it: list[Mapping[str, Role]] = [*(each.roles for each in around), settings.roles]
         own, outer = (
-            [given(table[key]) for table in tables for key in keys if key in table]
-            for tables in ([team.roles], [*(each.roles for each in around), settings.roles])
+            [
+                table[key].model_dump(exclude_unset=True, exclude={"host"})
+                for table in tables
+                for key in keys
+                if key in table
+            ]
+            for tables in ([team.roles], around_it)
         )
         return [*own, critics.get(name, {}), *outer]
 
@@ -60,7 +66,11 @@ def profile_of(facts: ModelFacts, *refinements: Mapping[str, Any]) -> Profile:
     chosen["window"] = min(chosen["window"], facts.trained_window or chosen["window"])
     chosen["reply_tokens"] = min(chosen["reply_tokens"], max(chosen["window"] // 3, 1))
     return Profile(
-        model=facts.name, digest=facts.digest, tier=tier, technique=Technique.model_validate(chosen)
+        model=facts.name,
+        digest=facts.digest,
+        hosts=len(facts.hosts) or 1,
+        tier=tier,
+        technique=Technique.model_validate(chosen),
     )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from platformdirs import user_cache_path, user_config_path
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from ruchat.config.files import find_file, given, load_file, merge, suggest, validate
@@ -21,7 +21,7 @@ from ruchat.core.profile import Technique
 from ruchat.core.team import ModelOptions, Role
 
 # A cloned repository must not be able to send code elsewhere or widen what its own tests may do.
-USER_ONLY = ("host", "sandbox", "chroma", "plugins", "tools", "backend")
+USER_ONLY = ("host", "hosts", "nats", "sandbox", "chroma", "plugins", "tools", "backend")
 _CUSTOMARY = {
     "server": "CHROMA_SERVER",
     "token": "CHROMA_TOKEN",
@@ -41,12 +41,39 @@ class ChromaSettings(Strict):
     database: str = "default_database"
 
 
+class NatsSettings(Strict):
+    queue: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{0,40}$")] = (
+        ""  # by default named after the first commit
+    )
+    credentials: str = ""  # a .creds file
+    user: str = ""
+    password: Annotated[str, Field(repr=False)] = ""
+    token: Annotated[str, Field(repr=False)] = ""
+    tls_ca: str = ""
+    tls_cert: str = ""
+    tls_key: str = ""
+    ack_seconds: Annotated[float, Field(ge=1)] = 60
+    max_bundle_mb: PositiveFloat = 256
+
+
+class PlacedRole(Role):
+    host: str = ""  # never stored with a run, since it may hold a password
+
+
+def _split_at_commas(hosts: Any) -> Any:
+    return [each.strip() for each in hosts.split(",") if each.strip()] if isinstance(hosts, str) else hosts
+
+
 class Settings(Limits):
     host: str = ""
+    hosts: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_at_commas), Field(max_length=64)] = ()
+    host_concurrency: Annotated[int, Field(ge=1, le=64)] = 1
+    candidates: PositiveInt | None = None  # at once; by default one for each host
+    nats: NatsSettings = NatsSettings()
     model: str | None = None
     team: str = "default"
     options: ModelOptions = ModelOptions()
-    roles: Annotated[dict[str, Role], BeforeValidator(lambda table: keyed_by_role(table))] = {}
+    roles: Annotated[dict[str, PlacedRole], BeforeValidator(lambda table: keyed_by_role(table))] = {}
     technique: Technique = Technique()
     patch: PatchLimits = PatchLimits()
     check: OneOrMany = ()
@@ -66,6 +93,19 @@ class Settings(Limits):
     plugins: OneOrMany = ()
     tools: dict[str, DeclaredTool] = {}
     backend: str = "ollama"
+
+    @property
+    def main_host(self) -> str:
+        """For what is not spread over a pool: embeddings, and installing a model."""
+        return self.host or next(iter(self.hosts), "")
+
+    @property
+    def pins(self) -> dict[str, str]:
+        return {name: role.host for name, role in self.roles.items() if role.host}
+
+    @property
+    def every_host(self) -> list[str]:
+        return list(dict.fromkeys([*(self.hosts or [self.host]), *self.pins.values()]))
 
     def check_settings(self) -> CheckSettings:
         return CheckSettings(
@@ -133,12 +173,12 @@ def _repository_layer(start: Path | None) -> dict[str, Any]:
         return {}
     layer = given(load_file(path, SettingsFile))
     for table in (layer, *layer.get("profiles", {}).values()):
-        for key in USER_ONLY:
-            if key in table:
-                raise UsageError(
-                    f"{path}: a repository's settings cannot set {key!r}.",
-                    f"Move it to your own {config_dir() / 'config.toml'}.",
-                )
+        pins = [f"roles.{name}.host" for name, role in table.get("roles", {}).items() if "host" in role]
+        for key in [*(key for key in USER_ONLY if key in table), *pins]:
+            raise UsageError(
+                f"{path}: a repository's settings cannot set {key!r}.",
+                f"Move it to your own {config_dir() / 'config.toml'}.",
+            )
     return layer
 
 

@@ -11,7 +11,6 @@ from ruchat.core.errors import RuchatError
 TaskStatus = Literal["open", "assigned", "in-progress", "ready", "blocked", "merged"]
 STATUSES: tuple[TaskStatus, ...] = get_args(TaskStatus)
 IN_HAND = ("assigned", "in-progress")
-SLUG_WIDTH = 40
 _FILLER = frozenset({"a", "an", "the", "please", "so", "that", "it", "is"})
 
 
@@ -95,7 +94,7 @@ class Worker:
     started: str
 
 
-def slug_of(text: str, fallback: str) -> str:
+def slug_of(text: str, fallback: str, width: int = 40) -> str:
     letters = unicodedata.normalize("NFKD", text[:1000]).encode("ascii", "ignore").decode().lower()
     words = [word for word in re.findall("[a-z0-9]+", letters) if word not in _FILLER]
-    return next(iter(textwrap.wrap(" ".join(words), SLUG_WIDTH)), fallback).replace(" ", "-")
+    return next(iter(textwrap.wrap(" ".join(words), width)), fallback).replace(" ", "-")

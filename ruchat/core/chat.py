@@ -47,6 +47,7 @@ class Reply(Frozen):
     cut_off: bool = False  # ended by the length limit or by repeating itself
     prompt_tokens: int = 0
     output_tokens: int = 0
+    host: str = ""  # which of a pool answered
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ class ModelFacts(Frozen):
     family: str = ""  # the architecture: "llama", "qwen2"
     fits_memory: bool = True
     cloud: bool = False  # the server would forward its prompts to another machine
+    hosts: tuple[str, ...] = ()  # of a pool, those that have this digest
 
 
 class ChatModel(Protocol):

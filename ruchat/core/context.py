@@ -62,6 +62,7 @@ class Context:
     parent: "Context | None" = None  # in a sub-team: the team around it, as it was left
     returned: tuple["Context", ...] = ()  # the ends of the sub-teams that the present stage has run
     agenda: tuple[str, ...] = ()  # their goals
+    reserve: tuple[e.Proposed, ...] = ()  # for the present tree, plan and guidance
     handed_back: bool = False
     branch: str | None = None  # of a parallel stage; only that branch's view has it
 

@@ -162,6 +162,13 @@ class Proposed(BaseEvent):
     outcome: Candidate | Refusal
 
 
+class Reserved(BaseEvent):
+    """Written beside the latest proposal. The Worker's next visits give these, in place of asking."""
+
+    kind: Literal["reserved"] = "reserved"
+    proposals: tuple[Proposed, ...]
+
+
 class ScopeRequested(BaseEvent):
     kind: Literal["scope_requested"] = "scope_requested"
     path: str
@@ -262,6 +269,7 @@ Event = Annotated[
     | Documented
     | Planned
     | Proposed
+    | Reserved
     | ScopeRequested
     | Judged
     | Reviewed

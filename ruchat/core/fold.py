@@ -20,7 +20,9 @@ def fold(spec: RunSpec, events: Iterable[e.Event]) -> Context:
 
 def advance(context: Context, event: e.Event) -> Context:
     usage = context.usage.model_copy(update={"seconds": max(context.usage.seconds, event.elapsed)})
-    return leave_if_ended(_apply(replace(context, usage=usage), event))
+    after = _apply(replace(context, usage=usage), event)
+    is_outdated = isinstance(event, e.Planned | e.Told | e.Denied) or after.tree != context.tree
+    return leave_if_ended(replace(after, reserve=()) if is_outdated else after)
 
 
 def _apply(context: Context, event: e.Event) -> Context:
@@ -83,6 +85,8 @@ def _apply(context: Context, event: e.Event) -> Context:
             return replace(context, plan=event.plan, scope_request=None, planner=context.position.stage)
         case e.ScopeRequested():
             return replace(context, scope_request=event)
+        case e.Reserved():
+            return replace(context, reserve=event.proposals)
         case e.Proposed():
             attempt = Attempt(
                 round=context.position.round,
@@ -90,7 +94,7 @@ def _apply(context: Context, event: e.Event) -> Context:
                 method=event.method,
                 outcome=event.outcome,
             )
-            return replace(context, attempts=(*context.attempts, attempt))
+            return replace(context, attempts=(*context.attempts, attempt), reserve=context.reserve[1:])
         case e.Judged():
             judged = _amend(context, -1, judgement=event.judgement, kept=event.kept)
             candidate = judged.attempts[-1].candidate

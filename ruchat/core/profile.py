@@ -44,4 +44,5 @@ class Profile(Frozen):
     model: str
     digest: str = ""
     tier: str
+    hosts: int = 1  # how many could serve it at the start
     technique: Technique

@@ -77,6 +77,7 @@ class RunSpec(Frozen):
     learns: bool = False  # whether a success after a failure leaves a lesson
     answer_schema: dict[str, Any] | None = None
     subteams: dict[str, Casting] = {}  # by stage
+    candidates: int = 1  # how many a Worker writes at once, after its first has failed
     mandate: str = ""  # the user's goal, where a model wrote this one
 
     @property

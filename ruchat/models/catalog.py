@@ -17,6 +17,7 @@ from ruchat.models.wire import Listed, Listing, Shown, error_text
 
 __all__ = [
     "Catalog",
+    "MissingModelError",
     "ServerDownError",
     "best_coder",
     "cloud_error",
@@ -34,6 +35,10 @@ class ServerDownError(UsageError):
     """No working Ollama answers at the address."""
 
 
+class MissingModelError(UsageError):
+    pass
+
+
 def cloud_error(name: str) -> UsageError:
     return UsageError(
         f"The model {name} is cloud-backed, and ruchat sends no code to a cloud.",
@@ -44,7 +49,9 @@ def cloud_error(name: str) -> UsageError:
 def missing_error(name: str, installed: Sequence[str] = ()) -> UsageError:
     nearest = get_close_matches(name, installed, n=1)
     instead = f"use {nearest[0]}" if nearest else "choose one from `ruchat model list`"
-    return UsageError(f"The model {name} is not installed.", f"Run `ruchat model pull {name}`, or {instead}.")
+    return MissingModelError(
+        f"The model {name} is not installed.", f"Run `ruchat model pull {name}`, or {instead}."
+    )
 
 
 def refuse_cloud(name: str) -> None:

@@ -28,6 +28,7 @@ class Patience:
     notice: float = 20  # silence before it is first mentioned
     backoff: tuple[float, ...] = (0.5, 1, 2, 4, 8)
     retrying: float = 25  # no attempt starts later than this after the first failure
+    rests: tuple[float, ...] = (1, 2, 4, 8, 16, 30)  # of a pool's host, after each failure in a row
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ruchat.core.context import Context
 from ruchat.core.examples import EXAMPLE
+from ruchat.core.patches import Refusal
 from ruchat.core.profile import Rung
 from ruchat.core.symbols import Symbol
 from ruchat.core.work import Attempt, Plan
@@ -11,6 +12,18 @@ from ruchat.stages.prompting import Speaker
 
 WIDE: tuple[Rung, ...] = ("files", "explore")
 SHORT_BODY_LINES = 8
+
+
+def next_rungs(
+    speaker: Speaker, plan: Plan, earlier: Sequence[Attempt], count: int
+) -> list[tuple[Rung, int]]:
+    """As if each were to bring nothing."""
+    rungs: list[tuple[Rung, int]] = []
+    for _ in range(count):
+        rungs.append(next_rung(speaker, plan, earlier))
+        nothing = Refusal(kind="exhausted", message="")
+        earlier = [*earlier, Attempt(round=0, subject=plan.label, method=rungs[-1][0], outcome=nothing)]
+    return list(dict.fromkeys(rungs))
 
 
 def next_rung(speaker: Speaker, plan: Plan, earlier: Sequence[Attempt]) -> tuple[Rung, int]:
@@ -36,7 +49,9 @@ def _applies(rung: Rung, speaker: Speaker, plan: Plan, earlier: Sequence[Attempt
             # One example is too easy to satisfy by chance.
             tests = [each for each in context.open_failures if not each.id.startswith(EXAMPLE)]
             runs = tests and all(each.kind != "load" for each in tests)
-            return bool(written and runs) and all(each.method != rung for each in context.since_progress)
+            return bool(written and runs) and all(
+                each.method != rung for each in (*context.since_progress, *earlier)
+            )
         case "lines":
             return bool(written and context.open_failures) and technique.prefill
         case "afresh":

@@ -1,15 +1,18 @@
 """Writes one candidate. Attempts climb a ladder whose rungs differ in kind."""
 
+from functools import partial
+
 from ruchat.core.context import Context
 from ruchat.core.errors import PromptTooLargeError
-from ruchat.core.events import GaveUp, Proposed, ScopeRequested
+from ruchat.core.events import GaveUp, Proposed, Reserved, ScopeRequested
 from ruchat.core.patches import Refusal, Scope
-from ruchat.core.work import MECHANICAL, Candidate, Plan
+from ruchat.core.profile import Rung
+from ruchat.core.work import MECHANICAL, Attempt, Candidate, Plan
 from ruchat.engine.stage import Outcome
 from ruchat.engine.step import Step
 from ruchat.stages.architect import NOWHERE
 from ruchat.stages.drafting import draft_plan
-from ruchat.stages.ladder import WIDE, next_rung
+from ruchat.stages.ladder import WIDE, next_rungs
 from ruchat.stages.line_ask import write_lines
 from ruchat.stages.narrow_ask import write_definitions
 from ruchat.stages.prompting import Speaker
@@ -33,19 +36,21 @@ async def worker(context: Context, step: Step) -> Outcome:
         outcome = await step.call(ApplyMechanically(scope=scope, failures=context.open_failures))
         return _proposal(context, "a change that needs no model", MECHANICAL, outcome)
 
+    if context.reserve:
+        return _proposal(context, plan.label, context.reserve[0].method, context.reserve[0].outcome)
+
     earlier = [attempt for attempt in context.since_progress if attempt.subject == plan.label]
-    rung, sample = next_rung(speaker, plan, earlier)
-    try:
-        if rung in WIDE:
-            answer = await write_files(speaker, plan, scope, sample, with_tools=rung == "explore")
-        elif rung == "nudge":
-            answer = await _nudge(context, step, scope)
-        elif rung == "lines":
-            answer = await write_lines(speaker, plan, scope, sample)
-        else:
-            answer = await write_definitions(speaker, plan, scope, sample, rung, earlier)
-    except PromptTooLargeError as error:
-        answer = Refusal(kind="too_large", message=str(error))
+    # The first attempt mostly succeeds, so only later ones are worth writing ahead.
+    left = context.spec.limits.attempts - context.position.attempt + 1
+    rungs = next_rungs(speaker, plan, earlier, max(min(context.spec.candidates, left), 1) if earlier else 1)
+    writers = [partial(_write, context, plan, scope, earlier, *each) for each in rungs]
+    lanes = {f"{number}:": writer for number, writer in enumerate(writers)}
+    answer, *others = await step.side_by_side(lanes) if len(lanes) > 1 else [await writers[0](step)]
+    reserve = tuple(
+        Proposed(subject=plan.label, method=method, outcome=other)
+        for (method, _), other in zip(rungs[1:], others, strict=True)
+        if isinstance(other, Candidate | Refusal)
+    )
     match answer:
         case None:
             return Outcome("stuck", (GaveUp(reason=NO_ANSWER),))
@@ -56,7 +61,24 @@ async def worker(context: Context, step: Step) -> Outcome:
         case RequestScope():
             return Outcome("needs_scope", (ScopeRequested(path=answer.path, reason=answer.reason),))
         case Candidate() | Refusal():
-            return _proposal(context, plan.label, rung, answer)
+            events = _proposal(context, plan.label, rungs[0][0], answer).events
+            return Outcome("done", (*events, *(Reserved(proposals=reserve),) * bool(reserve)))
+
+
+async def _write(
+    context: Context, plan: Plan, scope: Scope, earlier: list[Attempt], rung: Rung, sample: int, step: Step
+) -> Candidate | Refusal | RequestScope | GiveUp | None:
+    speaker = Speaker(context, step, "Worker")
+    try:
+        if rung in WIDE:
+            return await write_files(speaker, plan, scope, sample, with_tools=rung == "explore")
+        if rung == "nudge":
+            return await _nudge(context, step, scope)
+        if rung == "lines":
+            return await write_lines(speaker, plan, scope, sample)
+        return await write_definitions(speaker, plan, scope, sample, rung, earlier)
+    except PromptTooLargeError as error:
+        return Refusal(kind="too_large", message=str(error))
 
 
 def _is_mechanical(context: Context) -> bool:

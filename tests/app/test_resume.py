@@ -45,7 +45,7 @@ def failing_appends(monkeypatch, is_lost, error):
     def unreliable(*arguments):
         if is_lost(next(numbers)):
             raise error
-        append(*arguments)
+        return append(*arguments)
 
     monkeypatch.setattr(Journal, "append", unreliable)
 

@@ -43,7 +43,7 @@ def outage(cause: str) -> BackendError:
 
 
 async def _identify(settings: Settings, name: str | None) -> Served:
-    async with Connection(settings.host) as connection:
+    async with Connection(settings.main_host) as connection:
         catalog = Catalog(connection)
         facts = await catalog.facts(name) if name else best_coder(await catalog.installed())
         if facts is None:

@@ -60,7 +60,8 @@ class Loop:
                 self.board.tidy()
                 self.rules.permitted(task.slug, task.claim)
             result = work.result()
-            await self.settle(task, result)
+            self.settle(task, result)
+            await self.merge_if_asked(task)
         except DenialError:
             return  # the claim has lapsed, so this result must not count
         finally:
@@ -71,7 +72,7 @@ class Loop:
                 raise BackendError(result.reason or "A run was interrupted.")
             await asyncio.sleep(RETRY_SECONDS)
 
-    async def settle(self, task: Task, result: Result) -> None:
+    def settle(self, task: Task, result: Result) -> None:
         """Raises DenialError for a claim that has lapsed."""
         rules, usage, slug, claim = self.rules, result.usage, task.slug, task.claim
         cost = f"Run {result.run} took {usage.tokens} tokens and {usage.seconds:.0f} s." * bool(result.run)
@@ -89,10 +90,10 @@ class Loop:
             told = f"Branch {result.branch}, evidence: {result.evidence}. {told}"
             landed = {"run": result.run, "branch": result.branch, "commit": result.commit}
             rules.set_status(slug, "ready", claim=claim, told=told, resumes=False, **landed)
-            if self.shift.merge:
-                await self._merge(task)
 
-    async def _merge(self, task: Task) -> None:
+    async def merge_if_asked(self, task: Task) -> None:
+        if not self.shift.merge or self.board.tasks.get(task.slug).status != "ready":
+            return
         from ruchat.app.board.merging import merge
 
         try:

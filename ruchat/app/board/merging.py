@@ -24,7 +24,7 @@ async def merge(board: Board, rules: Rules, slug: str) -> Task:
             )
         repository.require_ready()
         replay = _replay_of(board, task)
-        tree, today = replay.tree(), git.value("rev-parse", f"{replay.head}^{{tree}}")
+        tree, today = replay.tree(), git.tree_of(replay.head)
         if isinstance(tree, trees.Clash):
             reason = f"It conflicts with today's head in {', '.join(tree.files)}."
             return rules.set_status(slug, "blocked", claim=task.claim, reason=reason)

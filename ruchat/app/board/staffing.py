@@ -30,7 +30,7 @@ class Hired:
             self.process.stdin.close()
 
 
-async def require_ready(board: Board, shift: Shift) -> None:
+async def require_ready(board: Board, shift: Shift, *, needs_a_model: bool) -> None:
     """So that one fault of the set-up does not block every task."""
     from ruchat.app.teams import Teams
     from ruchat.config.casting import roles_of
@@ -44,7 +44,7 @@ async def require_ready(board: Board, shift: Shift) -> None:
         raise UsageError(f"The team {settings.team} commits nothing.", "Choose another with --team.")
     if shift.replies and not shift.replies.exists():
         raise UsageError(f"{shift.replies} does not exist.", "Check the path.")
-    if shift.replies is None and (shift.watch or any(board.tasks.startable())):
+    if shift.replies is None and needs_a_model:
         from ruchat.app.backend import connect
 
         async with connect(settings) as backend:

@@ -1,9 +1,11 @@
 """The server, and the models that the active team would use."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from ruchat.app.backend import connect
 from ruchat.app.doctor.notes import Note, failure, warning
+from ruchat.app.models import HostInventory, survey_hosts
 from ruchat.app.teams import Teams
 from ruchat.config.calibrations import load_calibration
 from ruchat.config.casting import profile_of, roles_of
@@ -13,8 +15,6 @@ from ruchat.config.settings import Settings
 from ruchat.core.chat import ModelFacts
 from ruchat.core.errors import RuchatError
 from ruchat.core.team import Role
-from ruchat.models.catalog import Catalog
-from ruchat.models.connection import Connection
 from ruchat.workspace.git.repository import Repository
 
 OLDEST_OLLAMA = (0, 12, 6)  # the first that can be told not to cut a prompt
@@ -22,13 +22,14 @@ SMALLEST_WINDOW = 4096
 
 
 async def models(settings: Settings, repository: Repository | None, extensions: Extensions) -> list[Note]:
-    notes, roles = [], [Role(model=settings.model, options=settings.options)]
+    notes: list[Note] = []
+    roles = [Role(model=settings.model, options=settings.options)]
     with suppress(RuchatError):  # which has its own note
         team = Teams(repository, settings, list(extensions.stages)).load(None)
         roles = list(roles_of(team, settings).values())
     try:
-        if settings.backend == "ollama":
-            notes += await _server(settings.host)
+        hosts = await survey_hosts(settings) if settings.backend == "ollama" else ()
+        notes += map(_server, hosts) if any(not host.problem for host in hosts) else []
         async with connect(settings) as backend:
             windows: dict[str, int] = {}
             best = "" if all(role.model for role in roles) else await backend.best_installed()
@@ -38,7 +39,8 @@ async def models(settings: Settings, repository: Repository | None, extensions: 
                 )
             for name, window in windows.items():
                 try:
-                    notes += _model(await backend.model.facts(name), window, settings)
+                    facts = await backend.model.facts(name)
+                    notes += _model(facts, window, settings) + _unserved(facts, hosts)
                 except RuchatError as error:
                     notes.append(failure("models", error))
     except RuchatError as error:
@@ -46,17 +48,22 @@ async def models(settings: Settings, repository: Repository | None, extensions: 
     return notes
 
 
-async def _server(host: str) -> list[Note]:
-    async with Connection(host) as connection:
-        catalog = Catalog(connection)
-        count, version = len(await catalog.installed()), await catalog.version()
-    notes = [
-        Note(topic="ollama", detail=f"{version} at {connection.url}, with {count} model{'s' * (count != 1)}")
-    ]
-    numbers = tuple(int(part) for part in version.partition("-")[0].split(".") if part.isdigit())
+def _server(host: HostInventory) -> Note:
+    if host.problem:
+        return warning(
+            "ollama", host.problem, "Start Ollama there. Until then, the other hosts do its share."
+        )
+    numbers = tuple(int(part) for part in host.version.partition("-")[0].split(".") if part.isdigit())
+    detail = f"{host.version} at {host.url}, with {len(host.models)} model{'s' * (len(host.models) != 1)}"
     if any(numbers) and numbers < OLDEST_OLLAMA:
-        notes.append(warning("ollama", f"Ollama {version} cuts long prompts in silence.", "Upgrade Ollama."))
-    return notes
+        return warning("ollama", f"{detail}. It cuts long prompts in silence.", "Upgrade Ollama.")
+    return Note(topic="ollama", detail=detail)
+
+
+def _unserved(facts: ModelFacts, hosts: Sequence[HostInventory]) -> list[Note]:
+    idle = [host.url for host in hosts if facts.hosts and not host.problem and host.url not in facts.hosts]
+    detail = f"{facts.name} with the digest {facts.digest[:12]} is not on {', '.join(idle)}."
+    return [warning("models", detail, "Pull it there, with OLLAMA_HOST set to that host.")] * bool(idle)
 
 
 def _model(facts: ModelFacts, wanted: int, settings: Settings) -> list[Note]:

@@ -89,7 +89,7 @@ class Index:
 
         if name not in self._embedders:
             try:
-                connection = await self.stack.enter_async_context(Connection(self.settings.host))
+                connection = await self.stack.enter_async_context(Connection(self.settings.main_host))
                 self._embedders[name] = await find_embedder(
                     connection, name, last=self.shelf.fact("embedder")
                 )

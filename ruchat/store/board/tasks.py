@@ -135,7 +135,7 @@ class Tasks:
 
     def _slug_for(self, wish: Wish) -> str:
         if wish.slug is None:
-            stem = slug_of(wish.goal.partition("\n")[0], "task")
+            stem = slug_of(wish.goal.partition("\n")[0], "task", width=28)
             taken = {
                 s
                 for (s,) in self.database.rows(

@@ -48,7 +48,7 @@ def advance_to(repository: Repository, head: str, commit: str) -> None:
             raise RuchatError("Your checkout has moved meanwhile. Nothing was changed.", "Try again.")
         return commit
 
-    before, after = (repository.git.value("rev-parse", f"{each}^{{tree}}") for each in (head, commit))
+    before, after = (repository.git.tree_of(each) for each in (head, commit))
     _carry(repository, before, after, onto, "ruchat task merge", must_commit=True)
 
 
@@ -160,4 +160,4 @@ def _existing(git: Git, commit: str) -> str:
 
 def _sides(git: Git, commit: str) -> tuple[str, str]:
     before = git.resolve(f"{commit}^", "tree") or trees.empty_tree(git)
-    return before, git.value("rev-parse", f"{commit}^{{tree}}")
+    return before, git.tree_of(commit)

@@ -121,3 +121,6 @@ class Git:
 
     def resolve(self, revision: str, kind: str = "commit") -> str | None:
         return self.lookup("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{{kind}}}")
+
+    def tree_of(self, commit: str) -> str:
+        return self.value("rev-parse", f"{commit}^{{tree}}")

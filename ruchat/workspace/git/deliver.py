@@ -47,7 +47,7 @@ async def deliver(
     `fault_in` is given a tree that a hook has rewritten, and says what is wrong with it, if anything.
     `onto` is a branch to extend, in place of a new one.
     """
-    git, receipt = repository.git, f"{run_refs(run_id)}delivery"
+    git, receipt = repository.git, receipt_of(run_id)
     if earlier := git.resolve(receipt, "blob"):
         return Delivery.model_validate_json(git.text("cat-file", "blob", earlier))
     if tree == snapshot.tree:
@@ -59,7 +59,7 @@ async def deliver(
             worktree.restore(tree)
         if isinstance(commit, HookRejection):
             return commit
-        committed = git.value("rev-parse", f"{commit}^{{tree}}")
+        committed = git.tree_of(commit)
         final = trees.merge(git, base=footing.tree, ours=tree, theirs=committed)
         if isinstance(final, trees.Clash):
             continue  # a hook rewrote lines that the uncommitted work changes too
@@ -83,8 +83,12 @@ async def deliver(
                 f"{onto} is checked out, or has moved, so the commit is on a new branch that starts from it."
             )
             delivery = delivery.model_copy(update={"warnings": (*delivery.warnings, note)})
-        return _publish(repository, delivery, slug, receipt)
+        return publish(repository, delivery, slug, receipt)
     raise AssertionError("the last footing is the run's own tree, where nothing can clash")
+
+
+def receipt_of(run_id: str) -> str:
+    return f"{run_refs(run_id)}delivery"
 
 
 def _footings(git: Git, snapshot: Snapshot, tree: str) -> Iterator[_Footing]:
@@ -135,7 +139,7 @@ def _record(repository: Repository, delivery: Delivery, move: str, receipt: str)
     return delivery
 
 
-def _publish(repository: Repository, delivery: Delivery, slug: str, receipt: str) -> Delivery:
+def publish(repository: Repository, delivery: Delivery, slug: str, receipt: str) -> Delivery:
     git = repository.git
     branch = _free_branch(git, slug)
     while True:

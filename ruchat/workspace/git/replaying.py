@@ -30,9 +30,7 @@ class Replay:
         return cls(git, head, base, tip)
 
     def tree(self) -> str | trees.Clash:
-        base, ours, theirs = (
-            self.git.value("rev-parse", f"{c}^{{tree}}") for c in (self.base, self.head, self.tip)
-        )
+        base, ours, theirs = (self.git.tree_of(c) for c in (self.base, self.head, self.tip))
         return trees.merge(self.git, base=base, ours=ours, theirs=theirs)
 
     def commit(self, tree: str, message: str) -> str:

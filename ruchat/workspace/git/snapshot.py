@@ -37,7 +37,7 @@ class _Work:
 
 def take_snapshot(git: Git, index_file: Path) -> Snapshot:
     head = git.resolve("HEAD")
-    head_tree = git.value("rev-parse", f"{head}^{{tree}}") if head else trees.empty_tree(git)
+    head_tree = git.tree_of(head) if head else trees.empty_tree(git)
     rows = git.fields("status", "--porcelain=v2", "-z", "-uall", "--no-renames", "--ignore-submodules=none")
     work = _Work()
     for row in rows:

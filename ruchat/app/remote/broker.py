@@ -1,0 +1,247 @@
+"""The streams and the object store of one queue. Delivery, deadlines and duplicates are JetStream's work."""
+
+import asyncio
+import ssl
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import unquote, urlsplit
+
+import nats
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.js import JetStreamContext, api, errors
+from nats.js.object_store import ObjectStore
+
+from ruchat.app.remote.parcels import Job, Notice
+from ruchat.config.settings import NatsSettings, config_dir
+from ruchat.core.errors import UsageError
+
+Value = TypeVar("Value")
+
+KEPT_SECONDS = 7 * 24 * 3600
+CALL_SECONDS = 5
+SLOWEST_BYTES_A_SECOND = 250_000
+_PASSING = (
+    TimeoutError,
+    nats.errors.NoRespondersError,
+    nats.errors.ConnectionReconnectingError,
+    nats.errors.OutboundBufferLimitError,
+    errors.NoStreamResponseError,
+    errors.ServiceUnavailableError,
+)
+
+
+class ParcelError(UsageError):
+    """One job cannot travel. The others can."""
+
+
+@dataclass
+class Broker:
+    client: Client
+    settings: NatsSettings
+    queue: str
+    url: str  # without credentials
+
+    def __post_init__(self) -> None:
+        self._js: JetStreamContext = self.client.jetstream(timeout=CALL_SECONDS)
+        self._jobs, self._notices = (f"ruchat-{self.queue}-{name}" for name in ("jobs", "notices"))
+        self._store: ObjectStore
+
+    async def declare(self) -> None:
+        queue: dict[str, Any] = {"retention": api.RetentionPolicy.WORK_QUEUE, "max_age": KEPT_SECONDS}
+        # A task's new claim takes the place of its old job.
+        await self._js.add_stream(
+            name=self._jobs, subjects=[f"{self._jobs}.>"], max_msgs_per_subject=1, **queue
+        )
+        await self._js.add_stream(name=self._notices, subjects=[f"{self._notices}.>"], **queue)
+        self._store = await self._js.create_object_store(f"ruchat-{self.queue}", ttl=KEPT_SECONDS)
+
+    async def jobs(self) -> JetStreamContext.PullSubscription:
+        return await self._subscribe(self._jobs, ">", "workers")
+
+    async def notices(self, board: str) -> JetStreamContext.PullSubscription:
+        return await self._subscribe(self._notices, board, board)
+
+    async def offer(self, job: Job) -> None:
+        ticket = job.ticket
+        await self._publish(f"{self._jobs}.{ticket.board}.{ticket.task}", job.model_dump_json(), ticket.key)
+
+    async def withdraw(self, board: str) -> None:
+        with suppress(nats.errors.Error, TimeoutError):  # their results would be ignored anyway
+            await self._js.purge_stream(self._jobs, subject=f"{self._jobs}.{board}.*")
+
+    async def notify(self, notice: Notice) -> None:
+        id = f"{notice.ticket.key}-{notice.worker}-{notice.has_ended}"
+        await self._publish(f"{self._notices}.{notice.ticket.board}", notice.model_dump_json(), id)
+
+    async def next(self, subscription: JetStreamContext.PullSubscription, seconds: float) -> Msg | None:
+        try:
+            return (await subscription.fetch(1, timeout=seconds))[0]
+        except (nats.errors.Error, TimeoutError) as error:
+            self._require_open()
+            await asyncio.sleep(
+                0 if isinstance(error, TimeoutError) and self.client.is_connected else seconds
+            )
+            return None
+
+    async def has(self, name: str) -> bool:
+        try:
+            return bool(await self._persist(lambda: self._store.get_info(name)))
+        except errors.NotFoundError:
+            return False
+
+    async def put(self, name: str, file: Path) -> None:
+        async def send() -> None:
+            with file.open("rb") as stream:
+                await self._store.put(name, stream)
+
+        await self._persist(send, self._allowed(name, file.stat().st_size))
+
+    async def get(self, name: str, file: Path) -> None:
+        async def receive() -> None:
+            with file.open("wb") as stream:
+                await self._store.get(name, stream)
+
+        try:
+            size = (await self._persist(lambda: self._store.get_info(name))).size or 0
+            await self._persist(receive, self._allowed(name, size))
+        except (errors.NotFoundError, errors.DigestMismatchError) as error:
+            raise ParcelError(f"The object {name} is missing or damaged on the NATS server.") from error
+
+    async def delete(self, name: str) -> None:
+        with suppress(nats.errors.Error, TimeoutError):  # it expires in any case
+            await self._store.delete(name)
+
+    def _allowed(self, name: str, size: int) -> int:
+        if size > (limit := self.settings.max_bundle_mb) * 10**6:
+            raise ParcelError(
+                f"{name} has {size / 10**6:.1f} MB, over the limit of {limit:g} MB.",
+                "Raise nats.max_bundle_mb on both sides.",
+            )
+        return size
+
+    async def _subscribe(self, stream: str, subject: str, name: str) -> JetStreamContext.PullSubscription:
+        config = api.ConsumerConfig(ack_wait=self.settings.ack_seconds)
+        return await self._persist(
+            lambda: self._js.pull_subscribe(f"{stream}.{subject}", name, stream, config)
+        )
+
+    async def _publish(self, subject: str, text: str, id: str) -> None:
+        try:
+            await self._persist(lambda: self._js.publish(subject, text.encode(), headers={"Nats-Msg-Id": id}))
+        except nats.errors.MaxPayloadError as error:
+            raise ParcelError("The job is larger than the NATS server's max_payload.") from error
+
+    async def _persist(self, call: Callable[[], Awaitable[Value]], size: int = 0) -> Value:
+        """Outlasts a restart of the server. Every call here may safely be made twice."""
+        while True:
+            try:
+                return await asyncio.wait_for(call(), 2 * CALL_SECONDS + size / SLOWEST_BYTES_A_SECOND)
+            except _PASSING as error:
+                if "resources" in str(error) or "exceeded" in str(error):
+                    raise UsageError(
+                        f"The NATS server at {self.url} is full: {error}.", "Give it room."
+                    ) from error
+                self._require_open()
+                await asyncio.sleep(0.5)
+
+    def _require_open(self) -> None:
+        if self.client.is_closed:
+            raise UsageError(f"The NATS server at {self.url} has closed the connection.", "Read its log.")
+
+
+@asynccontextmanager
+async def connect(
+    url: str, settings: NatsSettings, queue: str, on_notice: Callable[[str], None]
+) -> AsyncIterator[Broker]:
+    address, options = _options(url, settings)
+
+    async def ignore(error: Exception) -> None:
+        """The default would log it, and it may quote a password."""
+
+    async def lost() -> None:
+        if not client.is_closed:
+            on_notice(f"The NATS server at {address} is away; waiting for it.")
+
+    client = Client()
+    try:
+        # Endless reconnecting would also make the first attempt endless, so that one is made apart.
+        await (
+            await nats.connect(
+                address,
+                allow_reconnect=False,
+                max_reconnect_attempts=1,
+                reconnect_time_wait=0,
+                error_cb=ignore,
+                **options,
+            )
+        ).close()
+        await client.connect(
+            address,
+            max_reconnect_attempts=-1,
+            reconnect_time_wait=1,
+            error_cb=ignore,
+            disconnected_cb=lost,
+            **options,
+        )
+        await (broker := Broker(client, settings, queue, address)).declare()
+    except (nats.errors.Error, OSError) as error:
+        await _close(client)
+        raise UsageError(
+            f"Cannot use NATS at {address}: {str(error) or type(error).__name__}.",
+            "Check that it runs with -js, and your [nats] credentials and certificates.",
+        ) from None
+    try:
+        yield broker
+    except nats.errors.Error as error:
+        raise UsageError(f"NATS at {address} failed: {error}.", "Read the server's log.") from None
+    finally:
+        await _close(client)
+
+
+async def _close(client: Client) -> None:
+    with suppress(nats.errors.Error, OSError):
+        await asyncio.wait_for(client.close(), CALL_SECONDS)
+
+
+def _options(url: str, settings: NatsSettings) -> tuple[str, dict[str, Any]]:
+    """The address, without credentials so that it can be shown, and all else that the client needs."""
+    scheme, _, rest = url.strip().rpartition("://")
+    login, _, place = rest.rpartition("@")
+    try:
+        parts = urlsplit(f"//{place}")
+        address = f"{scheme.lower() or 'nats'}://{place.rstrip('/')}{'' if parts.port else ':4222'}"
+        if not (parts.hostname and address.startswith(("nats://", "tls://"))):
+            raise ValueError
+    except ValueError:
+        raise UsageError(
+            "The NATS address cannot be read.", "Write nats://HOST:PORT or tls://HOST:PORT."
+        ) from None
+    user, has_password, password = map(unquote, login.partition(":"))
+    options: dict[str, Any] = {
+        "user": (user if has_password else settings.user) or None,
+        "password": password or settings.password or None,
+        "token": (user if user and not has_password else settings.token) or None,
+        "user_credentials": _existing(settings.credentials),
+    }
+    if address.startswith("tls://") or settings.tls_ca or settings.tls_cert:
+        try:
+            options["tls"] = context = ssl.create_default_context(cafile=_existing(settings.tls_ca))
+            if certificate := _existing(settings.tls_cert):
+                context.load_cert_chain(certificate, _existing(settings.tls_key))
+        except ssl.SSLError as error:
+            raise UsageError(
+                f"A certificate in [nats] cannot be read: {error}.", "Give it as PEM."
+            ) from error
+        address = address.replace("nats://", "tls://")
+    return address, options
+
+
+def _existing(name: str) -> str | None:
+    path = config_dir() / Path(name).expanduser()
+    if name and not path.is_file():
+        raise UsageError(f"{path}, which [nats] names, does not exist.", "Correct the path.")
+    return str(path) if name else None

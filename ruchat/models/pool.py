@@ -1,0 +1,204 @@
+"""Several Ollama servers as one."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from time import monotonic
+from typing import IO, TypeVar
+
+from rapidfuzz.distance import Prefix
+
+from ruchat.core.chat import ChatRequest, Listener, ModelFacts, Reply
+from ruchat.core.errors import BackendError, RuchatError, UsageError
+from ruchat.core.team import role_family
+from ruchat.models.catalog import Catalog, MissingModelError, ServerDownError
+from ruchat.models.connection import Connection
+from ruchat.models.ollama import OllamaModel, Patience
+from ruchat.models.slots import take_slot
+
+LOOK_SECONDS = 0.02
+
+PATIENCE = Patience()
+
+Value = TypeVar("Value")
+
+
+@dataclass(eq=False)
+class Host:
+    url: str
+    model: OllamaModel
+    is_shared: bool  # else it serves only the roles that are pinned to it
+    digests: dict[str, str | None] = field(default_factory=dict)  # None: it lacks that model
+    failures: int = 0  # in a row
+    rests_until: float = 0.0
+    last_prompt: str = ""
+
+
+class Pool:
+    def __init__(
+        self,
+        shared: Sequence[Connection],
+        pins: Mapping[str, Connection],
+        cache_dir: Path,
+        concurrency: int = 1,
+        patience: Patience = PATIENCE,
+    ) -> None:
+        once = Patience(patience.first_token, patience.stall, patience.notice, backoff=())
+        self._hosts = {
+            each.url: Host(each.url, OllamaModel(each, Catalog(each), cache_dir, once), each in shared)
+            for each in (*shared, *pins.values())
+        }
+        self._pins = {role: connection.url for role, connection in pins.items()}
+        self._cache_dir = cache_dir
+        self._concurrency = concurrency
+        self._patience = patience
+        self._chosen: dict[str, tuple[ModelFacts, Host]] = {}
+        self._conversations: dict[str, Host] = {}  # where each speaker last spoke
+        self._queues: dict[Hashable, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._freed = asyncio.Event()
+
+    async def installed(self) -> list[ModelFacts]:
+        """Each model once, in the version that most hosts have."""
+        listings = await asyncio.gather(
+            *(h.model.installed() for h in self._hosts.values()), return_exceptions=True
+        )
+        found = [
+            (host, facts) for host, listing in self._answers(listings) for facts in listing if host.is_shared
+        ]
+        names = sorted({facts.name for _, facts in found})
+        return [_commonest([each for each in found if each[1].name == name])[0] for name in names]
+
+    async def facts(self, name: str) -> ModelFacts:
+        if name not in self._chosen:
+            hosts = self._hosts.values()
+            answers = await asyncio.gather(
+                *(host.model.facts(name) for host in hosts), return_exceptions=True
+            )
+            found = self._answers(answers)
+            facts, _ = self._chosen[name] = _commonest(found)
+            self._chosen[facts.name] = self._chosen[name]
+            for host, answer in zip(hosts, answers, strict=True):
+                if not isinstance(answer, ServerDownError):
+                    host.digests[facts.name] = answer.digest if isinstance(answer, ModelFacts) else None
+        return self._chosen[name][0]
+
+    async def prepare(self, name: str) -> ModelFacts:
+        facts = await self.facts(name)
+        await self._chosen[name][1].model.prepare(facts.name)
+        return facts
+
+    def count_tokens(self, model: str, text: str) -> int:
+        host = self._chosen[model][1] if model in self._chosen else next(iter(self._hosts.values()))
+        return host.model.count_tokens(model, text)
+
+    async def chat(self, request: ChatRequest, listener: Listener) -> Reply:
+        try:
+            facts = await self.facts(request.model)
+        except ServerDownError as error:
+            raise BackendError(error.cause, error.remedy) from error
+        failed: dict[str, RuchatError] = {}
+        deadline = None
+        while True:
+            host, slot = await self._free_host(request, facts)
+            try:
+                with slot:
+                    reply = await self._ask(host, request, facts, listener)
+            except (BackendError, ServerDownError, MissingModelError) as error:
+                self._rest(host)
+                failed[host.url], deadline = error, deadline or monotonic() + self._patience.retrying
+                fit = self._fit_for(request, facts)
+                if (
+                    all(each.url in failed for each in fit)
+                    and min(each.rests_until for each in fit) > deadline
+                ):
+                    raise BackendError(
+                        f"No host can answer. {' '.join(each.cause for each in failed.values())}",
+                        error.remedy,
+                    ) from error
+                listener.on_notice(f"{error.cause} The request goes to the next free host.")
+            else:
+                if reply:
+                    return reply
+            finally:
+                self._freed.set()
+
+    async def _ask(
+        self, host: Host, request: ChatRequest, facts: ModelFacts, listener: Listener
+    ) -> Reply | None:
+        """None where a host that has come back turns out to lack the model, or to have another version."""
+        if facts.name not in host.digests:
+            try:
+                host.digests[facts.name] = (await host.model.facts(facts.name)).digest
+            except MissingModelError:
+                host.digests[facts.name] = None
+            if host.digests[facts.name] != facts.digest:
+                return None
+        reply = await host.model.chat(request, listener)
+        host.failures, host.last_prompt = 0, _prompt(request)
+        self._conversations[_speaker(request)] = host
+        return reply.model_copy(update={"host": host.url})
+
+    async def _free_host(self, request: ChatRequest, facts: ModelFacts) -> tuple[Host, IO[bytes]]:
+        """A conversation waits for its host. Anything else takes the warmest of the least busy ones."""
+        own = self._conversations.get(_speaker(request)) if len(request.messages) > 1 else None
+        async with self._queues[own, tuple(self._fit_for(request, facts))]:  # first come, first served
+            while True:
+                self._freed.clear()
+                awake = [host for host in self._fit_for(request, facts) if host.rests_until <= monotonic()]
+                awake.sort(key=lambda host: -Prefix.similarity(host.last_prompt, _prompt(request)))
+                for number in range(self._concurrency):
+                    for host in [own] if own and own in awake else awake:
+                        if slot := take_slot(self._cache_dir, host.url, number):
+                            return host, slot
+                with suppress(TimeoutError):  # another process gives no sign
+                    await asyncio.wait_for(self._freed.wait(), LOOK_SECONDS)
+
+    def _fit_for(self, request: ChatRequest, facts: ModelFacts) -> list[Host]:
+        pin = self._pins.get(request.role) or self._pins.get(role_family(request.role))
+        hosts = [self._hosts[pin]] if pin else [host for host in self._hosts.values() if host.is_shared]
+        if fit := [host for host in hosts if host.digests.get(facts.name, facts.digest) == facts.digest]:
+            return fit
+        where = f"{pin}, where the {request.role} is pinned, lacks" if pin else "No shared host has"
+        raise UsageError(
+            f"{where} {facts.name} with the digest {facts.digest[:12]}.", "See `ruchat model list`."
+        )
+
+    def _rest(self, host: Host) -> None:
+        """It is asked again later, and may by then have other models."""
+        pauses = self._patience.rests
+        host.rests_until = monotonic() + pauses[min(host.failures, len(pauses) - 1)]
+        host.failures += 1
+        host.digests.clear()
+
+    def _answers(self, answers: Sequence[Value | BaseException]) -> list[tuple[Host, Value]]:
+        """Of the hosts that gave one. If none did, the most telling error is raised."""
+        pairs = list(zip(self._hosts.values(), answers, strict=True))
+        errors = [answer for _, answer in pairs if isinstance(answer, BaseException)]
+        for error in errors:
+            if not isinstance(error, RuchatError):
+                raise error
+        for host, answer in pairs:
+            if isinstance(answer, ServerDownError) and host.rests_until <= monotonic():
+                self._rest(host)
+        if len(errors) == len(pairs):
+            raise min(errors, key=lambda error: isinstance(error, ServerDownError))
+        return [(host, answer) for host, answer in pairs if not isinstance(answer, BaseException)]
+
+
+def _commonest(found: Sequence[tuple[Host, ModelFacts]]) -> tuple[ModelFacts, Host]:
+    [(digest, _)] = Counter(facts.digest for _, facts in found).most_common(1)
+    having = [(host, facts) for host, facts in found if facts.digest == digest]
+    smallest = min((facts for _, facts in having), key=lambda facts: facts.affordable_window)
+    return smallest.model_copy(update={"hosts": tuple(host.url for host, _ in having)}), having[0][0]
+
+
+def _prompt(request: ChatRequest) -> str:
+    return "\n".join([request.model, *(message.content for message in request.messages)])
+
+
+def _speaker(request: ChatRequest) -> str:
+    """Candidates that are written at once differ in their seeds."""
+    return f"{request.role} {request.options.get('seed')}"
