@@ -9,7 +9,6 @@ import asyncio
 import json
 import os
 import shlex
-import subprocess
 import sys
 import tempfile
 import threading
@@ -21,6 +20,7 @@ from typing import Any
 
 import httpx
 
+from benchmarks.repositories import environment_with
 from ruchat.app.bench.backend import Served, identify, load, outage, require_unchanged
 from ruchat.app.bench.judge import judge, prepare, run_tests
 from ruchat.app.bench.records import Pins, Record, Results, Setup, Trial
@@ -132,12 +132,7 @@ class Relay(BaseHTTPRequestHandler):
 
 
 def install_aider(environment: Path) -> Path:
-    program = environment.resolve() / "bin/aider"
-    if not program.exists():
-        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-        install = ["-m", "pip", "install", "--quiet", f"aider-chat=={AIDER_VERSION}"]
-        subprocess.run([program.with_name("python"), *install], check=True)
-    return program
+    return environment_with(environment, f"aider-chat=={AIDER_VERSION}") / "aider"
 
 
 def files_of(repo: Path) -> Tree:
@@ -153,27 +148,26 @@ def run_visible_tests(task_file: Path) -> int:
     return finished.exit_code
 
 
-def furnish_home(home: Path, task: Task, trial: Trial, window: int) -> None:
+def furnish_home(home: Path, name: str, window: int, seed: int, test_command: Sequence[str]) -> None:
     """Gives Aider all that it would otherwise look up, and a test command with a short name."""
-    model = f"ollama_chat/{trial.setup.model}"
+    model = f"ollama_chat/{name}"
     limits = {"max_input_tokens": window, "max_output_tokens": window, "max_tokens": window}
     metadata = json.dumps({model: {**limits, "litellm_provider": "ollama_chat", "mode": "chat"}})
-    options = {"num_ctx": window, "seed": trial.seed}
-    own = [f"{name}={value}" for name, value in os.environ.items() if name.startswith(("HOME", "XDG_"))]
-    script = [sys.executable, str(Path(__file__).resolve()), TESTS_FLAG, str(task.path.resolve())]
+    options = {"num_ctx": window, "seed": seed}
+    own = [f"{key}={value}" for key, value in os.environ.items() if key.startswith(("HOME", "XDG_"))]
     files = {
         ".aider.model.metadata.json": metadata,
         ".aider/caches/model_prices_and_context_window.json": metadata,
         ".aider.model.settings.yml": json.dumps([{"name": model, "extra_params": options}]),
-        "bin/run-tests": f"#!/bin/sh\nexec {shlex.join(['env', *own, *script])}\n",
+        "bin/run-tests": f"#!/bin/sh\nexec {shlex.join(['env', *own, *test_command])}\n",
     }
-    for name, text in files.items():
-        (home / name).parent.mkdir(parents=True, exist_ok=True)
-        (home / name).write_text(text, encoding="utf-8")
+    for path, text in files.items():
+        (home / path).parent.mkdir(parents=True, exist_ok=True)
+        (home / path).write_text(text, encoding="utf-8")
     (home / "bin/run-tests").chmod(0o700)
 
 
-def aider_environment(home: Path, meter: Meter) -> dict[str, str]:
+def aider_environment(home: Path, url: str) -> dict[str, str]:
     dropped = ("AIDER_", "OLLAMA_", "GIT_")
     kept = {
         name: value
@@ -185,9 +179,9 @@ def aider_environment(home: Path, meter: Meter) -> dict[str, str]:
         "PATH": os.pathsep.join([str(home / "bin"), os.environ.get("PATH", os.defpath)]),
         "SHELL": "/bin/sh",
         "BROWSER": "true",
-        "OLLAMA_API_BASE": meter.url,
-        "http_proxy": meter.url,
-        "https_proxy": meter.url,
+        "OLLAMA_API_BASE": url,
+        "http_proxy": url,
+        "https_proxy": url,
         "no_proxy": "127.0.0.1",
         "LITELLM_LOCAL_MODEL_COST_MAP": "True",
         "HF_HUB_OFFLINE": "1",
@@ -210,7 +204,9 @@ def run_aider(
     trees, traces = trees_of(task), results.begin(trial).resolve()
     with tempfile.TemporaryDirectory(prefix="aider-trial-") as folder:
         repo, home = make_repository(Path(folder, "repo"), trees.given), Path(folder, "home")
-        furnish_home(home, task, trial, served.facts.affordable_window)
+        tests = [sys.executable, "-m", __spec__.name, TESTS_FLAG, str(task.path.resolve())]
+        tests = [f"PYTHONPATH={Path(__file__).resolve().parents[1]}", *tests]
+        furnish_home(home, trial.setup.model, served.facts.affordable_window, trial.seed, tests)
         argv = [str(aider), *AIDER_FLAGS.split(), "--model", f"ollama_chat/{trial.setup.model}"]
         argv += ["--test-cmd", "run-tests", "--auto-test"] if task.spec.test else []
         argv += [f"--message={first_message(task, settings)}", "--", *trees.right_files]
@@ -219,7 +215,7 @@ def run_aider(
             in_time = run_for(
                 argv,
                 trial.setup.max_seconds,
-                env=aider_environment(home, meter),
+                env=aider_environment(home, meter.url),
                 stdout=traces / "stdout.log",
                 stderr=traces / "stderr.log",
                 cwd=repo,

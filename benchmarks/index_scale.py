@@ -14,7 +14,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.repositories import RUCHAT, commit_all, cost, median_seconds
+from benchmarks.repositories import RUCHAT, cost, generate, median_seconds
 from tests.support.fake_ollama import FakeModel, FakeOllama
 
 FILES, FUNCTIONS, DIMENSIONS = 10_000, 10, 384
@@ -26,24 +26,14 @@ class StandIn(FakeModel):
         return [byte - 128 for byte in random.Random(text).randbytes(DIMENSIONS)]
 
 
-def generate(root: Path, files: int) -> Path:
-    for number in range(files):
-        path = root / f"package{number // 100}" / f"module{number}.py"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        functions = (
-            f"def step_{number}_{n}(order):\n    total = order.price * {n}\n    return total + {number}\n"
-            for n in range(FUNCTIONS)
-        )
-        path.write_text("\n\n".join(functions))
-    commit_all(root)
-    return root
-
-
 def main() -> int:
     embedder = StandIn("all-minilm:latest", capabilities=("embedding",), window=512)
     with tempfile.TemporaryDirectory() as folder, FakeOllama(models=[embedder]) as server:
         os.environ["OLLAMA_HOST"] = server.url
-        tiny, large = generate(Path(folder, "tiny"), 1), generate(Path(folder, "large"), FILES)
+        tiny, large = (
+            generate(Path(folder, "tiny"), 1, FUNCTIONS),
+            generate(Path(folder, "large"), FILES, FUNCTIONS),
+        )
         cost(tiny, RUCHAT, "index")
         indexing, searching = cost(large, RUCHAT, "index"), cost(large, RUCHAT, "search", "order total")
         status = median_seconds(large, "git", "status")

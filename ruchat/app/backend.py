@@ -17,7 +17,6 @@ from ruchat.models.catalog import Catalog, best_coder, machine_memory, recommend
 from ruchat.models.connection import Connection, parse_host
 from ruchat.models.ollama import OllamaModel
 from ruchat.models.plugged import PluggedModel
-from ruchat.models.pool import Pool
 
 
 @dataclass(frozen=True)
@@ -69,5 +68,7 @@ async def connect(settings: Settings) -> AsyncIterator[Backend]:
         if not (settings.hosts or settings.pins):
             yield Backend(OllamaModel(shared[0], Catalog(shared[0]), cache_dir()))
             return
+        from ruchat.models.pool import Pool
+
         pins = {role: by_url[parse_host(host)] for role, host in settings.pins.items()}
         yield Backend(Pool(shared, pins, cache_dir(), settings.host_concurrency))

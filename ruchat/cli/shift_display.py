@@ -69,7 +69,7 @@ class ShiftDisplay:
         awaited = list(dict.fromkeys(slug for task in left for slug in task.waits_for))
         why = f", waiting for the merge of {', '.join(awaited[:5])}" * bool(awaited)
         out.print(plain(f"{done}{f'; {len(left)} open{why}' * bool(left)}."), style="bold")
-        first = {task.status: task for task in reversed(tasks)}
+        first = {task.status: task for task in reversed([*tasks, *self._board.tasks.listed("ready", 1)])}
         steps = [(f"task merge {first['ready'].slug}", "merge it")] if "ready" in first else []
         steps += [(f"task show {first['blocked'].slug}", "see why")] if "blocked" in first else []
         show_next(repo, *steps or [("task list", "see the board")])

@@ -175,7 +175,7 @@ def set_status(
     """Change a task's status, as its owner or the supervisor."""
     with opened(repo, name) as board:
         task = board.set_status(slug, _status(status), reason, branch, number)
-    _tell(task, "{slug} is {status}.", repo, as_json)
+    _tell(task, "{slug} is {status}" + ", on {branch}" * bool(task.branch) + ".", repo, as_json)
 
 
 @app.command()
@@ -188,7 +188,12 @@ def merge(slug: Slug = None, name: As = None, repo: Repo = HERE, as_json: Json =
     with opened(repo, name) as board:
         task = asyncio.run(merging.merge(board, board.rules(), board.task(slug).slug))
     _tell(
-        task, "{slug} is merged." if task.status == "merged" else "{slug} is blocked. {reason}", repo, as_json
+        task,
+        "{slug} is merged" + ", from {branch}" * bool(task.branch) + "."
+        if task.status == "merged"
+        else "{slug} is blocked. {reason}",
+        repo,
+        as_json,
     )
     raise typer.Exit(int(task.status != "merged"))
 

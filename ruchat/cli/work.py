@@ -20,7 +20,7 @@ Jobs = Annotated[
     int, typer.Option("--jobs", "-j", metavar="N", min=1, max=64, help="How many tasks at once.")
 ]
 Watch = Annotated[bool, typer.Option("--watch", help="Stay, and take new tasks as they come.")]
-Merge = Annotated[bool, typer.Option("--merge", help="Merge each ready task into your checkout.")]
+Merge = Annotated[bool, typer.Option("--merge", help="Merge each task that it finishes.")]
 Scripts = Annotated[
     Path | None, c.option("Debugging", "PATH", "Scripted replies: a file, or a folder of SLUG.json.")
 ]
@@ -162,7 +162,7 @@ def list_(name: As = None, repo: Repo = HERE, as_json: Json = False) -> None:
     with opened(repo, name) as board:
         workers = board.workers.all()
     rows = (
-        (w.id, w.member, "stopping" if w.stopping else "working" if w.task else "idle", w.task)
+        (w.id, w.member, "stopping" if w.stopping else "working" if w.tasks else "idle", ", ".join(w.tasks))
         for w in workers
     )
     table = table_of(("WORKER", "MEMBER", "STATE", "TASK"), rows)
@@ -176,7 +176,9 @@ def log(target: Target = None, name: As = None, repo: Repo = HERE, as_json: Json
         posts = [
             each for each in board.posts.of_workers() if target is None or target in (each.worker, each.task)
         ]
-    emit(posts) if as_json else show_posts(posts) if posts else err.print("No worker has posted.")
+    emit(posts) if as_json else show_posts(posts) if posts else err.print(
+        plain(f"No worker has posted{f' as or about {target}' * bool(target)}.")
+    )
 
 
 @app.command()

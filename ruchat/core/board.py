@@ -89,7 +89,7 @@ class Worker:
     member: str
     member_id: int
     only: str | None  # the one task that it was started for
-    task: str | None
+    tasks: list[str]  # a dispatcher has several
     stopping: bool
     started: str
 

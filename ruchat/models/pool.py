@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +20,7 @@ from ruchat.models.ollama import OllamaModel, Patience
 from ruchat.models.slots import take_slot
 
 LOOK_SECONDS = 0.02
+STRAGGLER_SECONDS = 2
 
 PATIENCE = Patience()
 
@@ -62,25 +63,17 @@ class Pool:
 
     async def installed(self) -> list[ModelFacts]:
         """Each model once, in the version that most hosts have."""
-        listings = await asyncio.gather(
-            *(h.model.installed() for h in self._hosts.values()), return_exceptions=True
-        )
-        found = [
-            (host, facts) for host, listing in self._answers(listings) for facts in listing if host.is_shared
-        ]
+        answers = await self._survey(lambda model: model.installed())
+        found = [(host, facts) for host, listing in _given(answers) for facts in listing if host.is_shared]
         names = sorted({facts.name for _, facts in found})
         return [_commonest([each for each in found if each[1].name == name])[0] for name in names]
 
     async def facts(self, name: str) -> ModelFacts:
         if name not in self._chosen:
-            hosts = self._hosts.values()
-            answers = await asyncio.gather(
-                *(host.model.facts(name) for host in hosts), return_exceptions=True
-            )
-            found = self._answers(answers)
-            facts, _ = self._chosen[name] = _commonest(found)
+            answers = await self._survey(lambda model: model.facts(name))
+            facts, _ = self._chosen[name] = _commonest(_given(answers))
             self._chosen[facts.name] = self._chosen[name]
-            for host, answer in zip(hosts, answers, strict=True):
+            for host, answer in answers.items():
                 if not isinstance(answer, ServerDownError):
                     host.digests[facts.name] = answer.digest if isinstance(answer, ModelFacts) else None
         return self._chosen[name][0]
@@ -173,19 +166,42 @@ class Pool:
         host.failures += 1
         host.digests.clear()
 
-    def _answers(self, answers: Sequence[Value | BaseException]) -> list[tuple[Host, Value]]:
-        """Of the hosts that gave one. If none did, the most telling error is raised."""
-        pairs = list(zip(self._hosts.values(), answers, strict=True))
-        errors = [answer for _, answer in pairs if isinstance(answer, BaseException)]
-        for error in errors:
-            if not isinstance(error, RuchatError):
-                raise error
-        for host, answer in pairs:
-            if isinstance(answer, ServerDownError) and host.rests_until <= monotonic():
-                self._rest(host)
-        if len(errors) == len(pairs):
-            raise min(errors, key=lambda error: isinstance(error, ServerDownError))
-        return [(host, answer) for host, answer in pairs if not isinstance(answer, BaseException)]
+    async def _survey(
+        self, ask: Callable[[OllamaModel], Awaitable[Value]]
+    ) -> dict[Host, Value | RuchatError]:
+        """Once one host has answered, the others get only a moment more."""
+        awake = [host for host in self._hosts.values() if host.rests_until <= monotonic()]
+        tasks = {host: asyncio.ensure_future(ask(host.model)) for host in awake or self._hosts.values()}
+        answers: dict[Host, Value | RuchatError] = {}
+        try:
+            for coming in asyncio.as_completed(tasks.values()):
+                with suppress(RuchatError):
+                    await coming
+                    break
+            await asyncio.wait(tasks.values(), timeout=STRAGGLER_SECONDS)
+            for host, task in tasks.items():
+                try:
+                    answers[host] = task.result() if task.done() else ServerDownError(f"{host.url} is slow.")
+                except RuchatError as error:
+                    answers[host] = error
+                if isinstance(answers[host], ServerDownError):
+                    host.failures += (
+                        0 if task.done() else len(self._patience.rests)
+                    )  # it would hold a request up
+                    self._rest(host)
+        finally:
+            for task in tasks.values():
+                task.cancel()
+            await asyncio.gather(*tasks.values(), return_exceptions=True)
+        return answers
+
+
+def _given(answers: Mapping[Host, Value | RuchatError]) -> list[tuple[Host, Value]]:
+    """If no host gave one, the most telling error is raised."""
+    errors = [answer for answer in answers.values() if isinstance(answer, RuchatError)]
+    if len(errors) == len(answers):
+        raise min(errors, key=lambda error: isinstance(error, ServerDownError))
+    return [(host, answer) for host, answer in answers.items() if not isinstance(answer, RuchatError)]
 
 
 def _commonest(found: Sequence[tuple[Host, ModelFacts]]) -> tuple[ModelFacts, Host]:

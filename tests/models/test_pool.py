@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import socket
 import subprocess
 import threading
 from contextlib import ExitStack, asynccontextmanager
@@ -108,6 +109,18 @@ def test_a_failing_host_is_passed_over_and_taken_back(servers, tmp_path, fault):
             return await asyncio.gather(answerer(pool), answerer(pool))
 
     assert set(asyncio.run(ask())) == {flaky.url, steady.url}
+
+
+def test_a_host_that_hangs_is_not_waited_for(servers, tmp_path):
+    async def ask():
+        with socket.create_server(("127.0.0.1", 0)) as frozen:
+            async with pool_of(
+                [f"127.0.0.1:{frozen.getsockname()[1]}", steady.url], tmp_path, Patience()
+            ) as pool:
+                return await answerer(pool)
+
+    [steady] = servers(1)
+    assert asyncio.run(ask()) == steady.url
 
 
 def test_a_pool_in_which_all_fail_is_given_up(servers, tmp_path):

@@ -23,8 +23,9 @@ class NatsServer:
         self._process.terminate()
         self._process.wait()
 
-    def restart(self):
+    def restart(self, meanwhile=lambda: None):
         self.__exit__()
+        meanwhile()
         self.__enter__()
 
     def _listens(self):

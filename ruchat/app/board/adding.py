@@ -17,6 +17,8 @@ TESTS_NAMED = 3
 
 def checked(board: Board, wish: Wish, repo: Path) -> Wish:
     """What would stop its run is said now, not in the night."""
+    if not all(each.strip() for each in wish.checks):
+        raise UsageError("A --check is empty.", "Give it a command.")
     team = wish.team
     if team:
         from ruchat.app.teams import Teams

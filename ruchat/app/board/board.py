@@ -1,12 +1,12 @@
 """A repository's board, as one member sees it."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ruchat.config.settings import Settings, load_settings
 from ruchat.core.board import Member, Post, Task, TaskStatus
@@ -21,6 +21,9 @@ from ruchat.store.database import Database
 from ruchat.workspace.git.repository import Repository
 
 POLL_SECONDS = 0.25
+HEARTBEAT_SECONDS = 2
+
+Value = TypeVar("Value")
 
 
 @dataclass
@@ -95,15 +98,42 @@ class Board:
     def set_status(
         self, slug: str, status: TaskStatus, reason: str | None, branch: str | None, claim: int | None
     ) -> Task:
-        """A task with no branch takes the current one, if that is named after it."""
-        task, current = self.tasks.get(slug), self.tasks.of_branch(self.branch)
+        """Without a `branch`, one that is named after the task wins over that of an earlier run."""
+        task = self.tasks.get(slug)
         if branch and not self.repository.git.resolve(f"refs/heads/{branch}"):
             raise UsageError(f"There is no branch {branch[:100]!r}.", "Name a local branch.")
-        branch = branch or task.branch or (self.branch if current and current.id == task.id else None)
+        if not branch and status != "open":
+            others = [each for each in self.branches_named_after(task) if each != task.branch]
+            is_plain = len(others) == 1 and (task.run or not task.branch) and status == "ready"
+            branch = self.branch if self.branch in others else others[0] if is_plain else None
+        branch = branch or task.branch
         moved: dict[str, Any] = (
             {} if branch == task.branch else {"branch": branch, "commit": None, "run": None, "resumes": False}
         )
         return self.rules().set_status(slug, status, claim=claim, reason=reason, **moved)
+
+    def branches_named_after(self, task: Task) -> list[str]:
+        """A run's branch is known by the task itself."""
+        names = self.repository.git.value(
+            "for-each-ref", "--format=%(refname:strip=2)", "refs/heads/"
+        ).split()
+        return [n for n in names if n.rpartition("/")[2].lower() == task.slug and not n.startswith("ruchat/")]
+
+    async def while_present(
+        self, work: Awaitable[Value], watch: Callable[[], object] = lambda: None
+    ) -> Value:
+        """Renews the lease for as long as the work takes. An error from `watch` cancels the work."""
+        import asyncio
+
+        doing, seconds = asyncio.ensure_future(work), min(HEARTBEAT_SECONDS, self.crew.lease_seconds / 4)
+        try:
+            while not (await asyncio.wait([doing], timeout=seconds))[0]:
+                self.tidy()
+                watch()
+            return doing.result()
+        finally:
+            doing.cancel()
+            await asyncio.gather(doing, return_exceptions=True)
 
     def post(self, text: str, task: str | None, to: str | None) -> Post:
         if not text.strip():

@@ -1,6 +1,7 @@
 """The open items of a Markdown checklist, as people type it."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 
 _ITEM = re.compile(
@@ -10,6 +11,7 @@ _ITEM = re.compile(
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})[^`]*")
 _RULE = re.compile(r"\s*([-*_])(\s*\1){2,}\s*")
 _COMMENT = re.compile(r"(?ms)^[ \t]*<!--.*?(?:-->|\Z)|[ \t]<!--[^\n`]{0,500}?-->")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _QUOTE = re.compile(r"^(?: {0,3}> ?)+")
 _OPEN_MARKS = ("", "_", "\u2610")
 
@@ -20,7 +22,12 @@ class _Item:
     is_open: bool
     lines: list[str]
     parent: "_Item | None"
+    heading: str
     children: list["_Item"] = field(default_factory=list)
+
+    @property
+    def holds_work(self) -> bool:
+        return any((each.is_open and each.lines[0]) or each.holds_work for each in self.children)
 
     @property
     def goal(self) -> str:
@@ -29,17 +36,23 @@ class _Item:
 
 
 def open_items(markdown: str) -> list[str]:
-    """An item that has items of its own is their heading. A file with no boxes is read as a plain list."""
-    text = _COMMENT.sub("", markdown.replace("\r", "\n"))
+    """An item with open items of its own is their heading. A file with no boxes is read as a plain list."""
+    text = _COMMENT.sub("", _COLOUR.sub("", markdown).replace("\r", "\n"))
     lines = [_QUOTE.sub("", line).replace("\xa0", " ").expandtabs(4).rstrip() for line in text.split("\n")]
     items = _items(lines, boxes=True) or _items(lines, boxes=False)
-    return [each.goal for each in items if each.is_open and each.lines[0] and not each.children]
+    items = [each for each in items if each.is_open and each.lines[0] and not each.holds_work]
+    # Under two headings, the same words are two tasks.
+    places = Counter(goal for goal, _ in {(each.goal.casefold(), each.heading) for each in items})
+    return [
+        f"{each.heading}: " * bool(each.heading and places[each.goal.casefold()] > 1) + each.goal
+        for each in items
+    ]
 
 
 def _items(lines: list[str], *, boxes: bool) -> list[_Item]:
     items: list[_Item] = []
     current: _Item | None = None
-    fence, follows_directly = "", False
+    fence, heading, follows_directly = "", "", False
     for line in lines:
         found, indent = _ITEM.fullmatch(line), len(line) - len(line.lstrip())
         assert found
@@ -56,13 +69,13 @@ def _items(lines: list[str], *, boxes: bool) -> list[_Item]:
             while current and current.indent + 1 >= indent:
                 current = current.parent
             is_open = (mark or "") in _OPEN_MARKS and not found["text"].startswith("~~")
-            items.append(current := _Item(indent, is_open, [found["text"].strip()], current))
+            items.append(current := _Item(indent, is_open, [found["text"].strip()], current, heading))
             if current.parent:
                 current.parent.children.append(current)
         elif current and line and indent > current.indent:
             _extend(current, line, is_wrapped=follows_directly and not (is_code or found["bullet"]))
         elif line:
-            current = None
+            current, heading = None, line.strip("# :") if line.startswith("#") and not is_code else heading
         follows_directly = bool(line) and not is_code
     return items
 

@@ -12,7 +12,6 @@ from ruchat.core.errors import BackendError, RuchatError
 from ruchat.core.result import Result
 from ruchat.store.board.rules import Rules
 
-HEARTBEAT_SECONDS = 2
 RETRY_SECONDS = 30
 
 Perform = Callable[[Task], Awaitable[Result]]
@@ -52,21 +51,14 @@ class Loop:
         return self.shift.watch or (is_waiting and any(each.worker for each in self.board.tasks.in_hand()))
 
     async def _work_on(self, task: Task, perform: Perform) -> None:
-        work = asyncio.ensure_future(perform(task))
         try:
-            while not (
-                await asyncio.wait([work], timeout=min(HEARTBEAT_SECONDS, self.board.crew.lease_seconds / 4))
-            )[0]:
-                self.board.tidy()
-                self.rules.permitted(task.slug, task.claim)
-            result = work.result()
+            result = await self.board.while_present(
+                perform(task), lambda: self.rules.permitted(task.slug, task.claim)
+            )
             self.settle(task, result)
-            await self.merge_if_asked(task)
         except DenialError:
             return  # the claim has lapsed, so this result must not count
-        finally:
-            work.cancel()
-            await asyncio.gather(work, return_exceptions=True)
+        await self.merge_if_asked(task)
         if result.status == "interrupted":
             if not self.shift.watch:
                 raise BackendError(result.reason or "A run was interrupted.")
@@ -97,7 +89,7 @@ class Loop:
         from ruchat.app.board.merging import merge
 
         try:
-            await merge(self.board, self.rules, task.slug)
+            await merge(self.board, self.rules, task.slug, self.shift.onto)
         except RuchatError as error:
             with suppress(RuchatError):
                 self.rules.set_status(task.slug, "ready", claim=task.claim, reason=f"Not merged. {error}")

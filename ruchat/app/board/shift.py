@@ -11,10 +11,14 @@ from ruchat.core.data import Frozen
 class Shift(Frozen):
     watch: bool = False
     merge: bool = False
+    onto: str | None = None  # the branch that was checked out at the start
     only: str | None = None
     profile: str | None = None
     settings: dict[str, Any] = {}
     replies: Path | None = None  # one script for every task, or a folder of SLUG.json
+
+    def at(self, branch: str | None) -> "Shift":
+        return self.model_copy(update={"onto": branch})
 
     def order_for(self, task: Task | Wish, repo: Path) -> Order:
         own: dict[str, Any] = {"check": task.checks, "no_check": False} if task.checks else {}

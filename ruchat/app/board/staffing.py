@@ -42,6 +42,10 @@ async def require_ready(board: Board, shift: Shift, *, needs_a_model: bool) -> N
     settings = load_settings(root, shift.profile, shift.settings, active_team=chosen)
     if not (team := Teams.at(root).load(settings.team)).commits:
         raise UsageError(f"The team {settings.team} commits nothing.", "Choose another with --team.")
+    if shift.merge and board.branch is None:
+        raise UsageError(
+            "Your checkout is on no branch to merge into.", "Switch to one, or leave --merge out."
+        )
     if shift.replies and not shift.replies.exists():
         raise UsageError(f"{shift.replies} does not exist.", "Check the path.")
     if shift.replies is None and needs_a_model:
@@ -77,7 +81,7 @@ def hire(board: Board, shift: Shift, *, is_tied: bool) -> Hired:
             )
         claim.name(Holder.of(process.pid))
         assert process.stdin
-        process.stdin.write(f"{shift.model_dump_json()}\n".encode())
+        process.stdin.write(f"{shift.at(board.branch).model_dump_json()}\n".encode())
         process.stdin.flush()
     return Hired(id, process)
 
@@ -119,9 +123,12 @@ def kill(board: Board, target: str | None) -> list[Worker]:
     """A task that is named is blocked, or the next worker would take it up at once. Others reopen."""
     from ruchat.app.control import end_holder
 
-    for worker in (chosen := stop(board, target)):
-        if worker.task and worker.task == target:
-            board.rules().set_status(worker.task, "blocked", reason=f"{board.me.name} killed its worker.")
+    for worker in (chosen := _chosen(board, target, "kill")):
+        if target and target in worker.tasks:
+            board.rules().set_status(target, "blocked", reason=f"{board.me.name} killed its worker.")
+            if len(worker.tasks) > 1:  # a dispatcher goes on with the others
+                continue
+        board.workers.ask_to_stop(worker.id)
         try:
             end_holder(board.repository.state_dir, lock_name(worker.id))
         except UsageError:
@@ -134,7 +141,7 @@ def kill(board: Board, target: str | None) -> list[Worker]:
 
 def _chosen(board: Board, target: str | None, action: str) -> list[Worker]:
     chosen = [
-        each for each in board.workers.all() if target is None or target in (each.id, each.task, each.only)
+        each for each in board.workers.all() if target is None or target in (each.id, *each.tasks, each.only)
     ]
     if target and not chosen:
         raise UsageError(

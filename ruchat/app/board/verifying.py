@@ -28,9 +28,14 @@ async def judge(
 ) -> Judgement:
     """`before` and `after` are trees. The `targets` are what its run had to mend."""
     altered = list(filter(is_test_path, repository.changed_files(before, after)))  # renaming one is no loss
-    with checker_for(repository, settings, task.checks) as (checker, _):
-        baseline = await checker.baseline(before)
-        return await checker.judge(before, baseline, after, [*task.tests, *targets], altered_tests=altered)
+    judgements = []
+    for commands in dict.fromkeys([tuple(task.checks), ()]):  # the task's own checks excuse no regression
+        with checker_for(repository, settings, commands) as (checker, _):
+            baseline, aims = await checker.baseline(before), [*task.tests, *targets]
+            judgements.append(await checker.judge(before, baseline, after, aims, altered_tests=altered))
+        if not judgements[-1].passed:
+            return judgements[-1]
+    return judgements[0]
 
 
 def fault_in(judgement: Judgement) -> str:

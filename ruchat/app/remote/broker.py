@@ -44,11 +44,15 @@ class Broker:
     settings: NatsSettings
     queue: str
     url: str  # without credentials
+    on_notice: Callable[[str], None]
 
     def __post_init__(self) -> None:
         self._js: JetStreamContext = self.client.jetstream(timeout=CALL_SECONDS)
         self._jobs, self._notices = (f"ruchat-{self.queue}-{name}" for name in ("jobs", "notices"))
         self._store: ObjectStore
+        self._consumers: list[tuple[str, api.ConsumerConfig]] = []
+        self._reconnects = 0
+        self.has_lost_all = False  # the server came back with an empty store
 
     async def declare(self) -> None:
         queue: dict[str, Any] = {"retention": api.RetentionPolicy.WORK_QUEUE, "max_age": KEPT_SECONDS}
@@ -79,6 +83,7 @@ class Broker:
 
     async def next(self, subscription: JetStreamContext.PullSubscription, seconds: float) -> Msg | None:
         try:
+            await self._recover()
             return (await subscription.fetch(1, timeout=seconds))[0]
         except (nats.errors.Error, TimeoutError) as error:
             self._require_open()
@@ -124,7 +129,10 @@ class Broker:
         return size
 
     async def _subscribe(self, stream: str, subject: str, name: str) -> JetStreamContext.PullSubscription:
-        config = api.ConsumerConfig(ack_wait=self.settings.ack_seconds)
+        config = api.ConsumerConfig(
+            durable_name=name, filter_subject=f"{stream}.{subject}", ack_wait=self.settings.ack_seconds
+        )
+        self._consumers.append((stream, config))
         return await self._persist(
             lambda: self._js.pull_subscribe(f"{stream}.{subject}", name, stream, config)
         )
@@ -139,6 +147,7 @@ class Broker:
         """Outlasts a restart of the server. Every call here may safely be made twice."""
         while True:
             try:
+                await self._recover()
                 return await asyncio.wait_for(call(), 2 * CALL_SECONDS + size / SLOWEST_BYTES_A_SECOND)
             except _PASSING as error:
                 if "resources" in str(error) or "exceeded" in str(error):
@@ -147,6 +156,19 @@ class Broker:
                     ) from error
                 self._require_open()
                 await asyncio.sleep(0.5)
+
+    async def _recover(self) -> None:
+        if (reconnects := self.client.stats["reconnects"]) == self._reconnects:
+            return
+        await self.declare()
+        for stream, config in self._consumers:
+            try:
+                await self._js.consumer_info(stream, config.durable_name or "")
+            except errors.NotFoundError:
+                await self._js.add_consumer(stream, config)
+                self.has_lost_all = True
+        self._reconnects = reconnects
+        self.on_notice(f"The NATS server at {self.url} is back.")
 
     def _require_open(self) -> None:
         if self.client.is_closed:
@@ -187,7 +209,7 @@ async def connect(
             disconnected_cb=lost,
             **options,
         )
-        await (broker := Broker(client, settings, queue, address)).declare()
+        await (broker := Broker(client, settings, queue, address, on_notice)).declare()
     except (nats.errors.Error, OSError) as error:
         await _close(client)
         raise UsageError(

@@ -51,7 +51,7 @@ class Dispatcher:
                 while await self._offer_more(name, Path(folder)):
                     self.on_tick()
                     while message := await self.broker.next(notices, LISTEN_SECONDS):
-                        await self._hear(message.data, Path(folder))
+                        await board.while_present(self._hear(message.data, Path(folder)))
                         await message.ack()
                         self.on_tick()
             finally:
@@ -66,6 +66,11 @@ class Dispatcher:
         """False when there is nothing left to wait for."""
         loop = self.loop
         loop.board.tidy()
+        has_lost_all, self.broker.has_lost_all = self.broker.has_lost_all, False
+        for task in (task for task in loop.board.tasks.in_hand() if task.worker == loop.id):
+            if has_lost_all or (loop.is_stopping and task.status == "assigned"):
+                why = "The NATS server has lost its job." if has_lost_all else "Its dispatcher stops."
+                loop.board.tasks.reopen(task, why, loop.id)
         held = {(task.id, task.claim) for task in loop.board.tasks.in_hand()}
         self._out = {
             ticket: sent for ticket, sent in self._out.items() if (ticket.task, ticket.claim) in held

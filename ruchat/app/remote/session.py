@@ -38,6 +38,6 @@ async def session(
         on_notice(f"Connected to {broker.url}, queue {queue}.")
         with enrolled(board) as (id, _):
             try:
-                yield Loop(board, id, shift), broker
+                yield Loop(board, id, shift.at(board.branch)), broker
             finally:
                 board.workers.dismiss(id, "Its dispatcher has ended.")

@@ -80,7 +80,9 @@ class Rules:
             owner = "an earlier member named " * (task.owner == self.me.name) + task.owner
             raise DenialError(
                 f"{task.slug} belongs to {owner}, and only its owner or the supervisor may change it.",
-                f'Ask in its thread: ruchat crew post --task {task.slug} "..."',
+                f'Ask in its thread: ruchat crew post --task {task.slug} "..."'
+                if self.crew.by_id(task.owner_id or 0)
+                else "That owner has left, so ask the supervisor.",
                 task.owner,
             )
         return task

@@ -29,13 +29,21 @@ class Workers:
         self.database.rows("INSERT INTO workers VALUES (?, ?, ?, 0, ?)", id, member.id, only, now())
 
     def all(self) -> list[Worker]:
-        doing = {task.worker: task.slug for task in self.tasks.in_hand()}
+        in_hand = self.tasks.in_hand()
         query = (
             "SELECT workers.id, name, member, only, stopping, started"
             " FROM workers JOIN members ON members.id = member ORDER BY workers.rowid"
         )
         return [
-            Worker(id, name, member, only, doing.get(id), bool(stopping), started)
+            Worker(
+                id,
+                name,
+                member,
+                only,
+                [task.slug for task in in_hand if task.worker == id],
+                bool(stopping),
+                started,
+            )
             for id, name, member, only, stopping, started in self.database.rows(query)
         ]
 

@@ -18,13 +18,9 @@ class Replay:
     @classmethod
     def of(cls, git: Git, head: str, tip: str, first: str | None) -> "Replay":
         """`first` is the change's first commit, if known. What lies before it is not carried along."""
-        is_in_head = _precedes(git, tip, head)
-        is_known = (
-            first and git.resolve(first) and _precedes(git, first, tip) and not _precedes(git, first, head)
-        )
-        base = (
-            git.resolve(f"{first}^") if is_known and not is_in_head else git.lookup("merge-base", head, tip)
-        )
+        start = git.resolve(f"{first}^") if first else None  # which outlasts an amended commit
+        is_apart = start and _precedes(git, start, tip) and not _precedes(git, start, head)
+        base = start if is_apart else git.lookup("merge-base", head, tip)
         if base is None:
             raise UsageError("The branch shares no history with your checkout.", "Merge it by hand.")
         return cls(git, head, base, tip)

@@ -59,3 +59,8 @@ def test_an_item_with_items_is_their_heading_and_other_lines_are_details():
 
 def test_a_list_with_no_boxes_counts_whole():
     assert open_items("# To do\n- One\n  - a detail\n* Two\n\n**bold**\n") == ["One\n- a detail", "Two"]
+
+
+def test_no_open_item_is_lost():
+    text = "## Parser\n- [ ] Add tests\n## Lexer\n- [ ] Add tests\n- [ ] Weeks\n  - [x] Read the standard\n"
+    assert open_items(text) == ["Parser: Add tests", "Lexer: Add tests", "Weeks"]

@@ -20,8 +20,8 @@ def commit(repo, files):
     git(repo, "commit", "-qm", f"Change {', '.join(files)}")
 
 
-def ready(repo, *commits):
-    add(repo, "fix")
+def ready(repo, *commits, **terms):
+    add(repo, "fix", **terms)
     git(repo, "switch", "-qc", "task/fix")
     for files in commits:
         commit(repo, files)
@@ -30,9 +30,9 @@ def ready(repo, *commits):
     git(repo, "switch", "-q", "main")
 
 
-def merged(repo):
+def merged(repo, onto=None):
     with Board.open(repo) as board:
-        return asyncio.run(merge(board, board.rules(), "fix"))
+        return asyncio.run(merge(board, board.rules(), "fix", onto))
 
 
 def test_it_lands_on_todays_head_beside_uncommitted_work(calc):
@@ -83,3 +83,42 @@ def test_what_was_merged_by_hand_is_only_marked(calc):
     ready(calc, FIXED)
     git(calc, "merge", "-q", "task/fix")
     assert merged(calc).status == "merged" and git(calc, "rev-list", "--count", "HEAD") == "2"
+
+
+def test_a_tasks_own_check_excuses_no_regression(calc):
+    ready(calc, {"calc.py": CALC.replace("a * 2", "a * 3")}, checks=("true",))
+    assert "regression: test_calc.py::test_double" in merged(calc).reason
+
+
+def test_a_branch_with_no_commit_is_refused(calc):
+    ready(calc)
+    with pytest.raises(RuchatError, match="no commit of its own"):
+        merged(calc)
+
+
+def test_it_joins_only_the_branch_that_it_was_meant_for(calc):
+    ready(calc, FIXED)
+    git(calc, "switch", "-qc", "release")
+    with pytest.raises(RuchatError, match="has left main"):
+        merged(calc, "main")
+
+
+def test_an_amended_run_brings_nothing_that_lay_before_it(calc):
+    add(calc, "fix")
+    git(calc, "switch", "-qc", "ruchat/fix")
+    commit(calc, {"private.txt": "Not part of the task.\n"})
+    commit(calc, FIXED)
+    with Board.open(calc) as board:
+        board.rules().set_status("fix", "ready", branch="ruchat/fix", commit=git(calc, "rev-parse", "HEAD"))
+    git(calc, "commit", "-q", "--amend", "-m", "Reworded")
+    git(calc, "switch", "-q", "main")
+    assert merged(calc).status == "merged" and not (calc / "private.txt").exists()
+
+
+def test_a_new_owners_branch_takes_the_place_of_a_runs(calc):
+    ready(calc, FIXED)
+    with Board.open(calc) as board:
+        board.rules().set_status("fix", "open", branch="ruchat/rejected", run="abc123")
+        assert (
+            board.set_status(board.rules().claim("fix").slug, "ready", None, None, None).branch == "task/fix"
+        )

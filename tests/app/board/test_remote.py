@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shutil
 import signal
 import subprocess
 from collections import Counter
@@ -26,7 +27,7 @@ CHECK = "grep -q 'a + b' calc.py"
 
 @pytest.fixture
 def stack():
-    write(config_dir(), {"config.toml": "nats.ack_seconds = 4"})
+    write(config_dir(), {"config.toml": "nats.ack_seconds = 4\nno_check = true"})
     with ExitStack() as stack:
         yield stack
 
@@ -114,6 +115,15 @@ def test_the_result_of_a_lapsed_claim_is_ignored(calc, server, start):
         board.rules().set_status("fix", "open")
     assert summary(dispatcher)["merged"] == 1 and task(calc, "fix").claim > 1
     assert git(calc, "branch", "--list", "ruchat/*") == "ruchat/fix"
+
+
+def test_jobs_that_the_server_loses_are_offered_again(calc, server, start, tmp_path):
+    add(calc, "fix", goal=GOAL)
+    dispatcher = start(calc, "--dispatch", server.url)
+    until(lambda: any(path.stat().st_size for path in tmp_path.glob("nats/**/*-jobs/msgs/*.blk")))
+    server.restart(lambda: shutil.rmtree(tmp_path / "nats"))
+    start(clone(calc, "clone"), "--join", server.url, "--replies", script(calc, {"Worker": [FIX]}))
+    assert summary(dispatcher)["ready"] == 1
 
 
 def test_a_bundle_over_the_limit_is_refused_and_the_task_stays_open(calc, server):
