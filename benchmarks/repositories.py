@@ -26,7 +26,9 @@ def commit_all(root: Path) -> None:
     """Does nothing to a folder that is a repository already."""
     if not (root / ".git").exists():
         for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", root.name, "--no-gpg-sign"]):
-            subprocess.run(["git", *command], cwd=root, env=os.environ | IDENTITY, check=True)
+            subprocess.run(
+                ["git", "-c", "gc.auto=0", *command], cwd=root, env=os.environ | IDENTITY, check=True
+            )
 
 
 def generate(root: Path, files: int, functions_each: int) -> Path:

@@ -8,6 +8,7 @@ Each peer is installed into a virtual environment of its own. Figures are median
 import argparse
 import json
 import os
+import shlex
 import shutil
 import statistics
 import subprocess
@@ -105,7 +106,7 @@ class Bench:
         rivals = {
             "ruchat, no tests": [*ours, "--no-check"],
             "Aider, no tests": [*aider, "calc.py"],
-            "ruchat, with tests": ours,
+            "ruchat, with tests": [*ours, "--check", shlex.join(tests)],
             "Aider, with tests": [*aider, "--test-cmd", "run-tests", "--auto-test", "calc.py"],
         }
         compare("One edit", {name: partial(self.to_commit, *each) for name, each in rivals.items()})
@@ -123,7 +124,7 @@ class Bench:
     def scale(self) -> None:
         for files in (20, 10_000, 100_000):
             root = generate(self.folder / str(files), files, functions_each=3)
-            subprocess.run(["git", "gc", "--quiet"], cwd=root, check=True)
+            subprocess.run(["git", "repack", "-adq"], cwd=root, check=True)
             rivals = {"to the first request": partial(self._first_request, root)}
             compare(f"{files:,} files", rivals | {"git status": partial(self._plain, root, "git", "status")})
             shutil.rmtree(root)

@@ -1,15 +1,15 @@
 """An answer while it is being written, with no citation that leads nowhere."""
 
-import re
 from functools import cache
 from pathlib import Path
 
 from ruchat.code.citations import Citations
+from ruchat.core.regex import regex
 from ruchat.core.spec import RunSpec
 from ruchat.workspace.git.reading import TreeReader
 from ruchat.workspace.git.repository import Repository
 
-_TOOL_CALL = re.compile(r"\s*(\{|<tool_call|```(json|tool_call|\s*\{|\s*$))")
+_TOOL_CALL = regex(r"\s*(\{|<tool_call|```(json|tool_call|\s*\{|\s*$))")
 
 
 class AnswerPreview:

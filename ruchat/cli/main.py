@@ -1,5 +1,6 @@
 """The `ruchat` command."""
 
+import gc
 import io
 import os
 import sys
@@ -8,48 +9,17 @@ from typing import Annotated
 import typer
 
 from ruchat import __version__
-from ruchat.cli import (
-    agent,
-    ask,
-    bench,
-    changes,
-    crew,
-    doctor,
-    library,
-    manager,
-    memory,
-    model,
-    review,
-    runs,
-    task,
-    work,
-)
-from ruchat.cli.common import emit, err, plain
+from ruchat.cli.commands import Commands
 from ruchat.core.errors import BackendError, RuchatError, UsageError
 
 app = typer.Typer(
+    cls=Commands,
     help="Turn a goal into a verified git commit, with a model that runs on your own machine.",
+    epilog='Start with: ruchat doctor, then ruchat agent "make the tests pass"',
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-WORK, KNOW, SET_UP = "Work", "Search and remember", "Set up and measure"
-app.command(rich_help_panel=WORK)(agent.agent)
-app.command(rich_help_panel=WORK)(changes.apply)
-app.command(rich_help_panel=WORK)(changes.undo)
-app.command(rich_help_panel=WORK)(review.review)
-app.add_typer(manager.app, name="manager", rich_help_panel=WORK)
-app.add_typer(runs.app, name="runs", rich_help_panel=WORK)
-for name, group in {"task": task, "work": work, "crew": crew}.items():
-    app.add_typer(group.app, name=name, rich_help_panel="Backlog")
-for command in (ask.ask, library.search, library.index, library.chroma_init):
-    app.command(rich_help_panel=KNOW)(command)
-app.add_typer(memory.app, name="memory", rich_help_panel=KNOW)
-app.command(rich_help_panel=SET_UP)(agent.demo)
-app.command(rich_help_panel=SET_UP)(doctor.doctor)
-app.add_typer(model.app, name="model", rich_help_panel=SET_UP)
-app.command(rich_help_panel=SET_UP)(bench.bench)
 
 
 def _show_version(wanted: bool) -> None:
@@ -68,6 +38,8 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # its own command line, which is slow
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -76,6 +48,7 @@ def main() -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 141
+    gc.freeze()  # so that leaving does not walk them all
     sys.exit(code)
 
 
@@ -93,6 +66,7 @@ def _run() -> int:
 
 
 def _report(error: RuchatError) -> int:
+    from ruchat.cli.common import emit, err, plain
     from ruchat.core.board import DenialError
     from ruchat.core.events import Status
     from ruchat.core.result import EXIT_CODES, Result

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 
 from ruchat.code.catalog import in_tests, position
 from ruchat.code.imports import EVERYTHING, bindings, shared_folders
@@ -13,6 +14,7 @@ from ruchat.code.lexical import lexical_scores
 from ruchat.code.reach import is_constructor
 from ruchat.code.stubs import is_stub
 from ruchat.core.files import is_test_path
+from ruchat.core.regex import regex
 from ruchat.core.symbols import Symbol
 from ruchat.core.words import identifiers, words
 
@@ -21,8 +23,8 @@ _MAX_CALLEES = 10
 _MAX_SIBLINGS = 5
 _MAX_RELATED = 2
 _EXAMPLE_LINES = 8
-_FIELD = re.compile(r"\b(?:self|this)\.(\w+)")
-_DOC_LINE = re.compile(r"""^\s*(?:[rR]?(?:\"{3}|'{3})\s*|/\*\*?[\s*]*|//[/!]?\s*)(\S.*)""", re.MULTILINE)
+_FIELD = regex(r"\b(?:self|this)\.(\w+)")
+_DOC_LINE = regex(r"""^\s*(?:[rR]?(?:\"{3}|'{3})\s*|/\*\*?[\s*]*|//[/!]?\s*)(\S.*)""", re.MULTILINE)
 
 
 def needs(index: CodeIndex, symbol: Symbol, goal: str = "") -> list[str]:
@@ -51,8 +53,12 @@ def repository_map(index: CodeIndex, focus_paths: Sequence[str], max_chars: int)
     focus = [path for path in dict.fromkeys(focus_paths) if path in index.paths]
     used = [callee.path for path in focus for s in index.symbols(path)[:100] for callee in index.callees(s)]
 
+    @cache
+    def nearness(folder: str) -> int:
+        return max((shared_folders(folder, other) for other in focus[:5]), default=0)
+
     def distance(path: str) -> tuple[bool, bool, int, int, str]:
-        near = max((shared_folders(path, other) for other in focus[:5]), default=0)
+        near = nearness(path[: path.rfind("/") + 1])
         return not family_of(path), is_test_path(path), -near, path.count("/"), path
 
     paths = list(dict.fromkeys([*focus, *used, *sorted(index.paths, key=distance)]))

@@ -4,16 +4,15 @@ import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
+from ruchat.core.regex import regex
 from ruchat.core.text import plain_text, split_lines
 
 UNFOUNDED = "[no such place]"
-_CITATION = re.compile(
+_CITATION = regex(
     r"(?<![\w./:@-])(?P<path>/?[\w.@-]{1,100}(?:/[\w.@-]{1,100}){0,20}):L?(?P<start>[0-9]{1,9})"
     r"(?:-L?(?P<end>[0-9]{1,9}))?(?!\w)"
 )
-_FILE_NAME = re.compile(
-    r"\.(?!(com|org|net|io|dev|local)$)[A-Za-z]\w{0,7}$"
-)  # and not a host before its port
+_FILE_NAME = regex(r"\.(?!(com|org|net|io|dev|local)$)[A-Za-z]\w{0,7}$")  # and not a host before its port
 
 
 @dataclass(frozen=True)

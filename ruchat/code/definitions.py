@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING
 from ruchat.code.grammar import first_line, is_comment, is_docstring, last_line, matches, text_of
 from ruchat.code.languages import Language
 from ruchat.core.files import is_test_path
+from ruchat.core.regex import regex
 from ruchat.core.symbols import Symbol, SymbolKind
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
 _ROLES = ("function", "class", "variable", "test", "scope")
-_NOT_AN_OWNER = re.compile(r"^(module\.exports|module|exports|this|window|globalThis)\b\.?|\.prototype$")
-_DECORATION = re.compile(r"<.*>|\[.*\]|[&*]|'\w+|\b(mut|dyn)\b|\s", re.DOTALL)
+_NOT_AN_OWNER = regex(r"^(module\.exports|module|exports|this|window|globalThis)\b\.?|\.prototype$")
+_DECORATION = regex(r"<.*>|\[.*\]|[&*]|'\w+|\b(mut|dyn)\b|\s", re.DOTALL)
 
 
 @dataclass(frozen=True)

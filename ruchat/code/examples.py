@@ -12,23 +12,24 @@ from ruchat.code.references import code_only, references
 from ruchat.code.wording import asks_for_new_signature
 from ruchat.core.brackets import closing
 from ruchat.core.examples import Example, Language
+from ruchat.core.regex import regex
 from ruchat.core.symbols import Symbol
 
 MAX_EXAMPLES = 3
 _SCRIPTS = (".js", ".mjs", ".cjs")
-_CALL_START = re.compile(r"(?<![\w.])(?:new )?[^\W\d][\w.]*\(")
-_CONTINUES = re.compile(r"\.\w+\(?")
+_CALL_START = regex(r"(?<![\w.])(?:new )?[^\W\d][\w.]*\(")
+_CONTINUES = regex(r"\.\w+\(?")
 _VERB = r"(?:return|give|yield|produce|equal|become|be|is|get)s?"
-_STATES = re.compile(rf"`? ?(?:===?|->|=>|→|(?:(?:should|must|will|to) )?{_VERB}) ?`?")
-_CORRECTS = re.compile(
+_STATES = regex(rf"`? ?(?:===?|->|=>|→|(?:(?:should|must|will|to) )?{_VERB}) ?`?")
+_CORRECTS = regex(
     rf"`?,? ?(?:(?:but|and|when|where) )?(?:it |I |we )?"
     rf"(?:instead of|rather than|expected:?|(?:should|must) {_VERB}) `?"
 )
-_SCALAR = re.compile(
+_SCALAR = regex(
     r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|-?\d+(?:\.\d+)?|True|False|None|true|false|null"""
 )
-_ENDS = re.compile(r"`|\s*$|[.,;)](?:\s|$)|\n| (?:and|but|instead|rather|because|since|not|\()")
-_CONDITION = re.compile(
+_ENDS = regex(r"`|\s*$|[.,;)](?:\s|$)|\n| (?:and|but|instead|rather|because|since|not|\()")
+_CONDITION = regex(
     r"(?i)(?:\b(?:if|when|whenever|unless|until|while|once|after|sometimes|never|not|assum\w+)|n't)\b[^.,;:\n]*$"
 )
 _WORDS = frozenset({"new", "true", "false", "null", "undefined"})

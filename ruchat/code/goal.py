@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from ruchat.code.catalog import Catalog, in_tests, owner_of
 from ruchat.code.languages import LANGUAGES
 from ruchat.core.checks import Location
+from ruchat.core.regex import regex
 from ruchat.core.symbols import Symbol
 from ruchat.core.words import identifiers, words
 
@@ -20,8 +21,8 @@ def _pattern(text: str) -> re.Pattern[str]:
     return re.compile(text, re.IGNORECASE)
 
 
-_CHAIN = re.compile(r"(?<![\w/\\-])[^\W\d]\w*(?:(?:\.|::|#)[^\W\d]\w*)*(?![\w/-])")
-_CODE_SHAPE = re.compile(r"_|[a-z\d][A-Z]|\w\w(\.|::|#)\w\w")
+_CHAIN = regex(r"(?<![\w/\\-])[^\W\d]\w*(?:(?:\.|::|#)[^\W\d]\w*)*(?![\w/-])")
+_CODE_SHAPE = regex(r"_|[a-z\d][A-Z]|\w\w(\.|::|#)\w\w")
 _KIND_BEFORE = _pattern(rf"\b(?:{KINDS})s?(?: called| named)? $")
 _KIND_AFTER = _pattern(rf" (?:{KINDS})s?\b")
 _VERB_BEFORE = _pattern(
@@ -35,10 +36,10 @@ _VERB_AFTER = _pattern(
 )
 _PREPOSITION_BEFORE = _pattern(r"\b(?:from|in|for|(?<!next )to|have|let) $")
 _CLAUSE_ENDS = _pattern(r"\s*(?:[.,;:](?:\s|$)|$)| (?:when|so|if|return|raise|throw)\b")
-_OWNED = re.compile(r"\b(?!Let|It|That|There)[A-Z]\w+`?'s $")
+_OWNED = regex(r"\b(?!Let|It|That|There)[A-Z]\w+`?'s $")
 _SENTENCE_START = _pattern(r"(?:^|[.:;!?,\n]|\b(?:that|because|but|and|so))\s*$")
 _NOUN_FOLLOWS = _pattern(r" (?:a|an|the|it|sure|tests?|errors?|bugs?|messages?|files?|handling|support)\b")
-_FILE = re.compile(
+_FILE = regex(
     r"""[`"']([^`"'\n]+\.\w+)[`"'](?:, line (\d+))?|((?:[\w.@~-]*/)*[\w.-]*\w)(?:(?::|,? line )(\d+))?"""
 )
 

@@ -12,12 +12,13 @@ from ruchat.code.reach import Walk, is_constructor
 from ruchat.code.resolver import FILE_SCOPED, Resolver, Uses
 from ruchat.core.checks import Failure
 from ruchat.core.files import Files, is_test_path
+from ruchat.core.regex import regex
 from ruchat.core.symbols import Symbol, Syntax
 from ruchat.core.text import clip
 from ruchat.core.words import identifiers
 
 _INDEX_FILES = ("__init__", "index", "mod", "lib")
-_COMMENT = re.compile(r"\s*(//|/\*|\*|#(?!\s*define)|@)")
+_COMMENT = regex(r"\s*(//|/\*|\*|#(?!\s*define)|@)")
 _FRAME_WEIGHT = 0.6
 
 

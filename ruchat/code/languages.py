@@ -6,7 +6,6 @@ Where two patterns find the same name, the earlier wins.
 """
 
 from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
 
 
 @dataclass(frozen=True)
@@ -195,7 +194,8 @@ _BY_EXTENSION = {extension: language for language in LANGUAGES for extension in 
 
 
 def language_of(path: str) -> Language | None:
-    return _BY_EXTENSION.get(PurePosixPath(path).suffix.lower())
+    stem, dot, suffix = path.rpartition(".")  # pathlib is ten times slower, and this is asked of every file
+    return None if stem.endswith("/") or not stem else _BY_EXTENSION.get(dot + suffix.lower())
 
 
 def family_of(path: str) -> str:

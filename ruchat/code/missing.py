@@ -16,11 +16,12 @@ from ruchat.code.references import Reference, references
 from ruchat.code.resolver import FILE_SCOPED
 from ruchat.core.checks import Failure
 from ruchat.core.files import is_test_path
+from ruchat.core.regex import regex
 from ruchat.core.symbols import Symbol, SymbolKind
 from ruchat.core.words import identifiers
 
 _MAX_FAILURES = 40
-_ABSENT = re.compile(
+_ABSENT = regex(
     r"cannot import name|has no attribute|No module named|is not defined|is not a (function|constructor)"
     r"|does not provide an export|Named export|no exported member|does not exist on type"
     r"|cannot find|undefined"
@@ -29,7 +30,7 @@ _ABSENT = re.compile(
     re.IGNORECASE,
 )
 _NAME = r"`?[\w.:]+(?:\([^)]*\))?`?"
-_ASKS = re.compile(
+_ASKS = regex(
     r"(?<!\w)(?:add|implement|create|write|define|introduce|provide|(?:needs?|want) an?"
     r"|extract(?: [^.]* into)?|give \S+|\ufffc (?:with|containing)"
     r"|(?:should|must) (?:have|offer|expose))"
@@ -40,11 +41,9 @@ _ASKS = re.compile(
 _OTHER_THINGS = (
     "param|arg|option|flag|field|key|attribute|variable|column|setting|check|call|import|test|module"
 )
-_SOMETHING_ELSE = re.compile(rf"(?:\([^)]*\))?[`'\"]? (?:{_OTHER_THINGS})|\s*=")
-_SOMETHING_ELSE_BEFORE = re.compile(
-    rf"\b(?:{_OTHER_THINGS})(?:eter|ument|word)?s?(?: called| named)? [`'\"]?$"
-)
-_ADJECTIVES = re.compile(r"new|helper|public|private|static|small|simple|utility|missing|async|pure|another")
+_SOMETHING_ELSE = regex(rf"(?:\([^)]*\))?[`'\"]? (?:{_OTHER_THINGS})|\s*=")
+_SOMETHING_ELSE_BEFORE = regex(rf"\b(?:{_OTHER_THINGS})(?:eter|ument|word)?s?(?: called| named)? [`'\"]?$")
+_ADJECTIVES = regex(r"new|helper|public|private|static|small|simple|utility|missing|async|pure|another")
 
 
 def missing_definitions(

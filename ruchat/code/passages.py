@@ -7,13 +7,14 @@ from pathlib import PurePosixPath
 
 from ruchat.code.catalog import MAX_BYTES, is_minified
 from ruchat.core.files import is_test_path
+from ruchat.core.regex import regex
 from ruchat.core.retrieval import Passage
 from ruchat.core.symbols import Symbol, Syntax
 from ruchat.core.text import plain_text, split_lines
 
 _PROSE = {".md": "markdown", ".markdown": "markdown", ".mdx": "markdown", ".rst": "rst"}
-_GENERATED = re.compile(r"([.-]lock(\.\w+)?|\.min\.\w+|\.(map|svg)|(^|/)go\.sum)$")
-_UNDERLINE = re.compile(r"([=~^-])\1{2,}\s*")
+_GENERATED = regex(r"([.-]lock(\.\w+)?|\.min\.\w+|\.(map|svg)|(^|/)go\.sum)$")
+_UNDERLINE = regex(r"([=~^-])\1{2,}\s*")
 
 Label = tuple[str, str, bool, int]  # kind, name, whether it is a test, and its first line
 

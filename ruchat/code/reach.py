@@ -12,17 +12,18 @@ from itertools import count
 from ruchat.code.catalog import in_tests
 from ruchat.code.languages import language_of
 from ruchat.code.resolver import Resolver, Uses, conftests, is_built_in
+from ruchat.core.regex import regex
 from ruchat.core.symbols import Symbol
 
 MAX_REACHED = 1500
 _CALL = 0.8
 _UNSEEN_CALL = 0.45
-_RUN_IMPLICITLY = re.compile(
+_RUN_IMPLICITLY = regex(
     r"__\w+__|operator\W.*|~\w+|fmt|eq|cmp|partial_cmp|from|from_str|default|drop|deref|next|add|sub|mul|div"
     r"|neg|index|String|Error|Len|Less|Swap|toString|toJSON|equals|hashCode|compareTo|iterator|\[Symbol.*"
 )
-_DISPATCHES = re.compile(r"getattr\(self,|\bthis\[")
-_SETS_UP = re.compile(r"def set_?up|autouse\s*=\s*True|@Before", re.IGNORECASE)
+_DISPATCHES = regex(r"getattr\(self,|\bthis\[")
+_SETS_UP = regex(r"def set_?up|autouse\s*=\s*True|@Before", re.IGNORECASE)
 
 
 def is_constructor(symbol: Symbol) -> bool:

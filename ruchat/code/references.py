@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from ruchat.code.languages import family_of
+from ruchat.core.regex import regex
 
 # An unclosed string runs to the end of its line, or every later quote would start the scan again.
 _DOUBLE = r'"(?:\\.|[^"\\\n])*"?'
@@ -11,7 +12,7 @@ _SINGLE = r"'(?:\\.|[^'\\\n])*'?"
 _CHARACTER = r"'(?:\\.[^'\n]{0,8}|[^'\\\n])'"
 _SLASHED = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 _PROSE = {
-    family: re.compile(pattern, re.DOTALL)
+    family: regex(pattern, re.DOTALL)
     for family, pattern in {
         "python": r'#[^\n]*|(?:\b[rR]?[fF][rR]?)?(?:"""(?:\\.|[^\\])*?"""|'
         + rf"'''(?:\\.|[^\\])*?'''|{_DOUBLE}|{_SINGLE})",
@@ -23,12 +24,12 @@ _PROSE = {
         "c": rf"{_SLASHED}|{_DOUBLE}|{_CHARACTER}",
     }.items()
 }
-_INTERPOLATED = re.compile(r"`|[rR]?[fF]")
-_CHAIN = re.compile(
+_INTERPOLATED = regex(r"`|[rR]?[fF]")
+_CHAIN = regex(
     r"(?P<dot>(?<!\.)\.\s*|>::|(?<! )->)?(?P<names>(?<!\w)[^\W\d]\w*(?:(?:[?!]?\.|::|->)#?[^\W\d]\w*)*)"
     r"(?P<after>!?\(| ?=(?![=>]))?"
 )
-_DECLARES = re.compile(r"\b(?:def|fn|func|function|class|struct|let|const|var|mut) $")
+_DECLARES = regex(r"\b(?:def|fn|func|function|class|struct|let|const|var|mut) $")
 
 
 class Reference(NamedTuple):

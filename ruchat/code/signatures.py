@@ -4,6 +4,7 @@ import re
 
 from ruchat.code.index import CodeIndex
 from ruchat.core.brackets import closing, split_at_commas
+from ruchat.core.regex import regex
 from ruchat.core.symbols import Symbol
 
 # How a definition starts: (language, is a method).
@@ -19,10 +20,8 @@ _STARTS = {
     ("go", False): "func {name}(",
     ("go", True): "func ({receiver}) {name}(",
 }
-_PARAMETER = re.compile(
-    r"(?:[&*.]*|mut |&mut )(?!(?:[Tt]rue|[Ff]alse|None|null)\b)[a-z_]\w*(?:$|\??[ :=])|[*/]$"
-)
-_UNUSUAL = re.compile(r"(?i)\b(?:async|static|class ?method|property|getter|generic)")
+_PARAMETER = regex(r"(?:[&*.]*|mut |&mut )(?!(?:[Tt]rue|[Ff]alse|None|null)\b)[a-z_]\w*(?:$|\??[ :=])|[*/]$")
+_UNUSUAL = regex(r"(?i)\b(?:async|static|class ?method|property|getter|generic)")
 _TYPE = r"[&*]?(?:\[\])?(?:[\w.:]+(?:<[^\n]*?>+|\[[^\n]*?\]+\w*)?|\([^()\n]*\))(?: \| \w+)*"
 _RESULTS = {
     "python": rf" ?(-> ?{_TYPE})",

@@ -3,12 +3,11 @@
 import re
 
 from ruchat.code.index import CodeIndex
+from ruchat.core.regex import regex
 from ruchat.core.symbols import Symbol
 
-_STUB_MARK = re.compile(
-    r"\b(todo|unimplemented)!|not ?(yet )?implemented|\bTODO\b|UnsupportedOperation", re.I
-)
-_STUB_BODY = re.compile(r"(pass|\.\.\.|(raise|throw|panic|todo!|unimplemented!)[^;]*|return\b[^;(]{0,8})?;?")
+_STUB_MARK = regex(r"\b(todo|unimplemented)!|not ?(yet )?implemented|\bTODO\b|UnsupportedOperation", re.I)
+_STUB_BODY = regex(r"(pass|\.\.\.|(raise|throw|panic|todo!|unimplemented!)[^;]*|return\b[^;(]{0,8})?;?")
 
 
 def is_stub(index: CodeIndex, symbol: Symbol) -> bool:

@@ -8,15 +8,14 @@ from ruchat.code.goal import Goal, read_goal
 from ruchat.code.index import CodeIndex
 from ruchat.code.missing import is_request, wanted_by
 from ruchat.core.checks import Failure
+from ruchat.core.regex import regex
 from ruchat.core.symbols import Symbol
 from ruchat.core.words import identifiers, words
 
-_NOT_A_BUG = re.compile(r"\W*(please )?(rename|refactor|document|reformat|move|tidy)\b", re.IGNORECASE)
-_ONLY_TESTS = re.compile(r"\A(?!.*\b(lint|typ|format|check))(?=.*\btests?\b)", re.I | re.S)
-_ADDS = re.compile(r"\b(add|create|write|document|rename|refactor)\b", re.IGNORECASE)
-_EXCUSED = re.compile(
-    r"\b(?:ignore|ignoring|except|never mind|leave|not about)\b[^;,\n]*?(?=\.\s|[;,\n]|$)", re.I
-)
+_NOT_A_BUG = regex(r"\W*(please )?(rename|refactor|document|reformat|move|tidy)\b", re.IGNORECASE)
+_ONLY_TESTS = regex(r"\A(?!.*\b(lint|typ|format|check))(?=.*\btests?\b)", re.I | re.S)
+_ADDS = regex(r"\b(add|create|write|document|rename|refactor)\b", re.IGNORECASE)
+_EXCUSED = regex(r"\b(?:ignore|ignoring|except|never mind|leave|not about)\b[^;,\n]*?(?=\.\s|[;,\n]|$)", re.I)
 
 
 def choose_targets(index: CodeIndex, goal: str, failures: Sequence[Failure]) -> tuple[Failure, ...]:

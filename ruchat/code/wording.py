@@ -6,50 +6,49 @@ from collections.abc import Collection, Iterator
 
 from ruchat.code.languages import language_of
 from ruchat.core.files import is_test_path
+from ruchat.core.regex import regex
 from ruchat.core.words import identifiers
 
-_NOT_PROSE = re.compile(r"```.*?(?:```|\Z)|\b[a-z]{2,8}://\S+|\bwww\.\S+", re.DOTALL)
+_NOT_PROSE = regex(r"```.*?(?:```|\Z)|\b[a-z]{2,8}://\S+|\bwww\.\S+", re.DOTALL)
 _LITERAL = r"""(?:"[^"\n]*"|'[^'\n]*')"""
-_DATA = re.compile(
+_DATA = regex(
     rf"\w\([^()\n]*{_LITERAL}[^()\n]*\)|\[\s*{_LITERAL}[^\[\]\n]*\]"
     r"|(?:==|->|=>|\b(?:returns?|gives?|prints?|yields?|becomes?|given|such as|e\.g\.,?|for example,?))"
     r"""\s+["'`]*[\w./-]+\.(?:txt|csv|json|log|pdf|png|jpe?g|gz|zip)\b"""
     rf"|(?:==|->|=>|\b(?:returns?|gives?|prints?|yields?|becomes?|given))\s+{_LITERAL}"
 )
-_TOKEN = re.compile(r"[\w./@+-]+")
-_NEW_PATH = re.compile(r"(?:\.?[\w@+-][\w.@+-]*/)*[\w.+-]*\.([A-Za-z]\w*)")
-_OTHER_EXTENSIONS = re.compile(
-    r"md|rst|txt|toml|ya?ml|json|ini|cfg|csv|html|s?css|sh|sql|xml|rb|php|gitignore"
-)
-_PRODUCT = re.compile(r"(node|next|nuxt|vue|react|express|three|d3|chart|angular|ember|moment)\.js", re.I)
+_TOKEN = regex(r"[\w./@+-]+")
+_NEW_PATH = regex(r"(?:\.?[\w@+-][\w.@+-]*/)*[\w.+-]*\.([A-Za-z]\w*)")
+_OTHER_EXTENSIONS = regex(r"md|rst|txt|toml|ya?ml|json|ini|cfg|csv|html|s?css|sh|sql|xml|rb|php|gitignore")
+_PRODUCT = regex(r"(node|next|nuxt|vue|react|express|three|d3|chart|angular|ember|moment)\.js", re.I)
 _CONVENTIONAL = ("Makefile", "Dockerfile", "README.md", "CHANGELOG.md", "LICENSE", "CONTRIBUTING.md")
-_CREATES = re.compile(
+_CREATES = regex(
     r"\b(?:create|add|write|generate|new)"
     r"(?: (?:an?|the|new|empty|file|module|script|header|called|named))*:? [`'\"]?$",
     re.I,
 )
-_PLACES = re.compile(
+_PLACES = regex(
     r"\b(?:create|add|write|implement|move|extract|put|split|define|rename)\b[^\n]*"
     r"(?:\b(?:in|into|to|as|and|called|named)|,)(?: (?:an?|the|its own|new|file|module))* [`'\"]?$"
     r"|(?:^|\n)[\s\d.)*`-]*$",
     re.I,
 )
-_CHANGES_TESTS = re.compile(
+_CHANGES_TESTS = regex(
     r"\b(?:add|write|create|update|change|extend|rewrite|remove|delete|rename|adjust|convert|port|edit)"
     r"(?: (?!so\b|that\b|for\b|make\b|until\b|without\b|to\b|and\b)[\w`'-]+){0,3}"
     r" [`'\"]?(?:[\w./-]*[/._-])?(?:tests?|specs?|conftest)(?![a-z])"
     r"|\b(?:tests?|assertions?) (?:itself |themselves )?(?:is|are) (?:wrong|outdated|incorrect)",
     re.I,
 )
-_NEGATED = re.compile(r"\b(?:do not|don['\u2019]t|never|without|must not)\b(?:[^.,;\n]|\.\w)*", re.I)
+_NEGATED = regex(r"\b(?:do not|don['\u2019]t|never|without|must not)\b(?:[^.,;\n]|\.\w)*", re.I)
 
-_CLAUSE_START = re.compile(r"(?=[.;,] |(?<![.;,]) (?:and|while|but) )")
+_CLAUSE_START = regex(r"(?=[.;,] |(?<![.;,]) (?:and|while|but) )")
 
 _PARAMETER = r"(?:param(?:eter)?s?|arg(?:ument)?s?|kwargs?)\b"
 _FILLING = (
     r"(?: (?!(?:when|if|for|that|to|of|on|in|from|so|with|where|because|against|command-line|cli)\b)[^\s]+)"
 )
-_NEW_SIGNATURE = re.compile(
+_NEW_SIGNATURE = regex(
     r"\b(?:add|remove|drop|delete|reorder|swap|rename|retype|introduce|replace|give)"
     rf"{_FILLING}{{0,5}} {_PARAMETER}(?! (?:check|valid|pars|handl|count|doc))"
     r"|\b(?:change|update|alter|extend|simplify|new)"

@@ -1,15 +1,15 @@
 """db_config.json: the collections of the index."""
 
-import re
 from typing import Annotated, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from ruchat.config.settings import OneOrMany
 from ruchat.core.data import Frozen
+from ruchat.core.regex import regex
 from ruchat.core.retrieval import CODE, HISTORY, MEMORY
 
-_NAME = re.compile(r"(?!.*\.\.|[0-9.]+$)[A-Za-z0-9][A-Za-z0-9._-]{1,58}[A-Za-z0-9]")
+_NAME = regex(r"(?!.*\.\.|[0-9.]+$)[A-Za-z0-9][A-Za-z0-9._-]{1,58}[A-Za-z0-9]")
 
 
 class Collection(Frozen):

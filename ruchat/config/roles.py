@@ -1,13 +1,13 @@
 """Role names as users write them."""
 
-import re
 from collections.abc import Collection
 from typing import Any
 
 from ruchat.config.files import suggest
+from ruchat.core.regex import regex
 from ruchat.core.team import ROLES, role_family
 
-_CRITIC = re.compile(r"critic[ _-]?(\d{1,3})")
+_CRITIC = regex(r"critic[ _-]?(\d{1,3})")
 
 
 def spelling_of(written: str) -> str:

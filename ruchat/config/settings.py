@@ -3,11 +3,10 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_origin
 
 from platformdirs import user_cache_path, user_config_path
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
-from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from ruchat.config.files import find_file, given, load_file, merge, suggest, validate
 from ruchat.config.roles import keyed_by_role
@@ -30,7 +29,7 @@ _CUSTOMARY = {
 }
 
 OneOrMany = Annotated[
-    tuple[str, ...], NoDecode, BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)
+    tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)
 ]
 
 
@@ -66,7 +65,7 @@ def _split_at_commas(hosts: Any) -> Any:
 
 class Settings(Limits):
     host: str = ""
-    hosts: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_at_commas), Field(max_length=64)] = ()
+    hosts: Annotated[tuple[str, ...], BeforeValidator(_split_at_commas), Field(max_length=64)] = ()
     host_concurrency: Annotated[int, Field(ge=1, le=64)] = 1
     candidates: PositiveInt | None = None  # at once; by default one for each host
     nats: NatsSettings = NatsSettings()
@@ -127,12 +126,6 @@ class SettingsFile(Settings):
     profiles: dict[str, Settings] = {}
 
 
-class _Variables(Settings, BaseSettings):
-    """Tells pydantic-settings which variables to look for."""
-
-    model_config = SettingsConfigDict(defer_build=True)
-
-
 def config_dir() -> Path:
     return user_config_path("ruchat")
 
@@ -183,14 +176,36 @@ def _repository_layer(start: Path | None) -> dict[str, Any]:
 
 
 def _variables() -> dict[str, Any]:
-    source = EnvSettingsSource(
-        _Variables, env_prefix="RUCHAT_", env_nested_delimiter="__", env_ignore_empty=True
-    )
-    try:
-        ours = source()
-    except SettingsError as error:
-        raise UsageError(f"A RUCHAT_* variable cannot be read: {error}.", "Give a table as JSON.") from error
+    ours = _our_variables() if any(name.upper().startswith("RUCHAT_") for name in os.environ) else {}
     host = os.environ.get("OLLAMA_HOST") or os.environ.get("OLLAMA_SERVER")
     chroma = {key: value for key, name in _CUSTOMARY.items() if (value := os.environ.get(name, "").strip())}
     customary = {key: value for key, value in {"host": host, "chroma": chroma}.items() if value}
     return given(validate(merge(customary, ours), Settings, "RUCHAT_* variables"))
+
+
+def _our_variables() -> dict[str, Any]:
+    from pydantic_settings import (  # slow, and seldom needed
+        BaseSettings,
+        EnvSettingsSource,
+        SettingsConfigDict,
+        SettingsError,
+    )
+
+    class Variables(Settings, BaseSettings):
+        """Tells pydantic-settings which variables to look for."""
+
+        model_config = SettingsConfigDict()
+
+    class Source(EnvSettingsSource):
+        def decode_complex_value(self, field_name: str, field: Any, value: Any) -> Any:
+            """These take one plain value for a list."""
+            is_list = (
+                get_origin(getattr(field, "annotation", None)) is tuple
+                and field_name in Settings.model_fields
+            )
+            return value if is_list else super().decode_complex_value(field_name, field, value)
+
+    try:
+        return Source(Variables, env_prefix="RUCHAT_", env_nested_delimiter="__", env_ignore_empty=True)()
+    except SettingsError as error:
+        raise UsageError(f"A RUCHAT_* variable cannot be read: {error}.", "Give a table as JSON.") from error

@@ -1,9 +1,9 @@
 """Following brackets through code in any language, finished or not."""
 
-import re
+from ruchat.core.regex import regex
 
 # A string that is still being written runs to the end of the text.
-_MARK = re.compile(r""""(?:\\.|[^"\\\n])*(?:"|\Z)|'(?:\\.|[^'\\\n])*(?:'|\Z)|\{\n|[][(){},\n]""")
+_MARK = regex(r""""(?:\\.|[^"\\\n])*(?:"|\Z)|'(?:\\.|[^'\\\n])*(?:'|\Z)|\{\n|[][(){},\n]""")
 
 
 def closing(text: str, start: int) -> int | None:

@@ -1,16 +1,16 @@
 """Tools that a user declares in the settings: a fixed command, or a WebAssembly module."""
 
-import re
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, PositiveFloat, PositiveInt, model_validator
 
 from ruchat.core.data import Strict
+from ruchat.core.regex import regex
 
-PLACEHOLDER = re.compile(r"\{([A-Za-z]\w*)\}")
-_SHELLS = re.compile(r"(ba|da|z|k|c|tc|fi|a)?sh|pwsh|powershell|cmd|eval|xargs")
-_INTERPRETERS = re.compile(r"python[\d.]*|node|perl|ruby|php")
+PLACEHOLDER = regex(r"\{([A-Za-z]\w*)\}")
+_SHELLS = regex(r"(ba|da|z|k|c|tc|fi|a)?sh|pwsh|powershell|cmd|eval|xargs")
+_INTERPRETERS = regex(r"python[\d.]*|node|perl|ruby|php")
 
 
 class Parameter(Strict):

@@ -1,22 +1,23 @@
 """The files that a run may see, and what their paths say about them."""
 
-import re
 from collections.abc import Mapping
 from typing import Protocol
 
-_TEST_PATH = re.compile(
+from ruchat.core.regex import regex
+
+_TEST_PATH = regex(
     r"(^|/)(tests?|__tests__|specs?|testdata)/"
     r"|(^|/)(test_[^/]*|tests?|conftest|test-[^/]*)\.(py|[cm]?[jt]sx?|rs|c|cc|cpp|sh)$"
     r"|[._-](test|spec)\.\w+$|_tests\.(py|rs)$|Tests?\.java$"
 )
-_SECRET_NAME = re.compile(
+_SECRET_NAME = regex(
     r"\.env([._-].*|rc)?|.*\.env|id_(rsa|dsa|ecdsa|ed25519)([_-][^.]*)?"
     r"|.*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfvars|tfstate(\.backup)?)"
     r"|[._]netrc|\.(npmrc|pypirc|pgpass|htpasswd|git-credentials|dockercfg|secrets)"
     r"|\.?(credentials|secrets?|client_secret.*|service[_-]account.*)\.(json|ya?ml|toml|ini)"
 )
-_SECRET_FOLDER = re.compile(r"(^|/)\.(ssh|aws|gnupg|kube)/")
-_TEMPLATE_NAME = re.compile(r"(^|[._-])(example|sample|template|dist)(\.|$)")
+_SECRET_FOLDER = regex(r"(^|/)\.(ssh|aws|gnupg|kube)/")
+_TEMPLATE_NAME = regex(r"(^|[._-])(example|sample|template|dist)(\.|$)")
 
 
 def is_secret_path(path: str) -> bool:
@@ -31,7 +32,8 @@ def is_secret_path(path: str) -> bool:
 
 
 def is_test_path(path: str) -> bool:
-    return _TEST_PATH.search(path) is not None
+    lowered = path.lower()  # a cheap look first, since this is asked of every file
+    return ("test" in lowered or "spec" in lowered) and _TEST_PATH.search(path) is not None
 
 
 class Files(Protocol):

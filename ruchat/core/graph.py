@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
-from ruchat.core.patterns import fault_in
+from ruchat.core.edge_patterns import fault_in
 from ruchat.core.team import DELEGATING, END, SIGNALS, Node, Team
 
 MAX_STAGES = 200

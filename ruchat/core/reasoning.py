@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ruchat.core.regex import regex
 from ruchat.core.text import split_lines
 
-_OPENING = re.compile(r"\s*<(think|thinking)>")
-_FENCE = re.compile(r"\s*(`{3,}|~{3,})([^`]*)")
-_JSON = re.compile(r'\s*\[?\s*\{\s*"')
+_OPENING = regex(r"\s*<(think|thinking)>")
+_FENCE = regex(r"\s*(`{3,}|~{3,})([^`]*)")
+_JSON = regex(r'\s*\[?\s*\{\s*"')
 
 
 class Split(NamedTuple):

@@ -1,8 +1,9 @@
 """One reading of a file's bytes as text, so that every package counts the same lines."""
 
 import codecs
-import re
 from dataclasses import dataclass
+
+from ruchat.core.regex import regex
 
 _BOMS = (
     (codecs.BOM_UTF8, "utf-8"),
@@ -11,8 +12,8 @@ _BOMS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_DECLARES_LATIN_1 = re.compile(rb"(?i)(.*\n)?#.*coding[:=] *(latin-?1|iso-?8859-1)\b")
+_CONTROLS = regex("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_DECLARES_LATIN_1 = regex(rb"(?i)(.*\n)?#.*coding[:=] *(latin-?1|iso-?8859-1)\b")
 
 
 @dataclass(frozen=True)

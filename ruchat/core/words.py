@@ -3,10 +3,12 @@
 import re
 from functools import lru_cache
 
-IDENTIFIER = re.compile(r"[^\W\d]\w*")
-_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
-_ENDINGS = re.compile(r"(?<=...)(?:ations?|ings?|ions?|ers?|ors?|ies|ied|ed|es|ly|(?<!s)s)$")
-_FILLER = re.compile(
+from ruchat.core.regex import regex
+
+IDENTIFIER = regex(r"[^\W\d]\w*")
+_PART = regex(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
+_ENDINGS = regex(r"(?<=...)(?:ations?|ings?|ions?|ers?|ors?|ies|ied|ed|es|ly|(?<!s)s)$")
+_FILLER = regex(
     "an?|and|are|as|at|be|been|but|by|can|could|do|does|doesn|don|for|from|has|have|how|if|in|into|is|isn|it"
     "|its|me|my|no|not|of|on|or|our|please|should|so|some|than|that|the|their|them|then|there|these|they|this"
     "|to|was|we|were|what|when|where|which|while|why|will|with|would|you|all|also|instead|now|only"

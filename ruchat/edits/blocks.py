@@ -1,8 +1,8 @@
 """Reads SEARCH/REPLACE blocks."""
 
-import re
 from collections.abc import Sequence
 
+from ruchat.core.regex import regex
 from ruchat.edits.fences import FENCE, label_above
 from ruchat.edits.forms import Replacement
 from ruchat.edits.paths import Label, label_in, label_inside
@@ -10,9 +10,9 @@ from ruchat.edits.refusal import RefusedError
 
 TAKEN = "\0block\0"  # stands where a block was, so that the fence around it is not read as code
 
-_SEARCH = re.compile(r"(?i)([ \t]{0,40})(?:<{4,9} ?(?:SEARCH|ORIGINAL)|-{7} SEARCH)\b>?(.*)")
-_DIVIDER = re.compile(r"={4,9}")
-_REPLACE = re.compile(r"(?i)(?:>{4,9} ?(?:REPLACE|UPDATED)|\+{7} REPLACE)\b")
+_SEARCH = regex(r"(?i)([ \t]{0,40})(?:<{4,9} ?(?:SEARCH|ORIGINAL)|-{7} SEARCH)\b>?(.*)")
+_DIVIDER = regex(r"={4,9}")
+_REPLACE = regex(r"(?i)(?:>{4,9} ?(?:REPLACE|UPDATED)|\+{7} REPLACE)\b")
 _MAX_DIVIDERS = 12
 _SHAPE = "Write <<<<<<< SEARCH, the old lines, =======, the new lines, >>>>>>> REPLACE."
 

@@ -5,14 +5,15 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from ruchat.core.regex import regex
 from ruchat.edits.document import lines_of
 from ruchat.edits.forms import Code, Edit, Replacement
 from ruchat.edits.paths import Label
 from ruchat.edits.refusal import RefusedError
 
-_START = re.compile(r'\{\s{0,80}"')
-_EDIT_TOOL = re.compile(r"(functions?|tools?)?(apply|edit|patch|write|create|(str|search)?replace)[a-z]*")
-_NAMES_EDIT_TOOL = re.compile(r'(?i)"(tool|name)"\s*:\s*"apply.?(patch|diff)"')
+_START = regex(r'\{\s{0,80}"')
+_EDIT_TOOL = regex(r"(functions?|tools?)?(apply|edit|patch|write|create|(str|search)?replace)[a-z]*")
+_NAMES_EDIT_TOOL = regex(r'(?i)"(tool|name)"\s*:\s*"apply.?(patch|diff)"')
 _MAX_TRIES = 200
 
 _NAME = ("tool", "name", "toolname", "function", "action")

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
+from ruchat.core.regex import regex
 from ruchat.edits.document import Splice, text_of
 from ruchat.edits.draft import Draft
 from ruchat.edits.imports import add_exports, add_imports, drop_unused_go_imports
@@ -18,7 +19,7 @@ from ruchat.edits.snippets import Snippet
 
 MAX_ADDITIONS = 200
 
-_EXAMPLE = re.compile(r"(?i)main$|(run_?)?(example|demo|usage)")
+_EXAMPLE = regex(r"(?i)main$|(run_?)?(example|demo|usage)")
 _OVERLOADING = ("java", "cpp")
 
 

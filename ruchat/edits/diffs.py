@@ -5,17 +5,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from ruchat.core.regex import regex
 from ruchat.edits.forms import FileDiff, Hunk
 from ruchat.edits.paths import Label
 
 _NOWHERE = ("/dev/null", "dev/null")
-_HUNK = re.compile(r"@@+(?: ?-(\d{1,9})(?:,(\d{1,9}))?)?(?:[^@]*@@+)?(.*)")
-_GIT = re.compile(r'diff --git ("?a/.{1,400}?) ("?b/.{1,400})')
-_DIALECT = re.compile(r"\*\*\* (Add|Update|Delete) File: (.+)")
-_MOVE = re.compile(r"(?:rename to|\*\*\* Move to:) (.+)")
-_NOISE = re.compile(
-    r"\*\*\* (Begin|End)|(index|similarity index|rename from|(old|new) mode|diff -\w+) |Index: "
-)
+_HUNK = regex(r"@@+(?: ?-(\d{1,9})(?:,(\d{1,9}))?)?(?:[^@]*@@+)?(.*)")
+_GIT = regex(r'diff --git ("?a/.{1,400}?) ("?b/.{1,400})')
+_DIALECT = regex(r"\*\*\* (Add|Update|Delete) File: (.+)")
+_MOVE = regex(r"(?:rename to|\*\*\* Move to:) (.+)")
+_NOISE = regex(r"\*\*\* (Begin|End)|(index|similarity index|rename from|(old|new) mode|diff -\w+) |Index: ")
 
 
 @dataclass

@@ -2,6 +2,8 @@
 
 import re
 
+from ruchat.core.regex import regex
+
 _THINGS = (
     r"(code|file|functions?|methods?|class(es)?|implementation|logic|imports?|body|tests?"
     r"|content|lines|module"
@@ -10,7 +12,7 @@ _THINGS = (
 _SAME = r"(unchanged|the same|as (before|is|above|it was)|omitted|not shown|unmodified|untouched)"
 _STAYS = r"((is|are|remains?|stays?|left|kept) )?"
 _DOTS = r"(\.{3}|…)"
-_REMARK = re.compile(
+_REMARK = regex(
     rf"{_DOTS}$|{_DOTS}.*{_DOTS}$"
     rf"|{_DOTS} ?\(?(the )?(rest|existing|other|more|previous|remaining|same|unchanged|etc"
     rf"|and so on|keep|{_THINGS})\b"
@@ -24,8 +26,8 @@ _REMARK = re.compile(
     rf"|({_THINGS} )?{_STAYS}(same as before|{_SAME})\W*$|.*\b(omitted|truncated) for brevity"
     rf"|no changes? (here|below|above)"
 )
-_OPENER = re.compile(r"(?:^|\s)(?:#+|//+|\{?/\*+|<!--|--)\s*[(\[]?|^[(\[]|^(?=\.{3}|…)")
-_CLOSER = re.compile(r"\s*(\*/\}?|-->|[)\]])$")
+_OPENER = regex(r"(?:^|\s)(?:#+|//+|\{?/\*+|<!--|--)\s*[(\[]?|^[(\[]|^(?=\.{3}|…)")
+_CLOSER = regex(r"\s*(\*/\}?|-->|[)\]])$")
 
 
 def is_elision(line: str) -> bool:

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 
+from ruchat.core.regex import regex
 from ruchat.edits.document import trimmed
 from ruchat.edits.forms import Code
 from ruchat.edits.indentation import indent_of
 from ruchat.edits.paths import Label, label_in, label_inside, suffix
 
-FENCE = re.compile(r"([ \t]{0,40})(`{3,40}|~{3,40})([^`]{0,400})")
+FENCE = regex(r"([ \t]{0,40})(`{3,40}|~{3,40})([^`]{0,400})")
 _MARKDOWN = ("md", "markdown", "mdx")
 
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from ruchat.core.files import is_test_path
 from ruchat.core.patches import PatchLimits
+from ruchat.core.regex import regex
 from ruchat.core.symbols import Syntax, SyntaxProblem
 from ruchat.edits.document import align, lines_of
 from ruchat.edits.draft import Change
@@ -17,12 +18,10 @@ from ruchat.edits.paths import basename, suffix
 from ruchat.edits.permissions import Permissions
 from ruchat.edits.refusal import RefusedError, excerpt
 
-_PROSE = re.compile(
-    r"(?i)\.(md|mdx|markdown|rst|txt|adoc|tex)$|^(readme|licen[sc]e|changelog|notice|authors)$"
-)
-_DIRECTIVE = re.compile(r"^(?:#!|//go:|// \+build|#.{0,40}coding[:=]).*", re.M)
-_COMMENT_LINE = re.compile(r"\s*(#(\s|$)|//|--\s|;|/\*.*\*/\s*$|<!--.*-->\s*$)")
-_PARAGRAPH = re.compile(r"(?<=\n\n)(?=[A-Za-z@#/])")
+_PROSE = regex(r"(?i)\.(md|mdx|markdown|rst|txt|adoc|tex)$|^(readme|licen[sc]e|changelog|notice|authors)$")
+_DIRECTIVE = regex(r"^(?:#!|//go:|// \+build|#.{0,40}coding[:=]).*", re.M)
+_COMMENT_LINE = regex(r"\s*(#(\s|$)|//|--\s|;|/\*.*\*/\s*$|<!--.*-->\s*$)")
+_PARAGRAPH = regex(r"(?<=\n\n)(?=[A-Za-z@#/])")
 _LONG_FILE = 40_000
 
 

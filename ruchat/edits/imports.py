@@ -4,13 +4,14 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from ruchat.core.regex import regex
 from ruchat.core.symbols import Import, Syntax
 from ruchat.edits.document import Document, Splice, lines_of, loose
 from ruchat.edits.permissions import mentions
 
 # Statements that import a list of names, as (prefix, list, suffix).
 _LISTS = tuple(
-    re.compile(pattern)
+    regex(pattern)
     for pattern in (
         r"(from \S+ import )\(?([^()]+)\)?()",
         r"((?:import(?: type)?|const|let|var) \{ ?)([^{}]+?)( ?\}.*)",
@@ -18,12 +19,12 @@ _LISTS = tuple(
         r"(import )([\w., ]+)()",
     )
 )
-_BOUND = re.compile(
+_BOUND = regex(
     r"(?:import (?:type )?(?:\* as )?|(?:const|let|var) )(\w+)(?:,| from| =)|(?:use|import) .*?(\w+);"
 )
-_GO_SPEC = re.compile(r'(?:([\w.]+) +)?"([^"]+)"')
-_PROLOGUE = re.compile(r"package |['\"]use strict|#!|//!|#pragma once|#(ifndef|define) \w+_H\w*$")
-_EXPORT_LIST = re.compile(r"^(?:module\.exports = |export )\{([^{}]*)\};?$", re.M)
+_GO_SPEC = regex(r'(?:([\w.]+) +)?"([^"]+)"')
+_PROLOGUE = regex(r"package |['\"]use strict|#!|//!|#pragma once|#(ifndef|define) \w+_H\w*$")
+_EXPORT_LIST = regex(r"^(?:module\.exports = |export )\{([^{}]*)\};?$", re.M)
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,14 @@
 """Moves a reply's lines to the file's depth, in the file's style."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 
+from ruchat.core.regex import regex
+
 _SAMPLE_LINES = 2_000
 _TAB_WIDTH = 4
-_QUOTING = re.compile(
-    r"""\"\"\"|'''|`|\\.|"(?:\\.|[^"\\]){0,200}"|'(?:\\.|[^'\\]){0,200}'|(?:^|\s)(?:#|//).*"""
-)
+_QUOTING = regex(r"""\"\"\"|'''|`|\\.|"(?:\\.|[^"\\]){0,200}"|'(?:\\.|[^'\\]){0,200}'|(?:^|\s)(?:#|//).*""")
 
 
 def indent_of(line: str) -> str:

@@ -3,17 +3,18 @@
 import re
 from collections.abc import Sequence
 
+from ruchat.core.regex import regex
 from ruchat.edits.document import Splice, align, loose, text_of, trimmed
 from ruchat.edits.elision import is_elision
 from ruchat.edits.indentation import indent_of, margin_of, move, unit_of
 from ruchat.edits.outline import COMMENT, DECORATOR, Part, outside
 from ruchat.edits.permissions import Permissions
 
-_VISIBILITY = re.compile(
+_VISIBILITY = regex(
     r"(export (default )?|pub(\([\w: ]+\))? |(public|private|protected) |(module\.)?exports(\.\w+)? = )"
 )
-_DOCSTRING = re.compile(r"\s*[rRuU]?(\"|')")
-_FIELD = re.compile(r"([^=:;]+)[=:;]")
+_DOCSTRING = regex(r"\s*[rRuU]?(\"|')")
+_FIELD = regex(r"([^=:;]+)[=:;]")
 _ALTERNATIVES = {"staticmethod", "classmethod", "property", "cached_property", "cache", "lru_cache"}
 
 

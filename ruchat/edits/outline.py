@@ -5,19 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from ruchat.core.regex import regex
 from ruchat.core.symbols import Symbol, Syntax
 from ruchat.edits.document import loose, text_of
 from ruchat.edits.indentation import indent_of
 from ruchat.edits.recovery import recovered
 
-COMMENT = re.compile(r"\s*(#(?![\[!]|\s*(include|define|if|else|endif|pragma)\b|\w)|//|/\*|\*(\s|/|$))")
-DECORATOR = re.compile(r"\s*(?:@(?!interface\b)|#\[)([\w.:]+)")
-_RUST_SCOPE = re.compile(r"\s*(?:pub(?:\([\w ]+\))? )?(?:unsafe )?((?:impl|mod)\b[^{;]*)(?:\{|$)")
-_RECEIVER = re.compile(r"\((&('\w+?)?)?(mut)?(self|cls)\b")
-_ACCESSOR = re.compile(
-    r"@\w+\.(setter|deleter|register)\b|@(?:\w+\.)?(overload)\b|^\s*(?:static )?(set) \w", re.M
-)
-_TEST_NAME = re.compile(r"test(_|[A-Z]|$)|Test[A-Z_]|mod tests?$")
+COMMENT = regex(r"\s*(#(?![\[!]|\s*(include|define|if|else|endif|pragma)\b|\w)|//|/\*|\*(\s|/|$))")
+DECORATOR = regex(r"\s*(?:@(?!interface\b)|#\[)([\w.:]+)")
+_RUST_SCOPE = regex(r"\s*(?:pub(?:\([\w ]+\))? )?(?:unsafe )?((?:impl|mod)\b[^{;]*)(?:\{|$)")
+_RECEIVER = regex(r"\((&('\w+?)?)?(mut)?(self|cls)\b")
+_ACCESSOR = regex(r"@\w+\.(setter|deleter|register)\b|@(?:\w+\.)?(overload)\b|^\s*(?:static )?(set) \w", re.M)
+_TEST_NAME = regex(r"test(_|[A-Z]|$)|Test[A-Z_]|mod tests?$")
 
 
 @dataclass(eq=False)

@@ -5,18 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from ruchat.core.regex import regex
+
 MAX_PATH_LENGTH = 400
 
-_EXTENSION = re.compile(
+_EXTENSION = regex(
     r"\.(pyi?|[cm]?[jt]sx?|rs|go|java|kt|[ch](pp|xx)?|cc|hh|cs|rb|php|swift|sh|sql|html?|s?css|vue|xml"
     r"|md|rst|txt|json|toml|ya?ml|ini|cfg|conf|csv|lock|mod|mk|env|pem|key)$"
 )
-_WORD = re.compile(r"[^\s`'\"*<>()\[\]{},;:=|]+")
-_COMMENT = re.compile(r"\s*(#|//|/\*|<!--|--|;)")
-_CAPTION = re.compile(
+_WORD = regex(r"[^\s`'\"*<>()\[\]{},;:=|]+")
+_COMMENT = regex(r"\s*(#|//|/\*|<!--|--|;)")
+_CAPTION = regex(
     r"(?i)in|the|file(name|path)?|path|title|name|new|updated?|fixed|modified|create|[-#>/!]+|\d+\.?"
 )
-_TEST_FILE = re.compile(r"(?i)(\b|_)(tests?|spec)(\b|_)")
+_TEST_FILE = regex(r"(?i)(\b|_)(tests?|spec)(\b|_)")
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from ruchat.core.regex import regex
 from ruchat.edits.paths import basename
 
 _REMOVE = (
@@ -14,20 +15,18 @@ _SKIP = r"skip|disable|ignore|xfail|quarantine|mark|comment out"
 _EDIT = r"update|updating|change|adjust|correct|rewrite|relax|loosen|refactor|edit|modify|adapt|port|simplify"
 _ADD = r"add|write|create|extend"
 _CONFIGURE = r"configure|set ?up|set|switch|enable|register|use"
-_CLAUSE_END = re.compile(
+_CLAUSE_END = regex(
     r"[.;!?](?:\s|$)|\n\n|\b(?:so|to|until|that|which|because|when|if|but|without|from|in|into"
     r"|with|for|make|makes"
     r"|fix|keep|keeping|leave|leaving|while|then|causing|breaking|failing the)\b"
     rf"|(?:\band|,) (?:also )?(?:{_EDIT}|{_ADD}|run|check|ensure|verify|get)"
     r"(?= (?:the|a|an|all|its|their|tests?)\b)"
 )
-_NEGATION = re.compile(
-    r"(?:\bnot|n[o'\u2019]t|\bnever|\bwithout|\bno|\bavoid|instead of)\b(?:[\w ,]|\.\w){0,30}$"
-)
+_NEGATION = regex(r"(?:\bnot|n[o'\u2019]t|\bnever|\bwithout|\bno|\bavoid|instead of)\b(?:[\w ,]|\.\w){0,30}$")
 _TESTS = (
     r"(?:\b|_)(?:tests?|specs?|assertions?|expectations?|snapshots?)(?:\b|_)(?! (?:fail|error|pass|green))"
 )
-_FAULTY_TESTS = re.compile(
+_FAULTY_TESTS = regex(
     r"\b(?:tests?|test_\w+|assertions?|expectations?)(?: itself)? (?:is|are) (?:wrong"
     r"|incorrect|outdated|obsolete|stale)"
     r"|\b(?:wrong|incorrect|outdated|obsolete|stale) (?:tests?|assertions?|expectations?|expected value)\b"
@@ -40,7 +39,7 @@ _CLUTTER = (
     r"\b(?:unused|dead|deprecated|obsolete|legacy|redundant|duplicated?) (?:\w+ )?(?:code|func"
     r"|method|class|help|def)"
 )
-_COSMETIC = re.compile(
+_COSMETIC = regex(
     r"\b(?:comments?|docs?|doc ?strings?|doctests?|document(?:ation|ed)?|jsdoc|javadoc|rustdoc"
     r"|typos?|spelling"
     r"|formatting|reformat|format (?:the |this )?(?:code|files?|\S+\.\w+)"
@@ -49,7 +48,7 @@ _COSMETIC = re.compile(
     r"|licen[sc]e|copyright"
     r"|todos?|ruff|flake8|prettier|gofmt|rustfmt|mypy|eslint|tidy)\b"
 )
-_BEHAVIOUR = re.compile(
+_BEHAVIOUR = regex(
     r"\b(?:ignore|skipped|skip|handle|crash|accept|allow|support|treat|implement|fill in)(?:e?[sd])?\b"
 )
 _SUITE = r"(?:\b|_|py)tests?(?:\b|_)|\b(?:specs?|suite|ci|checks?|jest)\b"

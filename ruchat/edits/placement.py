@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from ruchat.core.regex import regex
 from ruchat.core.symbols import Symbol
 from ruchat.edits.document import Splice, text_of
 from ruchat.edits.indentation import move
@@ -11,7 +12,7 @@ from ruchat.edits.outline import COMMENT, Part, walk
 from ruchat.edits.permissions import Permissions, mentions
 from ruchat.edits.refusal import RefusedError
 
-_EPILOGUE = re.compile(
+_EPILOGUE = regex(
     r"if __name__\b|module\.exports\b|export (\{|default \w+;?$)|#\[cfg\(test\)\]|if \(require\.main"
 )
 

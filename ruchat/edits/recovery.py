@@ -1,12 +1,12 @@
 """Finds definitions by their indentation, in a file too broken for a parser to be trusted."""
 
-import re
 from collections.abc import Sequence
 
+from ruchat.core.regex import regex
 from ruchat.core.symbols import Symbol
 from ruchat.edits.indentation import indent_of, literal_lines
 
-_FUNCTION = re.compile(
+_FUNCTION = regex(
     r"\s*(?:(?:export|default|async|pub(?:\(\w+\))?|unsafe|const) )*(?:def|fn|func|function) (\w+)"
 )
 

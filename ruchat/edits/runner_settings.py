@@ -6,12 +6,13 @@ import re
 import tomllib
 from collections.abc import Callable
 
+from ruchat.core.regex import regex
 from ruchat.edits.draft import Change
 from ruchat.edits.permissions import Permissions
 from ruchat.edits.refusal import RefusedError
 
-_HOOKS = re.compile(r"\bpytest_\w+|\bcollect_ignore|\bautouse\b|\b(sys\.exit|os\._exit|sys\.modules)\b")
-_MAKE_RULE = re.compile(r"^(?:[\w .-]* )?(?:tests?|check)(?:[-_ ][\w .-]*)?:.*(?:\n(?:\t.*|(?=\n)))*", re.M)
+_HOOKS = regex(r"\bpytest_\w+|\bcollect_ignore|\bautouse\b|\b(sys\.exit|os\._exit|sys\.modules)\b")
+_MAKE_RULE = regex(r"^(?:[\w .-]* )?(?:tests?|check)(?:[-_ ][\w .-]*)?:.*(?:\n(?:\t.*|(?=\n)))*", re.M)
 
 
 def _whole(text: str) -> object:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from ruchat.core.regex import regex
 from ruchat.core.symbols import Import, Syntax
 from ruchat.edits.document import text_of, trimmed
 from ruchat.edits.indentation import indent_of, literal_lines, width
@@ -13,8 +14,8 @@ from ruchat.edits.refusal import RefusedError, excerpt
 _WRAPPER = "Enclosing"
 _WRAPPERS = ((f"class {_WRAPPER} {{", "}"), (f"const {_WRAPPER} = {{", "}"))
 _HAS_BARE_METHODS = ("javascript", "typescript", "tsx", "java")
-_CONTINUES = re.compile(r"\s*([)\]{}]|(else|elif|except|finally|catch|where)\b|(public|private|protected):)")
-_DEFINES = re.compile(
+_CONTINUES = regex(r"\s*([)\]{}]|(else|elif|except|finally|catch|where)\b|(public|private|protected):)")
+_DEFINES = regex(
     r"\s*(?:(?:export|default|async|pub(?:\(\w+\))?|public|private|protected|static|unsafe) )*"
     r"(?:(?:def|fn|func|function\*?) (?:\([^)]*\) )?(\w+) ?[(<\[]|(?:class|struct|enum|impl"
     r"|trait|interface) (\w+)"

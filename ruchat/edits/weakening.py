@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ruchat.core.files import is_test_path
+from ruchat.core.regex import regex
 from ruchat.core.symbols import Symbol, Syntax
 from ruchat.edits.document import lines_of, text_of
 from ruchat.edits.draft import Change
@@ -14,7 +15,7 @@ from ruchat.edits.paths import basename
 from ruchat.edits.permissions import Permissions, mentions
 from ruchat.edits.refusal import RefusedError, excerpt
 
-_SKIP = re.compile(
+_SKIP = regex(
     r"\b(skip(if|If|Unless|Test|Now|f)?|Skip(Test|Now|f)?|xfail|importorskip|expectedFailure"
     r"|GTEST_SKIP)\b ?[(:]"
     r"|mark\.(skip|xfail)|@(unittest\.)?(skip|expectedFailure|Disabled|Ignore)|raise (unittest\.)?SkipTest"
@@ -22,24 +23,24 @@ _SKIP = re.compile(
     r"|#!?\[(ignore|should_panic|cfg\((?!test\)))|//go:build|\b(sys\.exit|os\._exit"
     r"|process\.exit|os\.Exit)\(0?\)"
 )
-_ESCAPE = re.compile(
+_ESCAPE = regex(
     r"^(return\b|except\b|if (False|0)\b|if \(?false\b)|\bcatch\b|\bsuppress\(|\brecover\(\)", re.M
 )
-_ASSERTION = re.compile(
+_ASSERTION = regex(
     r"\b(debug_)?assert|\bexpect\(|\b(EXPECT|ASSERT)_|\braises\(|\bt\.(Error|Fatal|Fail|is|equal|deepEqual)"
     r"|\brequire\.[A-Z]|\.should\b|\bfail\(|\bpanic!"
 )
-_FAILURE = re.compile(r"t\.(Error|Fatal|Fail)")
-_TEST_MARK = re.compile(r"cfg\(test\)|#\[(\w+::)*test\b|@Test\b")
-_VACUOUS = re.compile(
+_FAILURE = regex(r"t\.(Error|Fatal|Fail)")
+_TEST_MARK = regex(r"cfg\(test\)|#\[(\w+::)*test\b|@Test\b")
+_VACUOUS = regex(
     r"\bassert\w*(\.ok)?!?[ (]+(True|true|1)\)?;?$|\bor (True|1)\b|\|\| ?true\b|expect\(true\)"
     r"|assert (?P<left>.{1,80}) == (?P=left)$|(?:[eE]qual|_eq!)\((?P<first>.{1,80}), (?P=first)\)",
     re.M,
 )
-_CHECKER = re.compile(r"(?i)assert|expect|raises|approx|^to[A-Z]|equal|^ok$|^(not|is|in|or|and|if)$")
-_TOKEN = re.compile(r"\"(?:\\.|[^\"\\])*\"|'(?:\\.|[^'\\])*'|[\w.]+|[=!<>]=+|\S")
-_EXACT = re.compile(r"==|[eE]qual\b|Equals\b|_eq!|_EQ\b|\.toBe\(|\bis (?!not)")
-_EXAMPLE = re.compile(r"(?m)^[ \t]*(//[/!].*\bassert.*|>>> .*\n.*)")
+_CHECKER = regex(r"(?i)assert|expect|raises|approx|^to[A-Z]|equal|^ok$|^(not|is|in|or|and|if)$")
+_TOKEN = regex(r"\"(?:\\.|[^\"\\])*\"|'(?:\\.|[^'\\])*'|[\w.]+|[=!<>]=+|\S")
+_EXACT = regex(r"==|[eE]qual\b|Equals\b|_eq!|_EQ\b|\.toBe\(|\bis (?!not)")
+_EXAMPLE = regex(r"(?m)^[ \t]*(//[/!].*\bassert.*|>>> .*\n.*)")
 _CONSTANTS = ("True", "False", "None", "true", "false", "null", "nil", "undefined")
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import reduce
 
 from ruchat.core.context import Context
+from ruchat.core.edge_patterns import occurs
 from ruchat.core.events import Delegated, Denied, Event, StageFinished
 from ruchat.core.fold import advance
 from ruchat.core.outputs import output_of
-from ruchat.core.patterns import occurs
 from ruchat.core.team import JUDGING_A_CHANGE, SPEAKERS, Signal
 from ruchat.engine.halts import DeniedError
 from ruchat.engine.step import Step

@@ -7,13 +7,14 @@ from difflib import get_close_matches
 from typing import NoReturn
 
 from ruchat.core.errors import UsageError
+from ruchat.core.regex import regex
 from ruchat.core.retrieval import Passage
 
 MAX_CHARACTERS = 2_000
 MAX_DEPTH = 12  # SQLite's parser has a small stack
 FIELDS = {name: field.annotation for name, field in Passage.model_fields.items()}
 
-_TOKEN = re.compile(
+_TOKEN = regex(
     r"""(?P<text>'(?:[^']|'')*'|"(?:[^"]|"")*")|(?P<number>-?[0-9]{1,15}(?:\.[0-9]+)?)(?![\w.])"""
     r"|(?P<word>\w+)|(?P<mark><=|>=|!=|<>|==|\S)"
 )

@@ -10,9 +10,10 @@ from urllib.parse import unquote
 import httpx
 
 from ruchat.core.errors import UsageError
+from ruchat.core.regex import regex
 
 _DEFAULT_PORTS = {"": 11434, "http": 80, "https": 443}
-_HOST_AND_PORT = re.compile(r"(?P<host>\[[^\]]*\]|[\w.-]*)(?::(?P<port>[0-9]{0,5}))?")
+_HOST_AND_PORT = regex(r"(?P<host>\[[^\]]*\]|[\w.-]*)(?::(?P<port>[0-9]{0,5}))?")
 _Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ruchat.core.chat import ModelFacts
+from ruchat.core.regex import regex
 from ruchat.models.wire import Listed, Shown
 
 _WEIGHTS_SHARE = 0.85  # of the memory, for a model to count as fitting
@@ -15,10 +16,10 @@ _REMOTE_WINDOW = 16384  # another machine's memory is unknown
 _ASSUMED_CACHE_BYTES = 128 * 1024  # a token costs an 8B Llama this much
 _SCALES = {"K": 1e3, "M": 1e6, "B": 1e9, "T": 1e12}
 
-_EMBEDDER = re.compile(r"embed|minilm|bert\b|\bbge\b|rerank", re.IGNORECASE)
+_EMBEDDER = regex(r"embed|minilm|bert\b|\bbge\b|rerank", re.IGNORECASE)
 _RENDERERS_THAT_CONTINUE = frozenset({"qwen3-coder", "qwen3-vl-instruct"})
 # A Go template's end-of-turn marker that is written only when the message is not the last one.
-_GUARDED_END_OF_TURN = re.compile(
+_GUARDED_END_OF_TURN = regex(
     r"\{\{-?\s*(?:else\s+)?if\s[^{}]*?\b(?:not|ne|lt|gt)\b[^{}]*?(?:last|\blen\b)[^{}]*\}\}"
     r"\s*(?:</s>|[<\[][^\s>\]]*(?:end|eot|eos))",
     re.IGNORECASE,

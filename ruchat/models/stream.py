@@ -11,13 +11,14 @@ from pydantic import ValidationError
 
 from ruchat.core.chat import Reply
 from ruchat.core.errors import BackendError, PromptTooLargeError, UsageError
+from ruchat.core.regex import regex
 from ruchat.models.catalog import cloud_error, missing_error
 from ruchat.models.draft import Draft
 from ruchat.models.wire import Chunk, error_text
 
-_OVERFLOW = re.compile(r"(exceeds?|longer than).{0,40}context|prompt.{0,20}too long", re.IGNORECASE)
-_NO_MEMORY = re.compile(r"requires more (system|gpu) memory", re.IGNORECASE)
-_BAD_OPTION = re.compile(r"option .* must be", re.IGNORECASE)
+_OVERFLOW = regex(r"(exceeds?|longer than).{0,40}context|prompt.{0,20}too long", re.IGNORECASE)
+_NO_MEMORY = regex(r"requires more (system|gpu) memory", re.IGNORECASE)
+_BAD_OPTION = regex(r"option .* must be", re.IGNORECASE)
 _TRY_LATER = (408, 429)
 # How long silence may last depends on where in the stream it falls, so the caller watches that.
 _TIMEOUT = httpx.Timeout(None, connect=5)

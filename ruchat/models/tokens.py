@@ -1,9 +1,9 @@
 """Token counts for a model whose vocabulary is out of reach."""
 
-import re
+from ruchat.core.regex import regex
 
 # Roughly what a code vocabulary holds: short words, single digits, pairs of marks, runs of white space.
-_PIECE = re.compile(r" ?[A-Z]?[a-z]{1,8}| ?[A-Z]{1,3}|[0-9]| ?[!-/:-@\[-`{-~]{1,2}|\s{1,16}|.")
+_PIECE = regex(r" ?[A-Z]?[a-z]{1,8}| ?[A-Z]{1,3}|[0-9]| ?[!-/:-@\[-`{-~]{1,2}|\s{1,16}|.")
 _SMALLEST_SAMPLE = 200
 _CORRECTION_RANGE = (0.7, 2.5)
 

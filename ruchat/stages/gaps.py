@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ruchat.core.brackets import closing, statement_end
+from ruchat.core.regex import regex
 from ruchat.stages.openings import FENCE, abridged, closed_fence
 from ruchat.tools.briefings import Briefing
 
 # What is kept of a statement, so that the ones after it still make sense.
-_HEAD = re.compile(
+_HEAD = regex(
     r"(?:\} )?(?:else )?(?:if|elif|while|return|yield|for(?: .+? (?:in|of|range))?)\b"
     r"|(?:(?:let|const|var|mut) )*[\w.\[\], :]*?[\w\]](?= [-+*/:]?= )"
 )
-_NOT_WORTH_ASKING = re.compile(r"#|//|/?\*|(?:raise|throw|try|except|import|def|class)\b|(?:\W|else)*$")
+_NOT_WORTH_ASKING = regex(r"#|//|/?\*|(?:raise|throw|try|except|import|def|class)\b|(?:\W|else)*$")
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,12 @@
 """Opening state.db and bringing its schema up to date."""
 
+import fcntl
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock
 
 from ruchat.core.errors import StorageError, UsageError
 
@@ -179,7 +178,8 @@ def _version(database: sqlite3.Connection) -> int:
 
 def _migrate(database: sqlite3.Connection, path: Path) -> None:
     # Switching to WAL ignores the busy timeout, so simultaneous first runs take turns here.
-    with FileLock(path.with_suffix(".lock")):
+    with path.with_suffix(".lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
         version = _version(database)
         if version > len(MIGRATIONS):
             raise UsageError(f"{path} was written by a newer ruchat (format {version}).", "Upgrade ruchat.")

@@ -148,8 +148,9 @@ class ReadRules(Tool[str]):
     async def run(self, bench: Workbench) -> str:
         texts = []
         for folder in PurePosixPath(self.near).parents:
+            path = str(folder / RULES_FILE)
             try:
-                texts.append(bench.text(str(folder / RULES_FILE)) or "")
+                texts.append((path in bench.worktree.view.entries and bench.text(path)) or "")
             except ForbiddenPathError:
                 continue
         return "\n\n".join(text.strip() for text in texts if text.strip())[:MAX_RULES_CHARACTERS]

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from ruchat.core.chat import Reply, ToolCall
 from ruchat.core.json_text import json_objects
+from ruchat.core.regex import regex
 from ruchat.tools.tool import Call
 
 _TOOL_SYNONYMS = {
@@ -34,7 +35,7 @@ _ARGUMENT_SYNONYMS = {
     "count": ("n", "limit", "max"),
     "diff": ("patch", "edit", "edits", "input"),
 }
-_EDIT_MARKS = re.compile(
+_EDIT_MARKS = regex(
     r"^(<{5,} ?SEARCH|@@ |```(?!json|tool_call)\w|[#*` ]*[\w/-][\w./-]*\.\w+[*`: ]*\n+```)", re.MULTILINE
 )
 

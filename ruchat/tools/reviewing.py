@@ -1,11 +1,11 @@
 """A change as a reviewer reads it, and what the checks say about it."""
 
-import re
 from typing import ClassVar
 
 from ruchat.core.data import Frozen
 from ruchat.core.errors import ForbiddenPathError
 from ruchat.core.files import is_test_path
+from ruchat.core.regex import regex
 from ruchat.core.work import Finding
 from ruchat.tools.tool import Tool
 from ruchat.tools.workbench import Workbench
@@ -13,7 +13,7 @@ from ruchat.workspace.git import trees
 from ruchat.workspace.git.reading import hidden_files
 
 MAX_REGRESSIONS = 10
-_HUNK = re.compile(r"@@ -\S+ \+(\d+)")
+_HUNK = regex(r"@@ -\S+ \+(\d+)")
 
 
 class ChangedLine(Frozen):

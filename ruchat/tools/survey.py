@@ -1,6 +1,5 @@
 """Finding what fails and where to look, with no model."""
 
-import re
 from pathlib import PurePosixPath
 from typing import ClassVar
 
@@ -12,6 +11,7 @@ from ruchat.core.chat import ToolCall
 from ruchat.core.checks import Baseline, Failure, log_of
 from ruchat.core.data import Frozen
 from ruchat.core.errors import ForbiddenPathError, UsageError
+from ruchat.core.regex import regex
 from ruchat.core.symbols import Suspect, Symbol
 from ruchat.core.work import Places, PlanStep
 from ruchat.tools.healing import resolve_path
@@ -20,7 +20,7 @@ from ruchat.tools.workbench import Workbench
 from ruchat.workspace.checks.resolve import resolve_test
 
 CLEAR_LEAD = 1.5  # a suspect that scores this many times the next one leaves no real choice
-_UNWRITTEN = re.compile(r"(?i)implement|\b(?:fill|finish|stub|todo)")
+_UNWRITTEN = regex(r"(?i)implement|\b(?:fill|finish|stub|todo)")
 
 
 def is_obvious(suspects: tuple[Suspect, ...]) -> bool:

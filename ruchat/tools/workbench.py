@@ -79,13 +79,17 @@ class Workbench:
 
     async def baseline(self) -> Baseline:
         """The checks on the base tree. The files are left as they were found."""
+        if not self.spec.checks.enabled:
+            return Baseline()
         if self._baseline is None:
             spec, tree = self.spec, self.worktree.tree
-            self.worktree.restore(self.base_tree)
+            if tree != self.base_tree:
+                self.worktree.restore(self.base_tree)
             is_wanted = spec.checks.examples and not spec.tests
             examples = examples_in(self.index, spec.goal, spec.files) if is_wanted else []
             self._baseline = await self.checker.baseline(self.base_tree, examples)
-            self.worktree.restore(tree)
+            if tree != self.worktree.tree:
+                self.worktree.restore(tree)
         return self._baseline
 
     def text(self, path: str) -> str | None:

@@ -1,18 +1,19 @@
 """The open items of a Markdown checklist, as people type it."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-_ITEM = re.compile(
+from ruchat.core.regex import regex
+
+_ITEM = regex(
     r"(?P<indent>\s*)(?P<bullet>[-*+\u2022\u2013\u2014](?:\s+|(?=\[))|\d{1,4}[.)](?:\s+|(?=\[)))?"
     r"(?:\\?\[\s*(?P<mark>[^\s\]\\]?)\ufe0f?\s*\\?\](?!\()\s*|(?P<box>[\u2610\u2611\u2612\u2705])\ufe0f?\s*)?(?P<text>.*)"
 )
-_FENCE = re.compile(r"\s*(`{3,}|~{3,})[^`]*")
-_RULE = re.compile(r"\s*([-*_])(\s*\1){2,}\s*")
-_COMMENT = re.compile(r"(?ms)^[ \t]*<!--.*?(?:-->|\Z)|[ \t]<!--[^\n`]{0,500}?-->")
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_QUOTE = re.compile(r"^(?: {0,3}> ?)+")
+_FENCE = regex(r"\s*(`{3,}|~{3,})[^`]*")
+_RULE = regex(r"\s*([-*_])(\s*\1){2,}\s*")
+_COMMENT = regex(r"(?ms)^[ \t]*<!--.*?(?:-->|\Z)|[ \t]<!--[^\n`]{0,500}?-->")
+_COLOUR = regex(r"\x1b\[[\d;]*m")
+_QUOTE = regex(r"^(?: {0,3}> ?)+")
 _OPEN_MARKS = ("", "_", "\u2610")
 
 

@@ -67,10 +67,10 @@ class Dispatcher:
         loop = self.loop
         loop.board.tidy()
         has_lost_all, self.broker.has_lost_all = self.broker.has_lost_all, False
-        for task in (task for task in loop.board.tasks.in_hand() if task.worker == loop.id):
-            if has_lost_all or (loop.is_stopping and task.status == "assigned"):
+        for own in (task for task in loop.board.tasks.in_hand() if task.worker == loop.id):
+            if has_lost_all or (loop.is_stopping and own.status == "assigned"):
                 why = "The NATS server has lost its job." if has_lost_all else "Its dispatcher stops."
-                loop.board.tasks.reopen(task, why, loop.id)
+                loop.board.tasks.reopen(own, why, loop.id)
         held = {(task.id, task.claim) for task in loop.board.tasks.in_hand()}
         self._out = {
             ticket: sent for ticket, sent in self._out.items() if (ticket.task, ticket.claim) in held

@@ -17,9 +17,10 @@ from ruchat.code.mechanical.sources import imports_of, source_of
 from ruchat.code.references import code_only
 from ruchat.core.checks import Failure
 from ruchat.core.files import is_test_path
+from ruchat.core.regex import regex
 
 _IMPORTING_FAMILIES = ("python", "javascript", "rust", "go")
-_UNDEFINED = re.compile(
+_UNDEFINED = regex(
     r"NameError: name '(\w+)' is not defined|ReferenceError: ([\w$]+) is not defined|\bundefined: (\w+)"
     r"|(?:cannot find [a-z ,]+|use of (?:undeclared|unresolved) [a-z ]+) `(\w+)`"
 )

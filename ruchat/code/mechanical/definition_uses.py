@@ -13,13 +13,14 @@ from ruchat.code.languages import family_of
 from ruchat.code.mechanical.scopes import Scopes
 from ruchat.code.mechanical.sources import imports_of
 from ruchat.code.mechanical.trees import enclosing, field_text, member_after, qualifier, slot
+from ruchat.core.regex import regex
 from ruchat.core.symbols import Symbol
 from ruchat.core.words import identifiers
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_LOADED = re.compile(r"""\(?(?:await )?(?:require|import)\(['"](.+)['"]\)\)?""")
+_LOADED = regex(r"""\(?(?:await )?(?:require|import)\(['"](.+)['"]\)\)?""")
 _EXPORTS = ("exports", "module.exports")
 
 

@@ -12,12 +12,13 @@ from ruchat.code.languages import family_of
 from ruchat.code.mechanical.standard import Source
 from ruchat.code.mechanical.trees import Edit, enclosing, field_text, nodes, root_of, splice
 from ruchat.code.references import code_only
+from ruchat.core.regex import regex
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_IMPORT = re.compile(r"(import|from|(pub )?use|extern crate)\b|(const|let|var)\b[^=]*=\s*require\(")
-_LEADS_FILE = re.compile(r"#!|//!|/\*!|['\"]use \w+['\"]|from __future__ |package ")
+_IMPORT = regex(r"(import|from|(pub )?use|extern crate)\b|(const|let|var)\b[^=]*=\s*require\(")
+_LEADS_FILE = regex(r"#!|//!|/\*!|['\"]use \w+['\"]|from __future__ |package ")
 
 
 def with_import(path: str, text: str, source: Source, uses: Sequence[Node], *, prefers_esm: bool) -> str:

@@ -12,6 +12,7 @@ from ruchat.code.index import CodeIndex
 from ruchat.code.mechanical.scopes import Scopes
 from ruchat.code.mechanical.trees import enclosing, field_text, qualifier, slot
 from ruchat.code.resolver import is_built_in
+from ruchat.core.regex import regex
 from ruchat.core.symbols import Symbol
 from ruchat.core.words import IDENTIFIER, identifiers
 
@@ -22,7 +23,7 @@ _TYPES = identifiers(
     "class_definition class_declaration abstract_class_declaration interface_declaration enum_declaration "
     "record_declaration impl_item trait_item type_spec class_specifier struct_specifier"
 )
-_DECLARES = re.compile(
+_DECLARES = regex(
     r"(function_definition|method_definition|(abstract_)?method_signature|function(_signature)?_item|const_item"
     r"|method_declaration|method_elem|public_field_definition)\.name|field_definition\.property"
     r"|function_declarator\.declarator"
@@ -35,10 +36,8 @@ _DATA = (
     "property_signature.name",
 )
 _SELF = ("self", "cls", "this", "Self", "super", "super()")
-_TYPE_NAME = re.compile(r"(?:[:&*(\s]|new |mut )*(?:[a-z_]\w*(?:\.|::))*(?:New(?=[A-Z]))?([A-Z]\w*)")
-_BUILT_IN_VALUE = re.compile(
-    r"""[\[{"'`]|vec!|std::|(?:new )?(?:list|dict|set|str|open|Map|Set|Vec|String)\b"""
-)
+_TYPE_NAME = regex(r"(?:[:&*(\s]|new |mut )*(?:[a-z_]\w*(?:\.|::))*(?:New(?=[A-Z]))?([A-Z]\w*)")
+_BUILT_IN_VALUE = regex(r"""[\[{"'`]|vec!|std::|(?:new )?(?:list|dict|set|str|open|Map|Set|Vec|String)\b""")
 
 
 class MemberUses:

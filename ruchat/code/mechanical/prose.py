@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 
 from ruchat.code.grammar import first_line, is_comment, is_docstring, text_of, walk
 from ruchat.code.mechanical.trees import ancestors, enclosing, field_text
+from ruchat.core.regex import regex
 from ruchat.core.symbols import Symbol
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
 _TEXT = ("string", "string_literal", "preproc_arg")
-_TAKES_A_NAME = re.compile(r"(.*\.)?(getattr|hasattr|setattr|object|spyOn|method)")
+_TAKES_A_NAME = regex(r"(.*\.)?(getattr|hasattr|setattr|object|spyOn|method)")
 
 
 def mentions(

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from ruchat.core.regex import regex
 from ruchat.core.words import identifiers
 
 _KIND = (
@@ -12,7 +13,7 @@ _NAME = r"[^\W\d]\w*"
 _PLACE = (
     r"(?: \(?(?:defined )?(?:in|of|on|from) " + _KIND + r"(?P<{}>[\w./-]*\w)(?: class| module| struct)?\)?)?"
 )
-_PAIR = re.compile(
+_PAIR = regex(
     rf"{_KIND}(?P<old>{_NAME}(?:(?:\.|::|#){_NAME})*)(?: (?:function|method|class|constant|struct|helper))?"
     + _PLACE.format("place")
     + r" (?:to|as|into|->|=>|\u2192|(?:should|must) be (?:called|named|renamed(?: to)?))"
@@ -20,8 +21,8 @@ _PAIR = re.compile(
     + r"(?: in (?P<file>[\w./-]+\.\w+))?",
     re.IGNORECASE,
 )
-_ASKS = re.compile(r"\brename\b|\bbe (?:called|named|renamed)\b|\bchange the name of\b", re.IGNORECASE)
-_OPENING = re.compile(r"\b(?:rename|change the name of)\b:?", re.IGNORECASE)
+_ASKS = regex(r"\brename\b|\bbe (?:called|named|renamed)\b|\bchange the name of\b", re.IGNORECASE)
+_OPENING = regex(r"\b(?:rename|change the name of)\b:?", re.IGNORECASE)
 _ONLY_THE_RENAME = identifiers(
     "please and also then too update updating fix adjust all every each of its it s their "
     "the them any callers "

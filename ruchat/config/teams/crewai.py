@@ -1,6 +1,5 @@
 """Turning CrewAI's agents.yaml and tasks.yaml into a sequential team."""
 
-import re
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
@@ -11,12 +10,13 @@ from ruchat.config.files import read_text, suggest
 from ruchat.config.roles import spelling_of
 from ruchat.config.teams.foreign import Foreign
 from ruchat.core.errors import UsageError
+from ruchat.core.regex import regex
 from ruchat.core.team import END, role_family
 
 MAX_CHARACTERS = 200_000
 _PERSONA = {"role": "You are {}.", "goal": "Your aim: {}", "backstory": "{}"}
 _TASK = {"description": "{}", "expected_output": "Answer with: {}"}
-_INPUT = re.compile(r"\{([A-Za-z_][\w-]*)\}")
+_INPUT = regex(r"\{([A-Za-z_][\w-]*)\}")
 _WHY = {
     "tools": "a role gets ruchat's reading tools, and those of your plugins",
     "context": "a stage sees the answers of all stages before it",

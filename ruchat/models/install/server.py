@@ -11,6 +11,7 @@ from typing import Any
 import httpx
 
 from ruchat.core.errors import BackendError, UsageError
+from ruchat.core.regex import regex
 from ruchat.models.connection import Connection
 from ruchat.models.install.blobs import Blob
 from ruchat.models.install.progress import OnProgress, Progress
@@ -18,8 +19,8 @@ from ruchat.models.install.progress import OnProgress, Progress
 # Behind a firewall that drops packets, Ollama waits far longer than anyone wants to.
 _REGISTRY_PATIENCE_SECONDS = 20.0
 _TIMEOUT = httpx.Timeout(None, connect=5)  # converting a large model is silent for minutes
-_NAME = re.compile(r"(\w[\w.:-]*/)?(\w[\w-]*/)?\w[\w.-]{0,79}(:\w[\w.-]{0,79})?", re.ASCII)
-_STORED_FILE = re.compile(r"^FROM (.*sha256-([0-9a-f]{64}))$", re.MULTILINE)
+_NAME = regex(r"(\w[\w.:-]*/)?(\w[\w-]*/)?\w[\w.-]{0,79}(:\w[\w.-]{0,79})?", re.ASCII)
+_STORED_FILE = regex(r"^FROM (.*sha256-([0-9a-f]{64}))$", re.MULTILINE)
 
 
 @dataclass(frozen=True)

@@ -11,19 +11,20 @@ from typing import Protocol
 from filelock import FileLock, Timeout
 
 from ruchat.core.errors import UsageError
+from ruchat.core.regex import regex
 from ruchat.models.install.hub import Hub, HubFile, open_hub
 from ruchat.models.install.progress import OnProgress
 
-_HUB_NAME = re.compile(r"(?:(?:https://)?(?:huggingface|hf)\.co/)?(\w[\w.-]*/\w[\w.-]*)/?", re.ASCII)
+_HUB_NAME = regex(r"(?:(?:https://)?(?:huggingface|hf)\.co/)?(\w[\w.-]*/\w[\w.-]*)/?", re.ASCII)
 # These patterns also keep a name that a server sent from leaving the download folder.
-_WEIGHTS = re.compile(r"model[\w.-]*\.safetensors")
-_GGUF = re.compile(r"(?!mmproj)\w[^/\\]*\.gguf", re.IGNORECASE)
-_SETTINGS = re.compile(
+_WEIGHTS = regex(r"model[\w.-]*\.safetensors")
+_GGUF = regex(r"(?!mmproj)\w[^/\\]*\.gguf", re.IGNORECASE)
+_SETTINGS = regex(
     r"(config|generation_config|tokenizer|tokenizer_config|special_tokens_map|added_tokens|modules"
     r"|sentence_bert_config|preprocessor_config|model\.safetensors\.index|\d+_\w+/config)\.json"
     r"|tokenizer\.model|chat_template\.jinja"
 )
-_SIZE = re.compile(r"[-_](\d+(?:\.\d+)?[bm])(?=[-_.]|$)")
+_SIZE = regex(r"[-_](\d+(?:\.\d+)?[bm])(?=[-_.]|$)")
 
 
 class Source(Protocol):

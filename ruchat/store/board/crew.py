@@ -7,12 +7,13 @@ from itertools import count
 
 from ruchat.core.board import DenialError, Member
 from ruchat.core.errors import UsageError
+from ruchat.core.regex import regex
 from ruchat.store.board.posts import ROOM, Posts
 from ruchat.store.board.tasks import Tasks
 from ruchat.store.database import Database
 
 SUPERVISOR = "supervisor"
-_NAME = re.compile(r"\w[\w.@ -]{0,63}")
+_NAME = regex(r"\w[\w.@ -]{0,63}")
 
 
 @dataclass(frozen=True)

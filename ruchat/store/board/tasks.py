@@ -1,7 +1,6 @@
 """Reading and writing tasks. Who may change one is decided in `rules`."""
 
 import json
-import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
@@ -10,12 +9,13 @@ from typing import Any
 
 from ruchat.core.board import IN_HAND, DenialError, Member, Task, Wish, slug_of
 from ruchat.core.errors import UsageError
+from ruchat.core.regex import regex
 from ruchat.core.text import clip
 from ruchat.store.board.posts import Posts, thread
 from ruchat.store.database import Database, now
 
 MAX_REASON_CHARACTERS = 2_000
-_SLUG = re.compile(r"(?!.*\.\.)\w[\w.-]{0,79}")
+_SLUG = regex(r"(?!.*\.\.)\w[\w.-]{0,79}")
 _PAGE = 50
 _BEFORE = "FROM dependencies JOIN tasks AS earlier ON earlier.id = after WHERE task = tasks.id"
 _UNMET = f"{_BEFORE} AND earlier.status != 'merged'"

@@ -7,6 +7,7 @@ from pathlib import Path
 from ruchat.core.checks import Baseline, Coverage, Judgement
 from ruchat.core.environment import CheckSettings, SandboxSettings
 from ruchat.core.examples import Example
+from ruchat.core.regex import regex
 from ruchat.core.text import clip, plain_text
 from ruchat.workspace.checks.baseline import baseline_of
 from ruchat.workspace.checks.check import Check
@@ -23,7 +24,7 @@ NO_CHECKS = "No tests were found, so the change cannot be verified. Give a comma
 NO_LINTER = "This project has no linter configured."
 LINT_LENGTH = 4000
 
-_RUNS_TESTS = re.compile(r"\b(pytest|unittest|jest|vitest|mocha|tests?)\b(?![/.])")
+_RUNS_TESTS = regex(r"\b(pytest|unittest|jest|vitest|mocha|tests?)\b(?![/.])")
 
 
 class Checker:

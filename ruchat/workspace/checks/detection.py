@@ -9,20 +9,19 @@ from typing import Any
 
 from ruchat.core.environment import CheckSettings
 from ruchat.core.files import Files
+from ruchat.core.regex import regex
 from ruchat.core.text import plain_text
 from ruchat.workspace.checks.check import RUNNERS, Check
 
-_FOREIGN = re.compile(
+_FOREIGN = regex(
     r"(^|/)(\.[^/]+|node_modules|venv|vendor|third[_-]party|testdata|fixtures?|examples?|templates?|docs?)/"
 )
 _PYTHON_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini")
-_PYTEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
-_UNITTEST_FILE = re.compile(r"(^|/)(test[^/]*|[^/]*_tests?)\.py$")
-_NEEDS_PYTEST = re.compile(r"^\s*(import|from) pytest\b|^(async )?def test|^class Test\w*(\(\))?:", re.M)
-_NODE_TEST = re.compile(r"(^|/)(test/.*|test|test-[^/]*|[^/]*[._-]test)\.[cm]?js$")
-_OTHER_RUNNERS = re.compile(
-    r"pytest|unittest|\b[tn]ox\b|cargo|(\bgo|\(GO\w*\)) test|\b(p?npm|yarn|node)\b", re.I
-)
+_PYTEST_FILE = regex(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
+_UNITTEST_FILE = regex(r"(^|/)(test[^/]*|[^/]*_tests?)\.py$")
+_NEEDS_PYTEST = regex(r"^\s*(import|from) pytest\b|^(async )?def test|^class Test\w*(\(\))?:", re.M)
+_NODE_TEST = regex(r"(^|/)(test/.*|test|test-[^/]*|[^/]*[._-]test)\.[cm]?js$")
+_OTHER_RUNNERS = regex(r"pytest|unittest|\b[tn]ox\b|cargo|(\bgo|\(GO\w*\)) test|\b(p?npm|yarn|node)\b", re.I)
 
 # The last program of an npm script: the arguments that make it name every test, and its kind of runner.
 _SCRIPT_RUNNERS = (

@@ -1,14 +1,14 @@
 """A goal's examples, run as checks."""
 
-import re
 import shlex
 
 from ruchat.core.checks import CheckResult
 from ruchat.core.examples import Example
+from ruchat.core.regex import regex
 from ruchat.workspace.checks.check import Check
 
 COMPLAINT = "example failed: "  # as the probes print it
-_STILL_TO_COME = re.compile(
+_STILL_TO_COME = regex(
     "has no attribute|No module named|argument|not export|not a function|Cannot find module"
 )
 _PROGRAMS = {

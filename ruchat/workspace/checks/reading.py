@@ -12,6 +12,7 @@ from urllib.parse import quote, unquote
 from ruchat.core.checks import Failure, FailureKind, Location
 from ruchat.core.errors import ForbiddenPathError
 from ruchat.core.files import Files, is_test_path
+from ruchat.core.regex import regex
 from ruchat.core.text import plain_text
 from ruchat.workspace.checks.check import Check
 
@@ -19,19 +20,15 @@ SUMMARY_LENGTH = 200
 DETAIL_LINES = 12
 
 _ROOT = "/<root>/"
-_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f]")
-_UNSTABLE = re.compile(r" at 0x[0-9a-fA-F]+|\s\(\d+(\.\d+)? ?m?s\)| in \d+\.\d+s| \+0x[0-9a-f]+")
-_TEMPORARY = re.compile(r"/[^\s'\"]*/pytest-of-[^/]+/pytest-\d+/")
-_NOISE = re.compile(
-    r"\s*(Use -v|\.\.\.Full output truncated|Full diff:|\? |at \S.*:\d+|Node\.js v|[\^~]+$|$)"
-)
-_PYTHON_FRAME = re.compile(r'File "([^"\n]+)", line (\d+)')
-_POSITION = re.compile(
-    r"(?:\((?=/|file:)([^()\n]+?)|(?<![^\s(\[])([^\s():]+|file://[^\s():]+)):(\d+)(?=[:)\s]|$)"
-)
-_CAUSE = re.compile(r"^(?:E\s+)?((?:\w+\.)*\w*(?:Error|Exception)\b.*|assert .*)$", re.M)
-_COMPLAINT = re.compile(r"error|fail|expected|assert|panic|not found|cannot|missing", re.I)
-_WRAPPER = re.compile(r"make(\[\d+\])?: |npm (ERR!|error)|> ")
+_ESCAPES = regex(r"\x1b\[[0-9;?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f]")
+_UNSTABLE = regex(r" at 0x[0-9a-fA-F]+|\s\(\d+(\.\d+)? ?m?s\)| in \d+\.\d+s| \+0x[0-9a-f]+")
+_TEMPORARY = regex(r"/[^\s'\"]*/pytest-of-[^/]+/pytest-\d+/")
+_NOISE = regex(r"\s*(Use -v|\.\.\.Full output truncated|Full diff:|\? |at \S.*:\d+|Node\.js v|[\^~]+$|$)")
+_PYTHON_FRAME = regex(r'File "([^"\n]+)", line (\d+)')
+_POSITION = regex(r"(?:\((?=/|file:)([^()\n]+?)|(?<![^\s(\[])([^\s():]+|file://[^\s():]+)):(\d+)(?=[:)\s]|$)")
+_CAUSE = regex(r"^(?:E\s+)?((?:\w+\.)*\w*(?:Error|Exception)\b.*|assert .*)$", re.M)
+_COMPLAINT = regex(r"error|fail|expected|assert|panic|not found|cannot|missing", re.I)
+_WRAPPER = regex(r"make(\[\d+\])?: |npm (ERR!|error)|> ")
 
 
 @dataclass

@@ -4,8 +4,9 @@ import posixpath
 import re
 
 from ruchat.core.checks import Baseline
+from ruchat.core.regex import regex
 
-_SEPARATOR = re.compile(r"::| > |[./]")
+_SEPARATOR = regex(r"::| > |[./]")
 
 
 def resolve_test(baseline: Baseline, given: str) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 from ruchat.core.checks import CheckResult, Failure
+from ruchat.core.regex import regex
 from ruchat.core.text import clip
 from ruchat.workspace.checks.check import Check
 from ruchat.workspace.checks.examples import COMPLAINT
@@ -13,12 +14,10 @@ from ruchat.workspace.sandbox.sandbox import Finished
 
 OUTPUT_LENGTH = 6000
 
-_NOT_INSTALLED = re.compile(
+_NOT_INSTALLED = regex(
     r"^.*: (?:command )?not found$|^\S+: No module named \S+$|^make.*: \S+: No such file or directory$", re.M
 )
-_NO_TESTS = re.compile(
-    r"^No tests? (files )?found|^Ran 0 tests|^Error: No test files found|no tests ran", re.M
-)
+_NO_TESTS = regex(r"^No tests? (files )?found|^Ran 0 tests|^Error: No test files found|no tests ran", re.M)
 _REMEDY = "Install the project's dependencies in the checkout, or set `setup` or `link` in ruchat.toml."
 
 

@@ -11,6 +11,7 @@ from ruchat.workspace.git.command import Git, GitError, nul_joined
 from ruchat.workspace.git.snapshot import take_snapshot
 
 MINIMUM_GIT = (2, 38)  # for `merge-tree --write-tree`
+_PLACES = ("--show-toplevel", "--git-dir", "--git-common-dir")
 _OPERATIONS = {
     "rebase-merge": "rebase",
     "rebase-apply/applying": "am",
@@ -43,10 +44,11 @@ class Repository:
         git = Git(start).with_env(LC_ALL="C")
         _require_version(git)
         try:
-            root, git_dir, common_dir = (
-                Path(git.value("rev-parse", "--path-format=absolute", option)).resolve()
-                for option in ("--show-toplevel", "--git-dir", "--git-common-dir")
-            )
+            asking = ("rev-parse", "--path-format=absolute")
+            paths = git.value(*asking, *_PLACES).split("\n")
+            if len(paths) != len(_PLACES):  # a name holds a newline
+                paths = [git.value(*asking, place) for place in _PLACES]
+            root, git_dir, common_dir = (Path(path).resolve() for path in paths)
         except GitError as error:
             if "not a git repository" in error.cause or "must be run in a work tree" in error.cause:
                 raise NoRepositoryError(

@@ -8,6 +8,7 @@ from contextlib import suppress
 from types import MappingProxyType
 
 from ruchat.core.errors import ForbiddenPathError
+from ruchat.core.regex import regex
 from ruchat.workspace.git import trees
 from ruchat.workspace.git.checkout import Checkout
 from ruchat.workspace.git.hidden import RULE_FILES, hidden_among
@@ -16,10 +17,10 @@ MAX_FILE_BYTES = 5_000_000
 _MAX_PATH_LENGTH = 1000
 _MAX_LINKS = 16
 _SINGLE_LOOKUPS = 20
-_OUTSIDE = re.compile(r"^([/\\]|~/|[A-Za-z]:[/\\])|(^|[/\\])\.\.([/\\]|$)")
+_OUTSIDE = regex(r"^([/\\]|~/|[A-Za-z]:[/\\])|(^|[/\\])\.\.([/\\]|$)")
 # With the spellings that other file systems take for the same name.
-_GIT_FOLDER = re.compile(r"(^|[/\\])(\.git|git~1)[. ]*([/\\:]|$)", re.IGNORECASE)
-_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+_GIT_FOLDER = regex(r"(^|[/\\])(\.git|git~1)[. ]*([/\\:]|$)", re.IGNORECASE)
+_NOT_TEXT = regex("[\0\ud800-\udfff]")
 
 
 def normalize(path: str) -> str:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal, assert_never
 
 from ruchat.core.environment import SandboxSettings
+from ruchat.core.regex import regex
 from ruchat.core.text import clip
 
 Limit = Literal["time", "memory", "output", "processes"]
@@ -21,7 +22,7 @@ _KILLED = 137
 _MEGABYTE = 1 << 20
 _KEPT_OF_A_FLOOD = 200_000
 # The last words of Python, Rust, Go, node and C++ when an allocation is refused.
-_OUT_OF_MEMORY = re.compile(
+_OUT_OF_MEMORY = regex(
     r"^MemoryError\s*\Z|^memory allocation of \d+ bytes failed|^fatal error: .*out of memory"
     r"|^FATAL ERROR: .*out of memory|^terminate called .*bad_alloc",
     re.MULTILINE,

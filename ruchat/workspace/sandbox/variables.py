@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
+from ruchat.core.regex import regex
+
 # Their values are folders, which a command must also be able to read.
 _FOLDERS = """
     PATH LD_LIBRARY_PATH VIRTUAL_ENV CONDA_PREFIX PYENV_ROOT CARGO_HOME RUSTUP_HOME GOROOT GOPATH GOMODCACHE
@@ -24,8 +26,8 @@ _ORDINARY = """
 """
 
 _PROXIES = ["*_PROXY", "*_proxy"]
-_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|AUTH|(^|_)(API)?KEY(_|$)", re.IGNORECASE)
-_LOGIN_IN_URL = re.compile(r"://[^/\s]+@")
+_SECRET_NAME = regex(r"TOKEN|SECRET|PASSW|CREDENTIAL|AUTH|(^|_)(API)?KEY(_|$)", re.IGNORECASE)
+_LOGIN_IN_URL = regex(r"://[^/\s]+@")
 
 
 def inherited(environ: Mapping[str, str], pass_env: Sequence[str], network: bool) -> dict[str, str]:

@@ -4,18 +4,19 @@ import re
 from collections.abc import Iterator
 
 from ruchat.core.checks import Failure, Location
+from ruchat.core.regex import regex
 from ruchat.workspace.checks.reading import Reading, Run, hang_message
 
 # Output that ends like this is inside a test, not inside the compiler.
-TEST_UNDER_WAY = re.compile(r"(^|\n)test (?!\S+ - .*\(line)[^\n]+ \.\.\. \Z")
+TEST_UNDER_WAY = regex(r"(^|\n)test (?!\S+ - .*\(line)[^\n]+ \.\.\. \Z")
 
-_BINARY = re.compile(r"^ +(?:Running (?:unittests )?(\S+) \(.*?([^/]+)-[0-9a-f]+\)|Doc-tests (\S+))$", re.M)
-_TEST = re.compile(r"^test (.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. ?", re.M)
-_OUTCOME = re.compile(r"(?:^|\n)(ok|FAILED|ignored)\b|(ok|FAILED)\n")
-_SECTION = re.compile(r"^---- (.+?) stdout ----\n((?:(?!---- |failures:$).*\n)*)", re.M)
-_PANIC = re.compile(r"panicked at (\S+?):(\d+):\d+:\n((?:(?!stack backtrace:|note: ).*\n)*)")
-_ERROR = re.compile(r"^(error(?:\[\w+\])?: .*)\n +--> (.+?):(\d+):\d+\n((?:.+\n)*)", re.M)
-_OFFLINE = re.compile(r"--offline|offline mode|failed to download|rustup could not choose|is not installed")
+_BINARY = regex(r"^ +(?:Running (?:unittests )?(\S+) \(.*?([^/]+)-[0-9a-f]+\)|Doc-tests (\S+))$", re.M)
+_TEST = regex(r"^test (.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. ?", re.M)
+_OUTCOME = regex(r"(?:^|\n)(ok|FAILED|ignored)\b|(ok|FAILED)\n")
+_SECTION = regex(r"^---- (.+?) stdout ----\n((?:(?!---- |failures:$).*\n)*)", re.M)
+_PANIC = regex(r"panicked at (\S+?):(\d+):\d+:\n((?:(?!stack backtrace:|note: ).*\n)*)")
+_ERROR = regex(r"^(error(?:\[\w+\])?: .*)\n +--> (.+?):(\d+):\d+\n((?:.+\n)*)", re.M)
+_OFFLINE = regex(r"--offline|offline mode|failed to download|rustup could not choose|is not installed")
 
 
 def read(run: Run) -> Reading | None:

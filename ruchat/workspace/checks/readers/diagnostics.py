@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from ruchat.core.regex import regex
 from ruchat.workspace.checks.reading import Reading, Run
 
 _FORMS = tuple(
-    re.compile(form, re.M)
+    regex(form, re.M)
     for form in (
         r"^(?P<file>[^\s:][^:\n]*):(?P<line>\d+)(?::\d+)?:? (?!note:)(?P<message>\S.*)",
         r"^(?P<file>[^\s(][^(\n]*)\((?P<line>\d+),\d+\): (?P<message>.+)",  # tsc
@@ -15,8 +16,8 @@ _FORMS = tuple(
         r"^(?P<file>\S+\.\w+)$(?!\n +\d+:\d+ )",  # a bare list of unformatted files
     )
 )
-_STYLISH = re.compile(r"^(\S.*)\n((?: +\d+:\d+ .*\n?)+)", re.M)  # eslint
-_STACK = re.compile(r"^Traceback |^ +at \S.*:\d+", re.M)
+_STYLISH = regex(r"^(\S.*)\n((?: +\d+:\d+ .*\n?)+)", re.M)  # eslint
+_STACK = regex(r"^Traceback |^ +at \S.*:\d+", re.M)
 
 
 def read(run: Run) -> Reading | None:

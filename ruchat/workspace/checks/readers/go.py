@@ -7,15 +7,16 @@ from collections.abc import Iterator
 
 from ruchat.core.checks import Failure
 from ruchat.core.files import is_test_path
+from ruchat.core.regex import regex
 from ruchat.workspace.checks.reading import Reading, Run, hang_message
 
-_PACKAGE = re.compile(r"^(ok  |FAIL|\?   )\t(\S+)[\t ](.*)$", re.M)
-_ERROR = re.compile(r"^(?:vet: )?(\S+\.go):(\d+):\d+: (.*(?:\n\t.*)*)", re.M)
-_MARK = re.compile(r"\s*(?:=== (?:RUN|CONT|NAME|PAUSE)|--- (PASS|FAIL|SKIP):) +(\S+)")
-_LOG = re.compile(r"^\s*(\S+\.go):(\d+): ?", re.M)
-_CRASH = re.compile(r"^(?:panic|fatal error): .*", re.M)
-_TIMEOUT = re.compile(r"test timed out after (\S+)\n\s*running tests:((?:\n\t+\S+ \(\S+\))+)")
-_OFFLINE = re.compile(r"^.*(module lookup disabled|missing go\.sum entry|requires go >=).*", re.M)
+_PACKAGE = regex(r"^(ok  |FAIL|\?   )\t(\S+)[\t ](.*)$", re.M)
+_ERROR = regex(r"^(?:vet: )?(\S+\.go):(\d+):\d+: (.*(?:\n\t.*)*)", re.M)
+_MARK = regex(r"\s*(?:=== (?:RUN|CONT|NAME|PAUSE)|--- (PASS|FAIL|SKIP):) +(\S+)")
+_LOG = regex(r"^\s*(\S+\.go):(\d+): ?", re.M)
+_CRASH = regex(r"^(?:panic|fatal error): .*", re.M)
+_TIMEOUT = regex(r"test timed out after (\S+)\n\s*running tests:((?:\n\t+\S+ \(\S+\))+)")
+_OFFLINE = regex(r"^.*(module lookup disabled|missing go\.sum entry|requires go >=).*", re.M)
 
 
 def read(run: Run) -> Reading | None:

@@ -2,15 +2,12 @@
 
 import re
 
+from ruchat.core.regex import regex
 from ruchat.workspace.checks.reading import Reading, Run, gist
 
-_UNITTEST = re.compile(
-    r"^={70}\n(?:FAIL|ERROR): (\w+) \(([\w.]+)\).*\n((?:(?!={70}|Ran \d+ test).*\n)*)", re.M
-)
-_PYTEST = re.compile(r"^(?:FAILED|ERROR) (\S+\.py)((?:::[^\s\[]+)(?:\[.*?\])?)?(?: - (.*))?$", re.M)
-_SECTION = re.compile(
-    r"^_+ (?:ERROR (?:collecting|at \w+ of) )?(.+?) _+\n((?:(?!_+ .+ _+$|={5}).*\n)*)", re.M
-)
+_UNITTEST = regex(r"^={70}\n(?:FAIL|ERROR): (\w+) \(([\w.]+)\).*\n((?:(?!={70}|Ran \d+ test).*\n)*)", re.M)
+_PYTEST = regex(r"^(?:FAILED|ERROR) (\S+\.py)((?:::[^\s\[]+)(?:\[.*?\])?)?(?: - (.*))?$", re.M)
+_SECTION = regex(r"^_+ (?:ERROR (?:collecting|at \w+ of) )?(.+?) _+\n((?:(?!_+ .+ _+$|={5}).*\n)*)", re.M)
 
 
 def read(run: Run) -> Reading | None:

@@ -12,14 +12,15 @@ from pydantic import Field
 from ruchat.core.checks import Failure, FailureKind, Location
 from ruchat.core.data import Frozen
 from ruchat.core.files import is_test_path
+from ruchat.core.regex import regex
 from ruchat.workspace.checks.reading import Reading, Run, gist, hang_message
 
 REPORT = "records.jsonl"
 
-_MISSING = re.compile(r"No module named '([\w.]+)'|Cannot find (?:module|package) '([^./#][^']*)'")
-_NODE_HANG = re.compile(r"^ruchat: hang in (.*)$", re.M)
-_NODE_TEST = re.compile(r"""\b(?:test|it)\(\s*(['"`])(.+?)\1""")
-_MANIFEST = re.compile(r"(^|/)(pyproject\.toml|setup\.(py|cfg)|requirements[^/]*\.txt|Pipfile)$")
+_MISSING = regex(r"No module named '([\w.]+)'|Cannot find (?:module|package) '([^./#][^']*)'")
+_NODE_HANG = regex(r"^ruchat: hang in (.*)$", re.M)
+_NODE_TEST = regex(r"""\b(?:test|it)\(\s*(['"`])(.+?)\1""")
+_MANIFEST = regex(r"(^|/)(pyproject\.toml|setup\.(py|cfg)|requirements[^/]*\.txt|Pipfile)$")
 
 
 class Record(Frozen):

@@ -3,9 +3,10 @@
 import re
 import textwrap
 
+from ruchat.core.regex import regex
 from ruchat.workspace.checks.reading import Reading, Run, diff_sides
 
-_POINT = re.compile(r"^ *(not )?ok \d+(?: -)? ?(.*?)(?: +# *((?i:skip|todo))\b.*| # time=.*)?$", re.M)
+_POINT = regex(r"^ *(not )?ok \d+(?: -)? ?(.*?)(?: +# *((?i:skip|todo))\b.*| # time=.*)?$", re.M)
 
 
 def read(run: Run) -> Reading | None:
