@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ruchat.app.launch import run
+    from ruchat.app.api import run
     from ruchat.app.order import Order
     from ruchat.config.plugins import Registry
     from ruchat.core.chat import ChatRequest, ModelFacts, Reply
@@ -37,7 +37,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "run": "app.launch",
+    "run": "app.api",
     "Order": "app.order",
     "Registry": "config.plugins",
     "Result": "core.result",

@@ -33,6 +33,15 @@ find_python() {
     die "ruchat needs Python 3.11 or newer. Install it, then run this again."
 }
 
+# It installs in seconds what takes pip minutes.
+ensure_uv() {
+    if have uv; then return; fi
+    { "$(find_python)" -m venv --clear "$TOOLS/uv" &&
+        "$TOOLS/uv/bin/python" -m pip install --quiet --disable-pip-version-check uv; } ||
+        die "uv could not be installed."
+    use_tools
+}
+
 # ensure_venv EXTRA: installs ruchat into .venv, again only when pyproject.toml or the folder has changed.
 ensure_venv() {
     local target=$ROOT${1:+[$1]} stamp=$VENV/.installed${1:+-$1} python wanted
@@ -56,10 +65,10 @@ ensure_venv() {
 
 # For one test. In .venv, a pytest plugin that comes with it would add a second to every check that the tests run.
 ensure_langgraph() {
-    local install=("$VENV/bin/python" -m pip install --disable-pip-version-check)
     if [ -d "$TOOLS/langgraph" ]; then return; fi
-    if have uv; then install=(uv pip install --python "$VENV/bin/python"); fi
-    "${install[@]}" --quiet --target "$TOOLS/langgraph" langgraph || die "LangGraph could not be installed."
+    ensure_uv
+    uv pip install --quiet --python "$VENV/bin/python" --target "$TOOLS/langgraph" langgraph ||
+        die "LangGraph could not be installed."
 }
 
 # conda_install PROGRAM PACKAGE: from conda-forge into .tools/PROGRAM.

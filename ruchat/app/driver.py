@@ -1,13 +1,12 @@
 """Driving a run that this process has claimed, here or in the background."""
 
 import json
-import subprocess
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from ruchat.app.background import hand_over
 from ruchat.app.history import History
 from ruchat.config.plugins import load_extensions
 from ruchat.config.settings import Settings, cache_dir
@@ -23,8 +22,7 @@ from ruchat.engine.runner import drive
 from ruchat.engine.step import World
 from ruchat.models.scripted import ScriptedModel
 from ruchat.stages.registry import stages_with
-from ruchat.store.claims import Claim, Holder
-from ruchat.store.database import explained
+from ruchat.store.claims import Claim
 from ruchat.store.mailbox import Mailbox
 from ruchat.tools.workbench import Workbench
 from ruchat.workspace.git.worktree import Worktree
@@ -99,26 +97,11 @@ class Driver:
         return result_of(self.recorder.context)
 
     def detach(self, claim: Claim, opening: Sequence[Event], flags: Mapping[str, Any]) -> Result:
-        """The child inherits the claim, so the run is never without a holder."""
         repository, run = self.history.repository, self.recorder.context.spec.id
         self._open(opening)
-        log = repository.state_dir / "logs" / f"{run}.log"
-        with explained(log):
-            log.parent.mkdir(exist_ok=True)
-            with log.open("ab") as output:
-                child = subprocess.Popen(
-                    [sys.executable, "-P", "-m", "ruchat.app.detached", run, str(claim.descriptor)],
-                    cwd=repository.root,
-                    stdin=subprocess.PIPE,
-                    stdout=output,
-                    stderr=output,
-                    pass_fds=[claim.descriptor],
-                    start_new_session=True,
-                )
-        claim.name(Holder.of(child.pid))
+        child = hand_over(repository, claim, "ruchat.app.detached", [run], json.dumps(dict(flags)), run)
         assert child.stdin
-        with child.stdin as pipe:
-            pipe.write(json.dumps(dict(flags)).encode())
+        child.stdin.close()
         return result_of(self.recorder.context)
 
     def _open(self, opening: Sequence[Event]) -> None:

@@ -43,7 +43,6 @@ class Resumption:
 
 
 async def run(order: Order, observer: Observer | None = None, debugger: Debugger | None = None) -> Result:
-    """Works on a goal. Raises RuchatError when the run cannot start; any later outcome is in the Result."""
     async with AsyncExitStack() as stack:
         history = stack.enter_context(History.open(Path(order.repo)))
         prepared = await prepare(order, history, stack)

@@ -14,7 +14,7 @@ MAX_ATTACHED_CHARACTERS = 1_000_000
 
 @dataclass(frozen=True, kw_only=True)
 class Order:
-    goal: str = ""
+    goal: str = ""  # by default the team's
     repo: Path = Path()
     files: Sequence[str] = ()  # fixes the patch scope; relative to `repo`
     tests: Sequence[str] = ()  # the failures that must go

@@ -16,6 +16,7 @@ from ruchat.core.errors import UsageError
 def ask(
     question: Annotated[str, typer.Argument(metavar="QUESTION", help="- reads it from standard input.")] = "",
     model: c.Model = None,
+    team: c.TeamName = None,
     schema: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Answer in JSON that fits this schema.")
     ] = None,
@@ -38,7 +39,7 @@ def ask(
     order = Order(
         goal=question,
         repo=repo,
-        settings=c.given_flags(model=model, team="research"),
+        settings=c.given_flags(model=model, team=team or "research"),
         profile=profile,
         replies=replies,
         attached=piped,

@@ -49,7 +49,10 @@ def bench(
     repo: Repo = HERE,
     as_json: Json = False,
 ) -> None:
-    """Measure the agent on a suite of tasks, judged by hidden tests. Run it again to resume."""
+    """Measure the agent on a suite of tasks, judged by hidden tests. Run it again to resume.
+
+    Example: ruchat bench -m qwen2.5-coder:7b --task "py-*"
+    """
     from ruchat.app.bench.harness import Request, run_suite, verify_suite
     from ruchat.app.bench.tasks import load_suite
 

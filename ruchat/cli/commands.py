@@ -5,7 +5,7 @@ from inspect import getdoc
 from typing import Any
 
 import typer
-from typer.core import TyperCommand, TyperGroup
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 # A command is the function of its name in that module, or else the module's `app`.
 _BY_PURPOSE = {
@@ -61,3 +61,10 @@ class Commands(TyperGroup):
         else:
             holder.command(cmd_name)(getattr(module, cmd_name.replace("-", "_")))
         return typer.main.get_group(holder).commands[cmd_name]
+
+
+def show_no_type_for_flags() -> None:
+    """Typer would put <bool> beside each, as if it took a value."""
+    option: Any = TyperOption
+    if shown := getattr(option, "display_type_rich", None):
+        option.display_type_rich = lambda self, ctx: None if self.is_flag else shown(self, ctx)

@@ -25,7 +25,10 @@ def register(
     repo: Repo = HERE,
     as_json: Json = False,
 ) -> None:
-    """Join the crew under a name that is free."""
+    """Join the crew under a name that is free.
+
+    Example: ruchat crew register ada --role supervisor
+    """
     with opened(repo, name) as board:
         member = board.crew.register(new, role)
     if as_json:
@@ -99,7 +102,10 @@ def post(
     repo: Repo = HERE,
     as_json: Json = False,
 ) -> None:
-    """Say something: in the room, in a task's thread, or to one member."""
+    """Say something: in the room, in a task's thread, or to one member.
+
+    Example: ruchat crew post "I take the parser" --as ada
+    """
     from ruchat.store.board.posts import MAX_POST_CHARACTERS
 
     with opened(repo, name) as board:

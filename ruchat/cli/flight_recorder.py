@@ -68,7 +68,10 @@ def trace(
     repo: Repo = HERE,
     as_json: Json = False,
 ) -> None:
-    """Show a run's timeline, or export its record. A FILE of - is standard output."""
+    """Show a run's timeline, or export its record. A FILE of - is standard output.
+
+    Example: ruchat runs trace --html run.html
+    """
     from ruchat.app.history import History
     from ruchat.app.recorder.visits import visits_of
 

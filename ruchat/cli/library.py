@@ -25,7 +25,10 @@ def chroma_init(
     repo: Repo = HERE,
     as_json: Json = False,
 ) -> None:
-    """Create the index's collections, and turn retrieval and memory on."""
+    """Create the index's collections, and turn retrieval and memory on.
+
+    Example: ruchat chroma-init --file db_config.json
+    """
     import asyncio
 
     from ruchat.app.library.library import RepositoryLibrary

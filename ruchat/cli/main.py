@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from ruchat import __version__
-from ruchat.cli.commands import Commands
+from ruchat.cli.commands import Commands, show_no_type_for_flags
 from ruchat.core.errors import BackendError, RuchatError, UsageError
 
 app = typer.Typer(
@@ -40,6 +40,7 @@ def _options(
 def main() -> None:
     gc.set_threshold(100_000)  # imports make many objects and no garbage
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # its own command line, which is slow
+    show_no_type_for_flags()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -135,7 +135,10 @@ def export(
     repo: Repo = HERE,
     as_json: Json = False,
 ) -> None:
-    """Write a team as one JSON file that needs no other, or as Mermaid."""
+    """Write a team as one JSON file that needs no other, or as Mermaid.
+
+    Example: ruchat manager export thorough -o thorough.mmd
+    """
     from ruchat.config.teams.drawing import mermaid
 
     loaded = _teams(repo).load(team)

@@ -15,7 +15,10 @@ def add(
     repo: Repo = HERE,
     as_json: Json = False,
 ) -> None:
-    """Remember something. This turns memory on."""
+    """Remember something. This turns memory on.
+
+    Example: ruchat memory add "Prices are whole cents."
+    """
     from ruchat.app.library.library import RepositoryLibrary
     from ruchat.core.retrieval import MAX_MEMORY_CHARACTERS
 

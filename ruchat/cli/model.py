@@ -66,7 +66,10 @@ def import_(
     repo: Repo = HERE,
     as_json: Json = False,
 ) -> None:
-    """Bring a model into Ollama from Hugging Face or from disk."""
+    """Bring a model into Ollama from Hugging Face or from disk.
+
+    Example: ruchat model import HuggingFaceTB/SmolLM2-1.7B-Instruct
+    """
     import asyncio
 
     from ruchat.app.models import import_model

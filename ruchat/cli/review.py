@@ -20,6 +20,7 @@ def review(
     check: c.Checks = None,
     no_check: c.NoCheck = False,
     max_tokens: c.MaxTokens = None,
+    max_calls: c.MaxCalls = None,
     max_seconds: c.MaxSeconds = None,
     replies: c.Replies = None,
     repo: c.Repo = c.HERE,
@@ -37,6 +38,7 @@ def review(
         team=team or "review",
         **c.check_flags(check, no_check),
         max_tokens=max_tokens,
+        max_calls=max_calls,
         max_seconds=max_seconds,
     )
     order = Order(

@@ -28,7 +28,10 @@ def resume(
     repo: Repo = HERE,
     as_json: Json = False,
 ) -> None:
-    """Go on with a run that halted, or that reached a limit. Limits are totals for the whole run."""
+    """Go on with a run that halted, or that reached a limit. Limits are totals for the whole run.
+
+    Example: ruchat runs resume last --rounds 6
+    """
     from ruchat.app.launch import Resumption
     from ruchat.cli.following import follow
 
@@ -61,7 +64,10 @@ def deny(
     repo: Repo = HERE,
     as_json: Json = False,
 ) -> None:
-    """Say no to a waiting run. It plans again, with your reason."""
+    """Say no to a waiting run. It plans again, with your reason.
+
+    Example: ruchat runs deny --reason "keep the signature"
+    """
     from ruchat.app.launch import Decision, Resumption
     from ruchat.cli.following import follow
 
@@ -74,7 +80,10 @@ def tell(
     repo: Repo = HERE,
     as_json: Json = False,
 ) -> None:
-    """Steer a run, from its next stage on."""
+    """Steer a run, from its next stage on.
+
+    Example: ruchat runs tell last "leave the tests alone"
+    """
     _send(repo, run, "tell", text, as_json=as_json)
 
 

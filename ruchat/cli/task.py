@@ -147,7 +147,10 @@ def claim(
     repo: Repo = HERE,
     as_json: Json = False,
 ) -> None:
-    """Make an open task yours."""
+    """Make an open task yours.
+
+    Example: ruchat task claim --next --as ada
+    """
     from ruchat.core.board import DenialError
 
     if slug and oldest:
@@ -172,7 +175,10 @@ def set_status(
     repo: Repo = HERE,
     as_json: Json = False,
 ) -> None:
-    """Change a task's status, as its owner or the supervisor."""
+    """Change a task's status, as its owner or the supervisor.
+
+    Example: ruchat task set-status iso-weeks blocked --reason "needs a decision"
+    """
     with opened(repo, name) as board:
         task = board.set_status(slug, _status(status), reason, branch, number)
     _tell(task, "{slug} is {status}" + ", on {branch}" * bool(task.branch) + ".", repo, as_json)

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer(subcommand_metavar="[COMMAND]")
 
+_SETTINGS = ("model", "team", "attempts", "rounds", "max_tokens", "max_calls", "max_seconds")
+
 Jobs = Annotated[
     int, typer.Option("--jobs", "-j", metavar="N", min=1, max=64, help="How many tasks at once.")
 ]
@@ -32,12 +34,13 @@ def _shift(
     merge: bool,
     profile: str | None,
     replies: Path | None,
-    only: str | None = None,
-    **flags: object,
+    only: str | None,
+    context: typer.Context,
 ) -> "Shift":
     from ruchat.app.board.shift import Shift
     from ruchat.config.teams.lookup import is_file_name
 
+    flags = {key: context.params[key] for key in _SETTINGS}
     if isinstance(team := flags.get("team"), str) and is_file_name(team):
         flags["team"] = str(Path(team).absolute())
     script = replies.absolute() if replies else None
@@ -58,6 +61,7 @@ def work(
     attempts: c.Attempts = None,
     rounds: c.Rounds = None,
     max_tokens: c.MaxTokens = None,
+    max_calls: c.MaxCalls = None,
     max_seconds: c.MaxSeconds = None,
     dispatch: Annotated[
         str | None, c.option("Other machines", "URL", "Hand the tasks to workers on NATS.")
@@ -80,8 +84,7 @@ def work(
         ):
             raise UsageError(f"Options go after `work {context.invoked_subcommand}`.", "Move them there.")
         return
-    limits = {"attempts": attempts, "rounds": rounds, "max_tokens": max_tokens, "max_seconds": max_seconds}
-    shift = _shift(watch, merge, profile, replies, None, model=model, team=team, **limits)
+    shift = _shift(watch, merge, profile, replies, None, context)
     if dispatch is None and join is None:
         raise typer.Exit(_work_here(shift, jobs, name, repo, as_json))
     theirs = {"--model": model, "--replies": replies} if join is None else {"--team": team, "--merge": merge}
@@ -128,6 +131,7 @@ def _work_here(shift: "Shift", jobs: int, name: str | None, repo: Path, as_json:
 
 @app.command()
 def start(
+    context: typer.Context,
     slug: Annotated[str | None, typer.Argument(metavar="[SLUG]", help="Only this task.")] = None,
     jobs: Jobs = 1,
     watch: Watch = False,
@@ -135,6 +139,11 @@ def start(
     model: c.Model = None,
     team: c.TeamName = None,
     profile: c.Profile = None,
+    attempts: c.Attempts = None,
+    rounds: c.Rounds = None,
+    max_tokens: c.MaxTokens = None,
+    max_calls: c.MaxCalls = None,
+    max_seconds: c.MaxSeconds = None,
     replies: Scripts = None,
     name: As = None,
     repo: Repo = HERE,
@@ -147,7 +156,7 @@ def start(
 
     with opened(repo, name, profile) as board:
         only = board.tasks.get(slug).slug if slug else None
-        shift = _shift(watch, merge, profile, replies, only, model=model, team=team)
+        shift = _shift(watch, merge, profile, replies, only, context)
         asyncio.run(staffing.require_ready(board, shift, needs_a_model=True))
         ids = staffing.start(board, shift, jobs)
     if as_json:

@@ -65,33 +65,61 @@ def _split_at_commas(hosts: Any) -> Any:
 
 class Settings(Limits):
     host: str = ""
+    """The Ollama server, by default 127.0.0.1:11434; also `OLLAMA_HOST` or `OLLAMA_SERVER`."""
     hosts: Annotated[tuple[str, ...], BeforeValidator(_split_at_commas), Field(max_length=64)] = ()
+    """A pool of Ollama servers."""
     host_concurrency: Annotated[int, Field(ge=1, le=64)] = 1
-    candidates: PositiveInt | None = None  # at once; by default one for each host
+    """Requests at once on each host of a pool."""
+    candidates: PositiveInt | None = None
+    """How many the Worker writes at once after a failure; by default one for each host."""
     nats: NatsSettings = NatsSettings()
+    """For [remote workers](../machines.md)."""
     model: str | None = None
+    """For every role that names none; by default the best one installed."""
     team: str = "default"
+    """A name or a file. `manager use` overrides the files."""
     options: ModelOptions = ModelOptions()
+    """Ollama's model options."""
     roles: Annotated[dict[str, PlacedRole], BeforeValidator(lambda table: keyed_by_role(table))] = {}
+    """`model`, `options`, `prompt`, `ask` and `host` for one role."""
     technique: Technique = Technique()
+    """Overrides the model's [profile](../models.md#profiles); each tier starts from these values."""
     patch: PatchLimits = PatchLimits()
+    """The largest change."""
     check: OneOrMany = ()
+    """Commands that must exit 0, in place of the detected tests."""
     checks: dict[str, str] = {}
+    """Commands by name, each compared with its own baseline."""
     no_check: bool = False
+    """Run no checks."""
     check_examples: bool = True
+    """Run the examples that a goal gives."""
     check_timeout: PositiveFloat | None = None
+    """Seconds for each check; by default derived from the baseline."""
     setup: OneOrMany = ()
+    """Commands that prepare a worktree."""
     link: OneOrMany = ()
+    """Ignored files of the checkout that the checks need."""
     sandbox: SandboxSettings = SandboxSettings()
+    """How checks are [contained](../safety.md)."""
     embed_model: str | None = None
+    """By default the best embedding model installed."""
     vector_store: str = "chroma"
+    """`chroma`, `lancedb` or a plugin's."""
     chroma: ChromaSettings = ChromaSettings()
+    """A Chroma server; also the `CHROMA_*` variables."""
     history_commits: NonNegativeInt = 200
+    """How many commits are indexed."""
     lessons: bool = False
+    """Remember what worked after a failure."""
     lease_minutes: PositiveFloat = 60
+    """How long a member of the crew may be silent before its claims are stale."""
     plugins: OneOrMany = ()
+    """The entry points to load."""
     tools: dict[str, DeclaredTool] = {}
+    """[Commands and WebAssembly modules](../plugins.md) that a model may call."""
     backend: str = "ollama"
+    """`ollama` or a plugin's."""
 
     @property
     def main_host(self) -> str:

@@ -2,6 +2,8 @@
 
 
 class RuchatError(Exception):
+    """Has a `cause` and a `remedy`, both in words for a user."""
+
     def __init__(self, cause: str, remedy: str = "") -> None:
         super().__init__(f"{cause} {remedy}".strip())
         self.cause = cause

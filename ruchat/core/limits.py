@@ -17,10 +17,17 @@ class Usage(Frozen):
 
 
 class Limits(Strict):
-    attempts: PositiveInt = 4  # candidates for one plan
-    rounds: PositiveInt = 4  # plans
+    attempts: PositiveInt = 4
+    """Candidates for one plan."""
+    rounds: PositiveInt = 4
+    """Plans."""
     max_tokens: PositiveInt | None = None
+    """Ask no more after this many tokens."""
     max_calls: PositiveInt | None = None
-    max_seconds: PositiveFloat | None = None  # of active time
-    max_repeats: PositiveInt = 4  # attempts in a row that end just as an earlier one did
-    history_tokens: PositiveInt = 800  # past this, the Summarizer compresses the history
+    """Ask no more after this many model calls."""
+    max_seconds: PositiveFloat | None = None
+    """Stop after this much active time."""
+    max_repeats: PositiveInt = 4
+    """Attempts in a row that may end just as an earlier one did."""
+    history_tokens: PositiveInt = 800
+    """The Summarizer compresses a longer history."""

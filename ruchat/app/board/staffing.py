@@ -2,18 +2,17 @@
 
 import secrets
 import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+from ruchat.app.background import hand_over
 from ruchat.app.board.board import Board
 from ruchat.app.board.shift import Shift
 from ruchat.core.board import DenialError, Worker
 from ruchat.core.errors import UsageError
 from ruchat.store.board.workers import lock_name
-from ruchat.store.claims import Claim, Holder
-from ruchat.store.database import explained
+from ruchat.store.claims import Claim
 
 PATIENCE_SECONDS = 20
 
@@ -64,25 +63,15 @@ def enrolled(board: Board, only: str | None = None) -> Iterator[tuple[str, Claim
 
 
 def hire(board: Board, shift: Shift, *, is_tied: bool) -> Hired:
-    """The child inherits the lock, so it is never taken for dead. A tied one ends with this process."""
-    log = board.repository.state_dir / "logs" / "workers.log"
-    with enrolled(board, shift.only) as (id, claim), explained(log):
-        log.parent.mkdir(exist_ok=True)
-        arguments = [id, str(board.me.id), str(claim.descriptor), "tied" if is_tied else "free"]
-        with log.open("ab") as output:
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "ruchat.app.board.worker_process", *arguments],
-                cwd=board.repository.root,
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=output,
-                pass_fds=[claim.descriptor],
-                start_new_session=True,
-            )
-        claim.name(Holder.of(process.pid))
-        assert process.stdin
-        process.stdin.write(f"{shift.at(board.branch).model_dump_json()}\n".encode())
-        process.stdin.flush()
+    """A tied worker ends with this process."""
+    with enrolled(board, shift.only) as (id, claim):
+        arguments, line = (
+            [id, str(board.me.id), "tied" if is_tied else "free"],
+            shift.at(board.branch).model_dump_json(),
+        )
+        process = hand_over(
+            board.repository, claim, "ruchat.app.board.worker_process", arguments, line, "workers"
+        )
     return Hired(id, process)
 
 

@@ -49,5 +49,5 @@ async def main(id: str, member: int, descriptor: int, *, is_tied: bool) -> int:
 
 if __name__ == "__main__":
     sys.exit(
-        asyncio.run(main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), is_tied=sys.argv[4] == "tied"))
+        asyncio.run(main(sys.argv[1], int(sys.argv[2]), int(sys.argv[4]), is_tied=sys.argv[3] == "tied"))
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ruchat.app.doctor.notes import Note, warning
+from ruchat.app.library.stores import NO_CHROMA, OTHER_STORES, lacks_chroma
 from ruchat.config.files import suggest
 from ruchat.config.plugins import Extensions
 from ruchat.config.settings import Settings
@@ -54,6 +55,8 @@ def index(repository: Repository | None, settings: Settings, extensions: Extensi
         raise UsageError(
             "vector_store is lancedb, which is not installed.", "Install ruchat's `lancedb` extra."
         )
+    if lacks_chroma(settings):
+        yield warning("index", NO_CHROMA, OTHER_STORES)
     if repository is None:
         return
     path = repository.state_dir / "index" / FILE

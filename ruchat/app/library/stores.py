@@ -6,6 +6,7 @@ import shutil
 import socket
 from collections.abc import Callable
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -17,6 +18,14 @@ from ruchat.memory.shelf import Shelf
 from ruchat.memory.vectors import Vectors
 
 Value = TypeVar("Value")
+
+
+NO_CHROMA = "Chroma is not installed, as on Python 3.15. Past 2,000 passages, search is by words."
+OTHER_STORES = 'Use a Chroma server, or vector_store = "lancedb".'
+
+
+def lacks_chroma(settings: Settings) -> bool:
+    return settings.vector_store == "chroma" and not settings.chroma.server and find_spec("chromadb") is None
 
 
 def open_store(settings: Settings, folder: Path) -> VectorStore:
@@ -51,6 +60,7 @@ class Mirror:
 
     def __init__(self, shelf: Shelf, settings: Settings, index_folder: Path) -> None:
         self.is_served = settings.vector_store == "chroma" and bool(settings.chroma.server)
+        self.is_absent = lacks_chroma(settings)  # the shelf's own vectors then do, in a small index
         self._shelf = shelf
         self._settings = settings
         self._folder = index_folder / f"vectors-{_tag(settings.vector_store)}"
@@ -64,13 +74,21 @@ class Mirror:
         return f"{collection}-{_tag((embedder, sharing if self.is_served else self._folder.name))}"
 
     def create(self, collection: str, embedder: str) -> bool:
-        return self._healing(lambda store: store.create(self.space(collection, embedder)))
+        space = self.space(collection, embedder)
+        if self.is_absent:
+            is_new = not self._shelf.fact(f"created {space}")
+            self._shelf.note(f"created {space}", "yes")
+            return is_new
+        return self._healing(lambda store: store.create(space))
 
     def update(self, collection: str, vectors: Vectors) -> None:
-        if self.is_served or not self._is_current(collection, vectors):
+        if not self.is_absent and (self.is_served or not self._is_current(collection, vectors)):
             self._healing(lambda store: self._update(store, collection, vectors))
 
     def nearest(self, collection: str, vectors: Vectors, query: Vector, count: int) -> list[str]:
+        if self.is_absent:
+            raise VectorStoreError(NO_CHROMA, OTHER_STORES)
+
         def ask(store: VectorStore) -> list[str]:
             space = self.space(collection, vectors.embedder)
             if not self._is_current(collection, vectors) or store.create(space):

@@ -120,10 +120,6 @@ class Repository:
         """All of the commands, in the -z form of `git update-ref --stdin`, or none."""
         self.git.call("update-ref", "-m", "ruchat", "-z", "--stdin", stdin=nul_joined(commands))
 
-    def recent_subjects(self, n: int) -> tuple[str, ...]:
-        options = ("-z", "--format=%s", "--no-merges", f"--max-count={n}", "--ignore-missing")
-        return tuple(self.git.text("log", *options, "HEAD", "--").split("\0")[:-1])
-
 
 def _require_version(git: Git) -> None:
     version = git.value("version")

@@ -115,7 +115,6 @@ def test_a_repository_without_commits_has_a_snapshot(tmp_path):
     repository = Repository.discover(tmp_path)
     assert repository.snapshot().head is None
     assert changed(repository) == {"a.py"}
-    assert repository.recent_subjects(3) == ()
     assert not (tmp_path / ".git/index").exists()
 
 
@@ -138,8 +137,3 @@ def test_kept_trees_survive_gc_unseen_until_forgotten(root, repository):
     repository.forget("r1")
     git(root, "gc", "-q", "--prune=now")
     assert repository.git.resolve(tree, "tree") is None
-
-
-def test_recent_subjects_are_newest_first(root, repository):
-    commit(root, {"c": "c"}, "Add é\n\nBody.")
-    assert repository.recent_subjects(5) == ("Add é", "Start")
