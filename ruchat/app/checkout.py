@@ -17,6 +17,8 @@ from ruchat.workspace.git.apply import apply_commit, require_applicable, undo_co
 from ruchat.workspace.git.repository import Repository
 from ruchat.workspace.git.worktree import collect_worktrees
 
+RUNS_SEARCHED = 100
+
 Move = Callable[[Repository, Recorder], Applied]
 
 
@@ -51,9 +53,17 @@ def undo_run(repository: Repository, recorder: Recorder) -> Applied:
 def move_change(repo: Path, reference: str, move: Move) -> tuple[str, Applied]:
     """The run's id, and what happened to the checkout."""
     with History.open(repo) as history:
-        run = history.journal.resolve(reference)
+        run = history.journal.resolve(_last_change(history) if reference == "last" else reference)
         with Claim(history.repository.state_dir, run):
             return run, move(history.repository, Recorder(history.journal, history.recorded(run)))
+
+
+def _last_change(history: History) -> str:
+    """A question or a review since then is passed over."""
+    results = (each.result for each in history.newest(RUNS_SEARCHED)[0])
+    return next(
+        (each.run or "" for each in results if each.status != "answered" and each.reviewed is None), "last"
+    )
 
 
 def collect_garbage(repo: Path) -> list[Path]:

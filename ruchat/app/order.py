@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ruchat.core.errors import UsageError
+from ruchat.core.text import well_formed
 
 MAX_GOAL_CHARACTERS = 20_000
 MAX_ATTACHED_CHARACTERS = 1_000_000
@@ -36,7 +37,7 @@ class Order:
 def checked_goal(goal: str, *, required: bool) -> str:
     if len(goal) > MAX_GOAL_CHARACTERS:
         raise UsageError(f"The goal is over the limit of {MAX_GOAL_CHARACTERS:,} characters.", "Shorten it.")
-    goal = goal.encode(errors="replace").decode().replace("\r\n", "\n").strip("\ufeff \t\n")
+    goal = well_formed(goal).replace("\r\n", "\n").strip("\ufeff \t\n")
     if required and not goal:
         raise UsageError("There is no goal.", 'Say what you want: ruchat agent "make the tests pass"')
     return goal

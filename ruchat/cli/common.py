@@ -61,7 +61,8 @@ Breaks = Annotated[
 HERE = Path()
 
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+err.soft_wrap = not err.is_terminal  # prose breaks between words; diffs and commands on `out` stay whole
 
 
 def emit(document: Any) -> None:
@@ -110,7 +111,8 @@ def show_next(repo: Path, *steps: tuple[str, str], console: Console = out) -> No
     """Each is a command and its purpose."""
     place = "" if repo == HERE else f" -C {shlex.quote(str(repo))}"
     for command, purpose in steps:
-        console.print(Text.assemble("Next: ", (plain(f"ruchat {command}{place}"), "bold"), f"  # {purpose}"))
+        line = Text.assemble("Next: ", (plain(f"ruchat {command}{place}"), "bold"), f"  # {purpose}")
+        console.print(line, soft_wrap=True)
 
 
 def table_of(headings: Sequence[str], rows: Iterable[Sequence[str | None]]) -> "Table":

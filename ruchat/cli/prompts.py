@@ -48,7 +48,7 @@ def _choose(prompt: str, choices: Mapping[str, Value]) -> Value | None:
 
 
 def ask_for_approval(pending: Pending) -> Decision | None:
-    err.print(pending_text(pending))
+    err.print(pending_text(pending), soft_wrap=True)
     approved = _choose(
         f"Approve {pending.stage}? [y]es, [n]o, [l]ater: ", {"yes": True, "no": False, "later": None}
     )

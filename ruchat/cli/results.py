@@ -63,7 +63,11 @@ def show_result(result: Result, diff: str, repo: Path, *, streamed: str = "") ->
 
 def _show_findings(result: Result) -> None:
     for finding in result.findings:
-        out.print(plain(finding.text.replace("\n", " ")), style="red" if finding.blocking else "yellow")
+        out.print(
+            plain(finding.text.replace("\n", " ")),
+            style="red" if finding.blocking else "yellow",
+            soft_wrap=not out.is_terminal,
+        )
     if result.status == "answered":
         count, files = plural(len(result.findings), "finding"), plural(len(result.reviewed or ()), "file")
         out.print(

@@ -75,3 +75,11 @@ def diff_role(line: str) -> str:
         ("@@",): "hunk",
     }
     return next((role for start, role in starts.items() if line.startswith(start)), "context")
+
+
+def well_formed(text: str) -> str:
+    """An argument in an ASCII locale arrives as escaped bytes, which are nearly always UTF-8."""
+    try:
+        return text.encode(errors="surrogateescape").decode(errors="replace")
+    except UnicodeEncodeError:
+        return text.encode(errors="replace").decode()

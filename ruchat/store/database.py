@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ruchat.core.errors import StorageError, UsageError
+from ruchat.core.text import well_formed
 
 ACTIVE_TEAM = "team"  # a key of `choices`
 
@@ -126,10 +127,7 @@ class Database:
             yield cls(connection, path)
 
     def rows(self, statement: str, *parameters: object) -> list[Any]:
-        # An argument that is not valid Unicode reaches Python as text that SQLite refuses.
-        texts = (
-            each.encode(errors="replace").decode() if isinstance(each, str) else each for each in parameters
-        )
+        texts = (well_formed(each) if isinstance(each, str) else each for each in parameters)
         with explained(self.path):
             return self._connection.execute(statement, tuple(texts)).fetchall()
 

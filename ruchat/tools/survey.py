@@ -57,11 +57,12 @@ class FindTargets(Tool[Findings]):
         }
         goal = read_goal(bench.index, bench.spec.goal)
         all_pass = {result.status for result in baseline.results} == {"passed"}
+        wants_only_green = goal.about_failures and not goal.words and not _UNWRITTEN.search(goal.text)
+        none_ran = all(each.status == "broken" for each in baseline.results) and not chosen
+        if wants_only_green and none_ran and bench.spec.checks.enabled and not bench.spec.files:
+            raise UsageError("The goal is about tests, and none can run.", " ".join(baseline.warnings))
         return Findings(
-            already_met=all_pass
-            and goal.about_failures
-            and not goal.words
-            and not _UNWRITTEN.search(goal.text),
+            already_met=all_pass and wants_only_green,
             targets=tuple(failure for failure in baseline.failures if failure.id in chosen),
             checks=tuple(result.name for result in baseline.results),
             passing=sum(len(result.passed) for result in baseline.results),

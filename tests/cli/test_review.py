@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.agent import APPROVE, CALC, as_json, cli, script
+from tests.support.agent import APPROVE, CALC, FIX, as_json, cli, run_agent, script
 from tests.support.repos import git, write
 
 ALL_APPROVE = {f"Critic_{number}": [APPROVE] * 3 for number in range(3)}
@@ -86,3 +86,9 @@ def test_a_second_reviewer_erases_nothing(calc):
 def test_the_tests_of_a_first_commit_are_run(calc):
     done = review(calc, "HEAD", **{role: [APPROVE] * 4 for role in ALL_APPROVE})
     assert done.returncode == 1 and "checks: test_calc.py::test_add" in done.stdout
+
+
+def test_undo_passes_over_a_review(calc):
+    run_agent(calc, {"Worker": [FIX]}, no_check=True, order={"apply": True})
+    review(calc, "HEAD", "--no-check")
+    assert cli(calc, "undo").returncode == 0 and (calc / "calc.py").read_text() == CALC

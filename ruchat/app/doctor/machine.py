@@ -86,7 +86,10 @@ def tests(repository: Repository | None, settings: Settings) -> Iterator[Note]:
     for check in checks:
         program = check.line.partition(" ")[0]
         if check.problem:
-            yield Note(topic="tests", status="error", detail=f"{check.name}: {check.problem}")
+            cause, _, remedy = check.problem.partition(". ")
+            yield Note(
+                topic="tests", status="error", detail=f"{cause}.", remedy=check.problem if remedy else ""
+            )
         elif program in _PROGRAMS and not shutil.which(program):
             detail = f"{check.name} needs {program}, which is not on the PATH."
             yield Note(topic="tests", status="error", detail=detail, remedy=f"Install {program}.")
