@@ -40,6 +40,7 @@ def ollama(monkeypatch):
 
 @pytest.fixture(scope="session")
 def chroma_server(tmp_path_factory):
+    pytest.importorskip("chromadb")
     folder, port = tmp_path_factory.mktemp("chroma"), free_port()
     command = [Path(sys.executable).with_name("chroma"), "run", "--host", "127.0.0.1", "--port", str(port)]
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as server:
