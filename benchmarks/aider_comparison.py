@@ -29,7 +29,8 @@ from ruchat.app.bench.supplies import bench_cache
 from ruchat.app.bench.tasks import Task, load_suite, load_task
 from ruchat.app.bench.trees import Tree, git, make_repository, read_tree, trees_of
 from ruchat.app.bench.trial import run_for
-from ruchat.config.settings import Settings, load_settings
+from ruchat.config.layers import load_settings
+from ruchat.config.settings import Settings
 from ruchat.core.errors import BackendError, RuchatError, UsageError
 from ruchat.core.limits import Usage
 from ruchat.models.connection import Connection

@@ -125,7 +125,7 @@ ensure_ollama() {
 ollama_url() {
     "$VENV/bin/python" - <<'PYTHON'
 import sys
-from ruchat.config.settings import load_settings
+from ruchat.config.layers import load_settings
 from ruchat.core.errors import RuchatError
 from ruchat.models.connection import parse_host
 try:

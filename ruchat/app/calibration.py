@@ -10,7 +10,7 @@ from ruchat.app.backend import connect
 from ruchat.code.syntax import TreeSitterSyntax
 from ruchat.config.calibrations import save_calibration
 from ruchat.config.casting import profile_of
-from ruchat.config.settings import load_settings
+from ruchat.config.layers import load_settings
 from ruchat.core.chat import ChatModel, Listener, Message, Reply
 from ruchat.core.data import Frozen
 from ruchat.core.patches import Scope

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ruchat.app.driver import Driver
 from ruchat.app.history import History
-from ruchat.config.settings import load_settings
+from ruchat.config.layers import load_settings
 from ruchat.core.errors import BackendError, RuchatError
 from ruchat.core.events import RunEnded
 from ruchat.engine.recorder import Recorder

@@ -11,7 +11,7 @@ from ruchat.app.history import History
 from ruchat.app.order import Order, checked_goal
 from ruchat.app.preparation import prepare
 from ruchat.config.files import given, merge, validate
-from ruchat.config.settings import load_settings
+from ruchat.config.layers import load_settings
 from ruchat.core.context import Context
 from ruchat.core.errors import UsageError
 from ruchat.core.events import ApprovalGiven, Event, Noted, RunResumed, RunStarted

@@ -4,7 +4,8 @@ import asyncio
 from pathlib import Path
 
 from ruchat.app.backend import connect
-from ruchat.config.settings import Settings, cache_dir, load_settings
+from ruchat.config.layers import load_settings
+from ruchat.config.settings import Settings, cache_dir
 from ruchat.core.chat import ModelFacts
 from ruchat.core.data import Frozen
 from ruchat.models.catalog import (

@@ -11,9 +11,10 @@ from ruchat.app.history import History
 from ruchat.app.order import MAX_ATTACHED_CHARACTERS, Order, checked_goal, scope_paths
 from ruchat.config.casting import cast, roles_of, scripted_profile
 from ruchat.config.files import load_file, read_table
+from ruchat.config.layers import load_settings
 from ruchat.config.plugins import load_extensions
 from ruchat.config.scripts import DebugSequence, Script, load_script
-from ruchat.config.settings import Settings, load_settings
+from ruchat.config.settings import Settings
 from ruchat.config.teams.loading import TeamLoader
 from ruchat.config.teams.lookup import Folders
 from ruchat.core.chat import ChatModel

@@ -7,8 +7,9 @@ from functools import cached_property
 from pathlib import Path
 
 from ruchat.config.files import read_table
+from ruchat.config.layers import load_settings
 from ruchat.config.plugins import load_extensions
-from ruchat.config.settings import Settings, load_settings
+from ruchat.config.settings import Settings
 from ruchat.config.teams.foreign import Foreign
 from ruchat.config.teams.loading import TeamError, TeamLoader
 from ruchat.config.teams.lookup import BUILT_IN, Folders, is_file_name

@@ -137,7 +137,7 @@ def read(
 @app.command()
 def protocol(name: As = None, repo: Repo = HERE, as_json: Json = False) -> None:
     """Print the guide that an outside agent needs."""
-    from ruchat.config.settings import load_settings
+    from ruchat.config.layers import load_settings
 
     guide = (Path(__file__).parent / "protocol.md").read_text("utf-8")
     text = guide.format(lease=load_settings(repo).lease_minutes)

@@ -6,7 +6,7 @@ from pathlib import Path
 from ruchat.app.board.board import Board
 from ruchat.app.board.shift import Shift
 from ruchat.app.board.staffing import require_ready
-from ruchat.app.remote.session import require_nats, session
+from ruchat.app.remote.endpoint import endpoint, require_nats
 from ruchat.cli.common import emit, err, out, plain, plural
 from ruchat.cli.shift_display import ShiftDisplay
 
@@ -21,7 +21,7 @@ def dispatch(board: Board, shift: Shift, url: str, repo: Path, *, as_json: bool)
 
     async def work() -> None:
         await require_ready(board, shift, needs_a_model=False)
-        async with session(board, shift, url, _tell) as (loop, broker):
+        async with endpoint(board, shift, url, _tell) as (loop, broker):
             display.workers.add(loop.id)
             await Dispatcher(loop, broker, display.refresh).run()
 
@@ -42,7 +42,7 @@ def join(board: Board, shift: Shift, url: str, *, as_json: bool) -> int:
 
     async def work() -> None:
         await require_ready(board, shift, needs_a_model=True)
-        async with session(board, shift, url, _tell) as (loop, broker):
+        async with endpoint(board, shift, url, _tell) as (loop, broker):
             _tell("This machine now runs the dispatcher's tests. `ruchat work stop` ends that.")
             joined.append(Joiner(loop, broker, _tell))
             await joined[0].run()

@@ -1,19 +1,16 @@
-"""Settings, weakest first: defaults, the user's file, the repository's, a profile, variables, flags."""
+"""Every setting. The docstring under each goes into docs/reference."""
 
-import os
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, get_origin
+from typing import Annotated, Any
 
 from platformdirs import user_cache_path, user_config_path
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from ruchat.config.files import find_file, given, load_file, merge, suggest, validate
+from ruchat.config.files import given, merge
 from ruchat.config.roles import keyed_by_role
 from ruchat.core.data import Strict
 from ruchat.core.declared_tools import DeclaredTool
 from ruchat.core.environment import CheckSettings, SandboxSettings
-from ruchat.core.errors import UsageError
 from ruchat.core.limits import Limits
 from ruchat.core.patches import PatchLimits
 from ruchat.core.profile import Technique
@@ -21,12 +18,6 @@ from ruchat.core.team import ModelOptions, Role
 
 # A cloned repository must not be able to send code elsewhere or widen what its own tests may do.
 USER_ONLY = ("host", "hosts", "nats", "sandbox", "chroma", "plugins", "tools", "backend")
-_CUSTOMARY = {
-    "server": "CHROMA_SERVER",
-    "token": "CHROMA_TOKEN",
-    "tenant": "CHROMA_TENANT",
-    "database": "CHROMA_DATABASE",
-}
 
 OneOrMany = Annotated[
     tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)
@@ -160,80 +151,3 @@ def config_dir() -> Path:
 
 def cache_dir() -> Path:
     return user_cache_path("ruchat")
-
-
-def load_settings(
-    repo: Path | None,
-    profile: str | None = None,
-    flags: Mapping[str, Any] = {},
-    *,
-    active_team: str | None = None,
-) -> Settings:
-    files = merge(_user_layer(), _repository_layer(repo), {"team": active_team} if active_team else {})
-    profiles = files.pop("profiles", {})
-    if profile is not None and profile not in profiles:
-        raise UsageError(
-            f"There is no [profiles.{profile}] table in the settings.", suggest(profile, profiles)
-        )
-    chosen = profiles[profile] if profile is not None else {}
-    return Settings.model_validate(
-        merge(files, chosen, _variables(), given(validate(flags, Settings, "Options")))
-    )
-
-
-def _user_layer() -> dict[str, Any]:
-    path = find_file(config_dir(), "config")
-    return given(load_file(path, SettingsFile)) if path else {}
-
-
-def _repository_layer(start: Path | None) -> dict[str, Any]:
-    folder = (start or Path.cwd()).resolve()
-    root = next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), folder)
-    path = find_file(root, "ruchat")
-    if path is None:
-        return {}
-    layer = given(load_file(path, SettingsFile))
-    for table in (layer, *layer.get("profiles", {}).values()):
-        pins = [f"roles.{name}.host" for name, role in table.get("roles", {}).items() if "host" in role]
-        for key in [*(key for key in USER_ONLY if key in table), *pins]:
-            raise UsageError(
-                f"{path}: a repository's settings cannot set {key!r}.",
-                f"Move it to your own {config_dir() / 'config.toml'}.",
-            )
-    return layer
-
-
-def _variables() -> dict[str, Any]:
-    ours = _our_variables() if any(name.upper().startswith("RUCHAT_") for name in os.environ) else {}
-    host = os.environ.get("OLLAMA_HOST") or os.environ.get("OLLAMA_SERVER")
-    chroma = {key: value for key, name in _CUSTOMARY.items() if (value := os.environ.get(name, "").strip())}
-    customary = {key: value for key, value in {"host": host, "chroma": chroma}.items() if value}
-    return given(validate(merge(customary, ours), Settings, "RUCHAT_* variables"))
-
-
-def _our_variables() -> dict[str, Any]:
-    from pydantic_settings import (  # slow, and seldom needed
-        BaseSettings,
-        EnvSettingsSource,
-        SettingsConfigDict,
-        SettingsError,
-    )
-
-    class Variables(Settings, BaseSettings):
-        """Tells pydantic-settings which variables to look for."""
-
-        model_config = SettingsConfigDict()
-
-    class Source(EnvSettingsSource):
-        def decode_complex_value(self, field_name: str, field: Any, value: Any) -> Any:
-            """These take one plain value for a list."""
-            is_list = (
-                get_origin(getattr(field, "annotation", None)) is tuple
-                and field_name in Settings.model_fields
-            )
-            return value if is_list else super().decode_complex_value(field_name, field, value)
-
-    try:
-        return Source(Variables, env_prefix="RUCHAT_", env_nested_delimiter="__", env_ignore_empty=True)()
-    except SettingsError as error:
-        raise UsageError(f"A RUCHAT_* variable cannot be read: {error}.", "Give a table as JSON.") from error

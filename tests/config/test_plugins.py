@@ -7,8 +7,9 @@ import tomllib
 import pytest
 
 import ruchat
+from ruchat.config.layers import load_settings
 from ruchat.config.plugins import load_extensions
-from ruchat.config.settings import Settings, config_dir, load_settings
+from ruchat.config.settings import Settings, config_dir
 from ruchat.core import events as e
 from ruchat.core.errors import UsageError
 from tests.support.agent import FIX, edit, run_agent

@@ -5,8 +5,9 @@ import pytest
 
 from ruchat.config.collections import Collections
 from ruchat.config.files import load_file
+from ruchat.config.layers import load_settings
 from ruchat.config.scripts import DebugSequence, load_script
-from ruchat.config.settings import SettingsFile, config_dir, load_settings
+from ruchat.config.settings import SettingsFile, config_dir
 from ruchat.core.errors import UsageError
 from tests.support.repos import write
 

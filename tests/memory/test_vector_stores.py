@@ -17,6 +17,7 @@ from tests.support.fake_ollama import FakeOllama
 
 @pytest.fixture(params=["embedded", "served", "lancedb"])
 def reopen(request, tmp_path):
+    pytest.importorskip("lancedb" if request.param == "lancedb" else "chromadb")
     if request.param == "served":
         url = request.getfixturevalue("chroma_server")
         return lambda: closing(ServedChroma(url, "token", "our-tenant", tmp_path.name))
@@ -87,6 +88,7 @@ def test_collections_are_apart_and_last(reopen):
     [b"CHROMA_API_IMPL=chromadb.api.fastapi.FastAPI\nCHROMA_SERVER_HOST=127.0.0.1\n", b"PASS=\xff\xfe\n"],
 )
 def test_chroma_does_not_read_the_repositorys_dotenv(tmp_path, content):
+    pytest.importorskip("chromadb")
     (tmp_path / ".env").write_bytes(content + b"CHROMA_SERVER_HTTP_PORT=%d\n" % free_port())
     script = "from ruchat.memory.chroma import *; print(EmbeddedChroma(Path('db')).create('things'))"
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, env=os.environ)
@@ -103,6 +105,7 @@ def test_the_server_gets_the_token_and_no_proxy_does(monkeypatch):
 
 
 def test_chromas_own_embedder_which_would_download_a_model_is_never_called(tmp_path, monkeypatch):
+    pytest.importorskip("chromadb")
     store = EmbeddedChroma(tmp_path)
     monkeypatch.setattr(
         "chromadb.utils.embedding_functions.onnx_mini_lm_l6_v2.ONNXMiniLM_L6_V2.__call__",

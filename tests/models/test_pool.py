@@ -10,7 +10,8 @@ from contextlib import ExitStack, asynccontextmanager
 import httpx
 import pytest
 
-from ruchat.config.settings import config_dir, load_settings
+from ruchat.config.layers import load_settings
+from ruchat.config.settings import config_dir
 from ruchat.core.chat import ChatRequest, Listener, Message
 from ruchat.core.errors import BackendError, UsageError
 from ruchat.core.events import ModelAnswered, Proposed

@@ -14,7 +14,8 @@ from ruchat.app.bench.records import Pins, Record, Results, Setup, Trial, setup_
 from ruchat.app.bench.report import Report, report_of
 from ruchat.app.bench.tasks import Task
 from ruchat.app.bench.trial import run_agent
-from ruchat.config.settings import Settings, load_settings
+from ruchat.config.layers import load_settings
+from ruchat.config.settings import Settings
 from ruchat.core.errors import UsageError
 
 Progress = Callable[[str], None]

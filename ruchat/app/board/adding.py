@@ -65,10 +65,8 @@ async def add_failures(board: Board, like: Wish) -> tuple[list[Task], int]:
 
 async def _failing_groups(board: Board, like: Wish) -> list[list[str]]:
     """Tests whose likeliest culprit is the same belong together."""
-    from ruchat.app.board.verifying import checker_for
-    from ruchat.code.index import CodeIndex
+    from ruchat.app.board.verifying import checker_for, index_of
     from ruchat.code.ranking import rank
-    from ruchat.code.syntax import TreeSitterSyntax
 
     tree = board.repository.snapshot().tree
     with checker_for(board.repository, board.settings, like.checks) as (checker, worktree):
@@ -76,7 +74,7 @@ async def _failing_groups(board: Board, like: Wish) -> list[list[str]]:
         if all(each.status == "broken" for each in baseline.results):
             raise UsageError("No test ran.", " ".join(baseline.warnings) or "The checks are turned off.")
         worktree.restore(tree)
-        index = CodeIndex(worktree, TreeSitterSyntax(), board.repository.state_dir)
+        index = index_of(worktree)
         passed = [id for result in baseline.results for id in result.passed]
         cases = defaultdict(list)
         for failure in baseline.failures:

@@ -8,7 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ruchat.config.settings import Settings, load_settings
+from ruchat.config.layers import load_settings
+from ruchat.config.settings import Settings
 from ruchat.core.board import Member, Post, Task, TaskStatus
 from ruchat.core.errors import UsageError
 from ruchat.store.board.crew import Crew

@@ -33,7 +33,7 @@ async def require_ready(board: Board, shift: Shift, *, needs_a_model: bool) -> N
     """So that one fault of the set-up does not block every task."""
     from ruchat.app.teams import Teams
     from ruchat.config.casting import roles_of
-    from ruchat.config.settings import load_settings
+    from ruchat.config.layers import load_settings
     from ruchat.store.database import ACTIVE_TEAM
 
     root, chosen = board.repository.root, board.database.choice(ACTIVE_TEAM)

@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from ruchat.code.examples import examples_in
+from ruchat.code.index import CodeIndex
+from ruchat.code.syntax import TreeSitterSyntax
 from ruchat.config.settings import Settings, cache_dir
 from ruchat.core.board import Task
 from ruchat.core.checks import Judgement
@@ -23,15 +26,22 @@ def checker_for(
         yield Checker(worktree, repository.root, checks, settings.sandbox, cache_dir()), worktree
 
 
+def index_of(worktree: Worktree) -> CodeIndex:
+    return CodeIndex(worktree, TreeSitterSyntax(), worktree.repository.state_dir)
+
+
 async def judge(
     repository: Repository, settings: Settings, task: Task, before: str, after: str, targets: Sequence[str]
 ) -> Judgement:
     """`before` and `after` are trees. The `targets` are what its run had to mend."""
     altered = list(filter(is_test_path, repository.changed_files(before, after)))  # renaming one is no loss
-    judgements = []
+    judgements: list[Judgement] = []
     for commands in dict.fromkeys([tuple(task.checks), ()]):  # the task's own checks excuse no regression
-        with checker_for(repository, settings, commands) as (checker, _):
-            baseline, aims = await checker.baseline(before), [*task.tests, *targets]
+        with checker_for(repository, settings, commands) as (checker, worktree):
+            worktree.restore(before)
+            is_wanted = settings.check_examples and not task.tests and not judgements
+            examples = examples_in(index_of(worktree), task.goal, task.files) if is_wanted else []
+            baseline, aims = await checker.baseline(before, examples), [*task.tests, *targets]
             judgements.append(await checker.judge(before, baseline, after, aims, altered_tests=altered))
         if not judgements[-1].passed:
             return judgements[-1]

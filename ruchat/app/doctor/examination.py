@@ -8,8 +8,9 @@ from pathlib import Path
 import ruchat
 from ruchat.app.doctor import machine, serving, stored, written
 from ruchat.app.doctor.notes import Note, failure
+from ruchat.config.layers import load_settings
 from ruchat.config.plugins import Extensions
-from ruchat.config.settings import Settings, load_settings
+from ruchat.config.settings import Settings
 from ruchat.core.data import Frozen
 from ruchat.core.errors import RuchatError
 from ruchat.workspace.git.repository import Repository

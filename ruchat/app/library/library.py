@@ -12,7 +12,8 @@ from ruchat.app.library.searching import Query, Searcher
 from ruchat.app.library.shelving import OnProgress, Shelver
 from ruchat.config.collections import BUILT_IN, Collection, Collections
 from ruchat.config.files import suggest
-from ruchat.config.settings import Settings, load_settings
+from ruchat.config.layers import load_settings
+from ruchat.config.settings import Settings
 from ruchat.core.data import Frozen
 from ruchat.core.errors import RuchatError, UsageError
 from ruchat.core.retrieval import MEMORY, Hit, Hits

@@ -10,8 +10,9 @@ from typing import Any, cast
 from ruchat.app.driver import workbench
 from ruchat.app.history import History, Record
 from ruchat.app.recorder.visits import Visit, visits_of
+from ruchat.config.layers import load_settings
 from ruchat.config.plugins import load_extensions
-from ruchat.config.settings import cache_dir, load_settings
+from ruchat.config.settings import cache_dir
 from ruchat.core import events as e
 from ruchat.core.chat import ChatRequest, Listener, Reply
 from ruchat.core.context import Effect

@@ -16,7 +16,7 @@ from ruchat.app.remote.broker import Broker, ParcelError
 from ruchat.app.remote.homecoming import bring_home
 from ruchat.app.remote.parcels import SHARED_SETTINGS, Job, Notice, Ticket
 from ruchat.app.teams import Teams
-from ruchat.config.settings import load_settings
+from ruchat.config.layers import load_settings
 from ruchat.core.board import IN_HAND, DenialError, Task
 from ruchat.core.errors import RuchatError, UsageError
 from ruchat.core.limits import Limits

@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from ruchat.config.files import given, merge, read_table, suggest, validate
-from ruchat.config.roles import keyed_by_role, respelt, spelling_of
-from ruchat.config.teams.lookup import Folders, is_file_name
+from ruchat.config.files import given, read_table, suggest, validate
+from ruchat.config.roles import keyed_by_role
+from ruchat.config.teams.lookup import Folders
 from ruchat.config.teams.processes import Table, as_graph
 from ruchat.config.teams.rust import active_rust_team, is_rust_file
+from ruchat.config.teams.tidying import over, tidied, with_role
 from ruchat.core.errors import UsageError
 from ruchat.core.graph import problems, reachable
 from ruchat.core.team import SIGNALS, Team, role_family
@@ -92,7 +92,7 @@ class TeamLoader:
         if len(chain) > MAX_DEPTH or self._loads > MAX_LOADS or place.count(".team") > MAX_DEPTH:
             raise TeamError(f"{place}teams may nest {MAX_DEPTH} deep, and take in {MAX_LOADS} in all.")
         with _blaming(place):
-            own = _tidied(table, chain[-1].parent)
+            own = tidied(table, chain[-1].parent)
         if not own.pop("enabled", True):
             raise DisabledError(f"{place}the team is disabled by `enabled = false`.")
         base = own.pop("extends", None if own.keys() & {"stages", "process"} else "default")
@@ -102,7 +102,7 @@ class TeamLoader:
             )
         inherited = {} if base is None else self._named(base, chain, "extends")[0]
         with _blaming(place):
-            graph = as_graph(merged := _over(inherited, own))
+            graph = as_graph(merged := over(inherited, own))
         stages = {
             name: self._node(name, node, chain, place) for name, node in graph.get("stages", {}).items()
         }
@@ -116,7 +116,7 @@ class TeamLoader:
         if isinstance(node.get("branches"), dict):
             node = {
                 **node,
-                "branches": {key: _with_role(key, each) for key, each in node["branches"].items()},
+                "branches": {key: with_role(key, each) for key, each in node["branches"].items()},
             }
         key, team = f"stages.{name}.team", node.get("team")
         if isinstance(team, str):
@@ -126,7 +126,7 @@ class TeamLoader:
                 **node,
                 "team": given(self._resolved({"name": name, **team}, chain, f"{place}{key}: ")[1]),
             }
-        return _with_role(name, node)
+        return with_role(name, node)
 
     def _require_sound(self, team: Team) -> None:
         kinds = [*SIGNALS, *self.plugin_kinds]
@@ -164,59 +164,6 @@ def _blaming(place: str) -> Iterator[None]:
         raise TeamError(f"{place}{error}") from error
     except UsageError as error:
         raise TeamError(f"{place}{error.cause}", error.remedy) from error
-
-
-def _over(inherited: Table, own: Table) -> Table:
-    """A critic is the same one in any letter case."""
-    if isinstance(critics := own.get("critics"), dict):
-        spelt = {name.casefold(): name for name in (*critics, *inherited.get("critics", ()))}
-        own = {**own, "critics": {spelt[name.casefold()]: critic for name, critic in critics.items()}}
-        if len(own["critics"]) < len(critics):
-            raise ValueError("critics: one is given twice, in different spellings.")
-    return merge(inherited, own)
-
-
-def _tidied(table: Table, folder: Path) -> Table:
-    """With one spelling for roles and kinds, and with files named from anywhere."""
-    table = _with_paths(table, folder)
-    if not isinstance(table.get("enabled", True), bool):
-        raise ValueError("enabled: write true or false, without quotes.")
-    if not isinstance(table.get("extends", ""), str):
-        raise ValueError("extends: name one team or file.")
-    if "roles" in table:
-        table["roles"] = respelt(table["roles"])
-    if "stages" in table:
-        table["stages"] = _tidied_stages(table["stages"], "stages", folder)
-    return table
-
-
-def _tidied_stages(stages: Any, key: str, folder: Path) -> Table:
-    if not isinstance(stages, dict) or not all(isinstance(node, dict) for node in stages.values()):
-        raise ValueError(f"{key}: give a table for each stage, as in [{key}.NAME].")
-    tidied = {name: _with_paths(node, folder) for name, node in stages.items()}
-    for name, node in tidied.items():
-        if "/" in name:
-            raise ValueError(f"{key}.{name}: a stage's name cannot hold a slash.")
-        if "kind" in node:
-            node["kind"] = str(node["kind"]).strip().lower()
-        if "branches" in node and key == "stages":
-            node["branches"] = _tidied_stages(node["branches"], f"{key}.{name}.branches", folder)
-        node |= {
-            each: spelling_of(node[each]) for each in ("role", "only") if isinstance(node.get(each), str)
-        }
-    return tidied
-
-
-def _with_paths(table: Table, folder: Path) -> Table:
-    named = (
-        key for key in ("extends", "team") if isinstance(table.get(key), str) and is_file_name(table[key])
-    )
-    return {**table, **{key: str(folder.absolute() / table[key]) for key in named}}
-
-
-def _with_role(name: str, node: Table) -> Table:
-    """A stage of the kind `role` that names none is its own role."""
-    return {"role": spelling_of(name), **node} if node.get("kind") == "role" else node
 
 
 def _trimmed(team: Team, keep: Collection[str]) -> Team:

@@ -122,3 +122,8 @@ def test_a_new_owners_branch_takes_the_place_of_a_runs(calc):
         assert (
             board.set_status(board.rules().claim("fix").slug, "ready", None, None, None).branch == "task/fix"
         )
+
+
+def test_the_example_in_its_goal_must_hold(calc):
+    ready(calc, {"other.py": "def greet():\n    return 'hey'\n"}, goal="greet() should return 'hello'")
+    assert "greet() gives 'hello'" in merged(calc).reason

@@ -12,7 +12,7 @@ from contextlib import ExitStack
 import pytest
 
 from ruchat.app.board.board import Board
-from ruchat.app.remote.broker import connect
+from ruchat.app.remote.connecting import connect
 from ruchat.app.remote.parcels import Job
 from ruchat.config.settings import NatsSettings, config_dir
 from ruchat.core.errors import UsageError

@@ -24,10 +24,10 @@ def require_nats() -> None:
 
 
 @asynccontextmanager
-async def session(
+async def endpoint(
     board: Board, shift: Shift, url: str, on_notice: Callable[[str], None]
 ) -> AsyncIterator[tuple[Loop, "Broker"]]:
-    from ruchat.app.remote.broker import connect
+    from ruchat.app.remote.connecting import connect
 
     if board.repository.git.resolve("HEAD") is None:
         raise UsageError("This repository has no commit yet.", "Commit, or clone the dispatcher's.")
