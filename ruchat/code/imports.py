@@ -129,4 +129,5 @@ def module_file(catalog: Catalog, importer: str, module: str) -> str | None:
 
 
 def shared_folders(one: str, other: str) -> int:
-    return len(posixpath.commonprefix([one.split("/")[:-1], other.split("/")[:-1]]))
+    pairs = list(zip(one.split("/")[:-1], other.split("/")[:-1], strict=False))
+    return next((number for number, (left, right) in enumerate(pairs) if left != right), len(pairs))

@@ -6,7 +6,7 @@ from itertools import islice, permutations
 
 import pytest
 
-from ruchat.app.library import searching
+from ruchat.app.library import searching, stores
 from ruchat.core.errors import BackendError
 from ruchat.memory import ranking
 from tests.support.agent import as_json, cli, command, free_port, until
@@ -17,6 +17,7 @@ from tests.support.repos import git, write
 @pytest.fixture
 def large(monkeypatch):
     """As in a repository with too many passages to compare one by one, only the vector store can answer."""
+    pytest.importorskip("chromadb")
     for module in (searching, ranking):
         monkeypatch.setattr(module, "EXACT_UP_TO", 0)
 
@@ -39,6 +40,13 @@ def test_search_finds_by_meaning_and_by_name(store, ollama, large, backend, requ
     assert places(store, "postage")[0] == "prices.py:5"
     assert places(store, "checkPassword")[0] == "cli/login.js:1"
     assert any((store / ".git/ruchat/index").glob("vectors-*")) == (backend != "served")
+
+
+def test_without_chroma_a_small_index_still_finds_by_meaning(store, ollama, monkeypatch):
+    monkeypatch.setattr(stores, "find_spec", lambda name: None)
+    index(store)
+    assert places(store, "postage")[0] == "prices.py:5"
+    assert not any((store / ".git/ruchat/index").glob("vectors-*"))
 
 
 def test_only_what_changed_is_embedded(store, ollama):

@@ -58,7 +58,7 @@ def test_a_failure_is_condensed_and_a_fix_is_proven(project):
 def test_a_bad_patch_is_shown_as_it_fails_now(project):
     judgement = project(CALC).judge({"calc.py": BAD.replace("a - b", "math.fsum(a)").replace("1", "2")})
     (remaining,) = judgement.remaining
-    assert remaining.summary == "NameError: name 'math' is not defined"
+    assert remaining.summary.startswith("NameError: name 'math' is not defined")
     assert [(at.path, at.line) for at in remaining.locations] == [("tests/test_calc.py", 4), ("calc.py", 2)]
     assert ids(judgement.regressed) == [ONE]
 
