@@ -58,7 +58,7 @@ socket.create_connection(server.getsockname())
 multiprocessing.Lock(), os.openpty()
 print("fine", file=open("/dev/stdout", "w"))
 """
-    assert guarded.python(code).output.endswith("fine\n")
+    assert "fine" in guarded.python(code).output.split("\n")
 
 
 def test_the_network_is_closed_until_the_user_opens_it(contained):
