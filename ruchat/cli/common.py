@@ -71,7 +71,10 @@ def emit(document: Any) -> None:
             return vars(value)
         return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)
 
-    sys.stdout.write(json.dumps(document, default=dump, indent=2 if sys.stdout.isatty() else None) + "\n")
+    sys.stdout.write(
+        json.dumps(document, default=dump, check_circular=False, indent=2 if sys.stdout.isatty() else None)
+        + "\n"
+    )
     sys.stdout.flush()
 
 

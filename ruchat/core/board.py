@@ -35,7 +35,7 @@ class Wish:
     after: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass  # not frozen, which is slow to make
 class Task:
     id: int
     slug: str

@@ -26,6 +26,8 @@ _SELECT = f"""
     FROM tasks LEFT JOIN members ON members.id = owner
 """
 _FIELDS = [each.name for each in fields(Task)]  # in the order of the columns; the last come from `terms`
+_CONVERSIONS: dict[str, Any] = {"stale": bool, "resumes": bool, "after": str.split, "waits_for": str.split}
+_CONVERTED = [(_FIELDS.index(name), convert) for name, convert in _CONVERSIONS.items()]
 
 
 @dataclass(frozen=True)
@@ -151,6 +153,7 @@ class Tasks:
 
 
 def _task(row: tuple[Any, ...]) -> Task:
-    values = dict(zip(_FIELDS, row[:-1], strict=False)) | json.loads(row[-1])
-    values |= {key: bool(values[key]) for key in ("stale", "resumes")}
-    return Task(**values | {key: (values[key] or "").split() for key in ("after", "waits_for")})
+    values = list(row[:-1])
+    for place, convert in _CONVERTED:
+        values[place] = convert(values[place] or "")
+    return Task(*values, **json.loads(row[-1]))
