@@ -19,7 +19,7 @@ from ruchat.core.spec import Actor
 from ruchat.core.team import ModelOptions
 from ruchat.core.work import Plan
 from ruchat.edits.patch import Patch, build_patch
-from ruchat.engine.step import Question, request_for
+from ruchat.engine.question import Question, request_for
 from ruchat.stages.critics import EVIDENCE, VERDICT_SCHEMA, Verdict
 from ruchat.stages.dialogue import read_json
 from ruchat.stages.prompting import built_in_prompts, render

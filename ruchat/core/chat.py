@@ -25,6 +25,7 @@ class Message(Frozen):
     content: str
     tool_calls: tuple[ToolCall, ...] = ()
     tool_name: str | None = None
+    thinking: str = ""  # of an assistant's turn, which a model expects back with its tools' results
 
 
 class ChatRequest(Frozen):
@@ -48,6 +49,7 @@ class Reply(Frozen):
     prompt_tokens: int = 0
     output_tokens: int = 0
     host: str = ""  # which of a pool answered
+    window: int = 0  # what the server really gave, where that is less than was asked for
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,8 @@ class BackendError(RuchatError):
 class PromptTooLargeError(RuchatError):
     """A prompt does not fit the model's window."""
 
+    window: int = 0  # what the server really has, where that is less than was asked for
+
 
 class ForbiddenPathError(RuchatError):
     """A path that no tool or edit may read or write."""

@@ -44,3 +44,4 @@ class Scope(Frozen):
     focus: Symbol | None = None  # where a reply that names no file belongs
     goal: str = ""  # decides whether removals, cosmetic changes and changes to tests were asked for
     limits: PatchLimits = PatchLimits()
+    is_open: bool = False  # `files` is only advice, so any other file may change too

@@ -24,6 +24,7 @@ class Technique(Strict):
     window: PositiveInt = 32_768
     prompt_tokens: PositiveInt = 16_000  # optional material is added only up to this
     reply_tokens: PositiveInt = 4_096
+    thinking_tokens: PositiveInt = 4_096  # on top of the reply
     rules_tokens: NonNegativeInt = 1_500  # for AGENTS.md
     retrieved_tokens: NonNegativeInt = 2_000  # for memories and hits of the index
     reads_the_index: bool = True  # else it is shown only memories
@@ -32,12 +33,18 @@ class Technique(Strict):
     think: bool = True
     native_tools: bool = True
     tool_calls: NonNegativeInt = 10  # in one question
+    turns: NonNegativeInt = 0  # of the Worker's loop; with none, `explore` is one question
     plans: bool = True  # whether the Scoper, Librarian and Architect may ask it
     learns_from_tests: bool = True  # else it repairs only what does not compile, and copies the rest back
     trusted_critic: bool = True  # whether its objection buys a round
     advisory_critics: NonNegativeInt = 16  # how many non-blocking critics are worth asking
     mechanical: bool = True
     coverage: bool = True
+
+    @property
+    def loops(self) -> bool:
+        """Whether the Worker edits a draft with tools."""
+        return "explore" in self.ladder and bool(self.turns and self.tool_calls)
 
 
 class Profile(Frozen):

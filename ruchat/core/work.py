@@ -59,6 +59,8 @@ class Candidate(Frozen):
     files: tuple[str, ...]
     symbols: tuple[str, ...] = ()  # labels of the definitions that this attempt changed
     altered_tests: tuple[str, ...] = ()
+    changed_tests: tuple[str, ...] = ()  # ids of those that now expect something else, or are gone
+    remarks: tuple[str, ...] = ()  # what is suspicious, though it may be right
 
     def built_on(self, base: "Candidate") -> "Candidate":
         keys = ("symbols", "altered_tests")

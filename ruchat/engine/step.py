@@ -2,21 +2,20 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import count
 from typing import Any, Literal, TypeVar, cast
 
-from ruchat.core.chat import ChatModel, ChatRequest, Listener, Message, OptionValue, Reply, ToolSpec
+from ruchat.core.chat import ChatModel, ChatRequest, Listener, Reply
 from ruchat.core.events import ApprovalAsked, ApprovalGiven, ModelAnswered, Noted, ToolRan
 from ruchat.core.spec import Actor
 from ruchat.engine.halts import BudgetSpentError, Debugger, DeniedError, HaltError
+from ruchat.engine.question import Question, request_for
 from ruchat.engine.recorder import Recorder
 from ruchat.tools.tool import Call, Outcome, Tool, outcome_codec
 from ruchat.tools.workbench import Workbench
 
 Value = TypeVar("Value")
-
-SAMPLING_TEMPERATURE = 0.7
 
 
 @dataclass(frozen=True)
@@ -25,18 +24,6 @@ class World:
     bench: Workbench
     debugger: Debugger | None = None
     tools: tuple[type[Call], ...] = ()  # the user's own
-
-
-@dataclass(frozen=True)
-class Question:
-    messages: tuple[Message, ...]
-    max_tokens: int
-    prefill: str = ""
-    json_schema: dict[str, Any] | None = None
-    tools: tuple[ToolSpec, ...] = ()
-    sample: int = 0  # 0 asks for the likeliest answer; other numbers each draw their own
-    end_of_answer: Callable[[str], int | None] = field(default=lambda text: None)
-    is_shown: bool = False  # the reply is for the user, who sees it as it is written
 
 
 class Step:
@@ -159,24 +146,3 @@ class Step:
             return question.end_of_answer(text)
 
         return Listener(lambda text: observer.on_text(role, text), observer.on_notice, end_of_answer)
-
-
-def request_for(role: str, actor: Actor, question: Question) -> ChatRequest:
-    technique = actor.profile.technique
-    # Thinking models loop when decoded greedily, so they keep the temperature that they were published with.
-    ours = {} if technique.think else {"temperature": SAMPLING_TEMPERATURE if question.sample else 0.0}
-    theirs = actor.options.model_dump(exclude_none=True, exclude={"num_ctx", "num_predict"})
-    options: dict[str, OptionValue] = {**ours, **theirs, "seed": (actor.options.seed or 0) + question.sample}
-    return ChatRequest(
-        role=role,
-        model=actor.profile.model,
-        messages=question.messages,
-        window=technique.window,
-        max_tokens=actor.options.num_predict
-        or (technique.reply_tokens if technique.think else question.max_tokens),
-        prefill=question.prefill,
-        options=options,
-        json_schema=question.json_schema,
-        tools=question.tools,
-        think=technique.think,
-    )

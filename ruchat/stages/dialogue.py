@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from ruchat.core.chat import Message, Reply, ToolCall
 from ruchat.core.errors import PromptTooLargeError
 from ruchat.core.json_text import json_objects
-from ruchat.engine.step import Question
+from ruchat.engine.question import Question
 from ruchat.stages.prompting import Prompt, Speaker
 from ruchat.tools.healing import Unusable, calls_in, heal
 from ruchat.tools.survey import FilesLike

@@ -21,9 +21,10 @@ from ruchat.core.errors import RuchatError, UsageError
 from ruchat.core.spec import RunSpec
 from ruchat.core.text import clip
 from ruchat.engine.halts import BudgetSpentError, HaltError
+from ruchat.engine.question import Question, request_for
 from ruchat.engine.recorder import Recorder
 from ruchat.engine.stage import Stage, perform
-from ruchat.engine.step import Question, Step, World, request_for
+from ruchat.engine.step import Step, World
 from ruchat.models.vocabulary import Tokenizer, cached_vocabulary
 from ruchat.stages.registry import stages_with
 from ruchat.tools.tool import Outcome, Tool, outcome_codec
