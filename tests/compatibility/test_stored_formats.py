@@ -1,4 +1,4 @@
-"""What a release stored or printed stays readable. Each folder here is one format, and never changes."""
+"""What a release stored or printed stays readable. No folder here ever changes."""
 
 import json
 import shutil
@@ -11,9 +11,11 @@ from tests.support.agent import as_json, cli
 from tests.support.repos import git, make_repo
 
 FORMATS = sorted(Path(__file__).parent.glob("format-*"))
+RUNS = Path(__file__).parent / "runs-2d6547b"  # one run in each state, and a backlog
+of_the_release = pytest.mark.parametrize("frozen", [RUNS], ids=[RUNS.name])
 
 
-@pytest.fixture(params=FORMATS, ids=lambda folder: folder.name)
+@pytest.fixture(params=[*FORMATS, RUNS], ids=lambda folder: folder.name)
 def frozen(request):
     return request.param
 
@@ -52,6 +54,35 @@ def test_events_read_as_they_did(frozen, repo):
     assert within(old, list(map(json.loads, printed.splitlines()))) == old
 
 
+def run_that_is(repo, status):
+    return next(each["run"] for each in as_json(repo, "runs", "list") if each["status"] == status)
+
+
 def test_a_run_that_waited_can_still_be_approved(repo):
-    result = as_json(repo, "runs", "approve")
+    result = as_json(repo, "runs", "approve", run_that_is(repo, "waiting"))
     assert result["status"] == "committed" and "a + b" in git(repo, "show", f"{result['commit']}:calc.py")
+
+
+@of_the_release
+def test_a_committed_run_can_be_applied_and_undone(repo):
+    run = run_that_is(repo, "committed")
+    assert cli(repo, "apply", run).returncode == 0 and "a + b" in (repo / "calc.py").read_text()
+    assert cli(repo, "undo", run).returncode == 0 and "a - b" in (repo / "calc.py").read_text()
+
+
+@of_the_release
+def test_a_run_that_was_killed_between_two_tools_resumes_and_applies(repo):
+    result = as_json(repo, "runs", "resume", run_that_is(repo, "interrupted"))
+    assert (result["status"], result["evidence"], result["usage"]["calls"]) == ("committed", "fixed", 4)
+    assert cli(repo, "apply", result["run"]).returncode == 0 and "a + b" in (repo / "calc.py").read_text()
+
+
+@of_the_release
+def test_an_answer_is_given_again(repo):
+    assert "calc.py:2" in as_json(repo, "runs", "resume", run_that_is(repo, "answered"))["answer"]
+
+
+@of_the_release
+def test_a_ready_task_can_be_merged(repo):
+    assert cli(repo, "task", "merge", "twice").returncode == 0
+    assert "def twice" in (repo / "calc.py").read_text()
