@@ -50,11 +50,11 @@ def without_go_imports(path: str, text: str, modules: Collection[str]) -> str:
 
 
 def _python(text: str, root: Node, source: Source) -> str:
-    imports = _leading_imports(root)
+    imports = leading_imports(root)
     for node in imports:
         names = node.children_by_field_name("name")
         if source.name and names and field_text(node, "module_name") == source.module:
-            return _joined(text, names, source.name)
+            return joined(text, names, source.name)
     line = f"from {source.module} import {source.name}" if source.name else f"import {source.module}"
     peers = [
         n
@@ -63,10 +63,10 @@ def _python(text: str, root: Node, source: Source) -> str:
     ]
     if peers:
         later = [node for node in peers if _python_order(text_of(node)) > _python_order(line)]
-        return _insert(text, later[0].start_point[0] if later else last_line(peers[-1]), [line])
+        return insert(text, later[0].start_point[0] if later else last_line(peers[-1]), [line])
     if imports and source.is_standard:
-        return _insert(text, imports[0].start_point[0], [line, ""])
-    return _insert(text, last_line(imports[-1]), ["", line]) if imports else _first_import(text, root, line)
+        return insert(text, imports[0].start_point[0], [line, ""])
+    return insert(text, last_line(imports[-1]), ["", line]) if imports else first_import(text, root, line)
 
 
 def _python_order(statement: str) -> tuple[bool, bool, str]:
@@ -75,12 +75,12 @@ def _python_order(statement: str) -> tuple[bool, bool, str]:
 
 
 def _javascript(path: str, text: str, root: Node, source: Source, prefers_esm: bool) -> str:
-    imports, code = _leading_imports(root), code_only(path, text)
+    imports, code = leading_imports(root), code_only(path, text)
     for node in imports:
         if source.name and re.search(rf"""['"](node:)?{re.escape(source.module)}['"]\)?;?$""", text_of(node)):
             braces = next((n for n in nodes(node) if n.type in ("named_imports", "object_pattern")), None)
             if braces and braces.named_children and not re.search(r"^import type|\.\.\.", text_of(node)):
-                return _joined(text, braces.named_children, source.name)
+                return joined(text, braces.named_children, source.name)
     is_esm = re.search(r"^(import|export)\s", code, re.MULTILINE) or (
         prefers_esm and not re.search(r"\brequire\(|\bexports\b", code)
     )
@@ -96,8 +96,8 @@ def _javascript(path: str, text: str, root: Node, source: Source, prefers_esm: b
     line = f"import {bound} from {module}" if is_esm else f"const {bound} = require({module})"
     line += ";" if re.search(r";$", sample, re.MULTILINE) else ""
     if not imports:
-        return _first_import(text, root, line)
-    return _insert(text, imports[0].start_point[0] if source.is_standard else last_line(imports[-1]), [line])
+        return first_import(text, root, line)
+    return insert(text, imports[0].start_point[0] if source.is_standard else last_line(imports[-1]), [line])
 
 
 def _rust(text: str, root: Node, source: Source, uses: Sequence[Node]) -> str:
@@ -109,11 +109,11 @@ def _rust(text: str, root: Node, source: Source, uses: Sequence[Node]) -> str:
         return splice(
             text, [Edit(n.start_byte, n.start_byte, f"{line}\n{' ' * n.start_point[1]}") for n in firsts]
         )
-    imports = _leading_imports(root)
+    imports = leading_imports(root)
     if not imports:
-        return _first_import(text, root, line)
+        return first_import(text, root, line)
     later = [node for node in imports if text_of(node).startswith("use ") and text_of(node) > line]
-    return _insert(text, later[0].start_point[0] if later else last_line(imports[-1]), [line])
+    return insert(text, later[0].start_point[0] if later else last_line(imports[-1]), [line])
 
 
 def _go(text: str, root: Node, module: str) -> str:
@@ -121,7 +121,7 @@ def _go(text: str, root: Node, module: str) -> str:
         (node for node in root.children if _go_specs(node) and '"C"' not in text_of(node)), None
     )
     if declaration is None:
-        return _first_import(text, root, f'import "{module}"')
+        return first_import(text, root, f'import "{module}"')
     specs = _go_specs(declaration)
     if specs[0].start_point[0] == declaration.start_point[0]:
         listed = sorted([*((_go_path(spec), text_of(spec)) for spec in specs), (module, f'"{module}"')])
@@ -129,7 +129,7 @@ def _go(text: str, root: Node, module: str) -> str:
         return splice(text, [Edit(declaration.start_byte, declaration.end_byte, block)])
     group = [spec for at, spec in enumerate(specs) if spec.start_point[0] == specs[0].start_point[0] + at]
     later = [spec for spec in group if _go_path(spec) > module]
-    return _insert(text, later[0].start_point[0] if later else last_line(group[-1]), [f'\t"{module}"'])
+    return insert(text, later[0].start_point[0] if later else last_line(group[-1]), [f'\t"{module}"'])
 
 
 def _go_specs(node: Node) -> list[Node]:
@@ -144,7 +144,7 @@ def _go_path(spec: Node) -> str:
     return field_text(spec, "path")[1:-1]
 
 
-def _leading_imports(root: Node) -> list[Node]:
+def leading_imports(root: Node) -> list[Node]:
     """Those above all other code: a later one may come after the first use."""
     found = []
     for node in root.named_children:
@@ -159,7 +159,7 @@ def _is_preamble(node: Node) -> bool:
     return is_comment(node) or is_docstring(node) or _LEADS_FILE.match(text_of(node)) is not None
 
 
-def _first_import(text: str, root: Node, line: str) -> str:
+def first_import(text: str, root: Node, line: str) -> str:
     """Below the file's own heading, and above any comment that belongs to the first definition."""
     lines, row = text.split("\n"), 0
     for node in root.named_children:
@@ -174,7 +174,7 @@ def _first_import(text: str, root: Node, line: str) -> str:
     return "\n".join([*lines[:row], *([""] if row else []), line, gap + rest])
 
 
-def _joined(text: str, names: Sequence[Node], name: str) -> str:
+def joined(text: str, names: Sequence[Node], name: str) -> str:
     names = [node for node in names if not is_comment(node)]
     anchor = next((node for node in names if text_of(node) > name), names[-1])
     before = text.encode()[: anchor.start_byte].rpartition(b"\n")[2].decode()
@@ -184,6 +184,6 @@ def _joined(text: str, names: Sequence[Node], name: str) -> str:
     return splice(text, [Edit(anchor.end_byte, anchor.end_byte, f",{gap}{name}")])
 
 
-def _insert(text: str, row: int, new: Sequence[str]) -> str:
+def insert(text: str, row: int, new: Sequence[str]) -> str:
     lines = text.split("\n")
     return "\n".join([*lines[:row], *new, *lines[row:]])

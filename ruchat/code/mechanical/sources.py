@@ -56,7 +56,7 @@ def _module_of(index: CodeIndex, path: str, symbol: Symbol) -> str | None:
     if family == "python":
         return _python_module(index, path, symbol.path)
     is_available = is_exported(symbol.path, index.text(symbol.path), symbol.name)
-    return _javascript_module(index, path, symbol.path) if is_available else None
+    return javascript_module(index, path, symbol.path) if is_available else None
 
 
 def _imported_files(index: CodeIndex, path: str) -> Iterator[str]:
@@ -96,7 +96,7 @@ def _python_module(index: CodeIndex, path: str, target: str) -> str | None:
     return spelt if re.fullmatch(r"[\w.]+", spelt) and not re.search(r"\b\d", spelt) else None
 
 
-def _javascript_module(index: CodeIndex, path: str, target: str) -> str:
+def javascript_module(index: CodeIndex, path: str, target: str) -> str:
     relative = [binding.module for binding in imports_of(index, path) if binding.module.startswith(".")]
     if same := [module for module in relative if index.resolver.module_file(path, module) == target]:
         return same[0]

@@ -1,0 +1,72 @@
+"""Moving a file, a folder or a definition, with everything that refers to it."""
+
+import posixpath
+import re
+from collections.abc import Mapping
+
+from ruchat.code.index import CodeIndex
+from ruchat.code.languages import family_of
+from ruchat.code.mechanical.definition_move import move_definition
+from ruchat.code.mechanical.python_modules import absolute, place_of, prefixes
+from ruchat.code.mechanical.python_users import Relocation
+from ruchat.code.mechanical.specifiers import with_specifiers
+from ruchat.core.words import identifiers, words
+
+__all__ = ["importers_after_move", "mentions_left", "move_definition"]
+
+_MAX_MENTIONS = 8
+
+
+def importers_after_move(index: CodeIndex, source: str, target: str) -> dict[str, str]:
+    """The texts that must change when a file or folder moves, by their paths after the move."""
+    source, target = source.rstrip("/"), target.rstrip("/")
+    moves = {path: target + path.removeprefix(source) for path in index.paths if source in prefixes(path)}
+    paths = {moves.get(path, path) for path in index.paths}
+    python = Relocation(index, _python_places(moves, source, target), paths)
+    texts = {}
+    for path in sorted({*moves, *_possible_users(index, source, moves)}):
+        new_path, text = moves.get(path, path), index.text(path)
+        if family_of(path) == "python":
+            text = python.rewritten(path, new_path, text)
+        elif family_of(path) in ("javascript", "c"):
+            text = with_specifiers(index, path, new_path, text, moves)
+        if text != index.text(path):
+            texts[new_path] = text
+    return texts
+
+
+def _python_places(moves: Mapping[str, str], source: str, target: str) -> dict[str, str]:
+    modules = {place_of(old): place_of(new) for old, new in moves.items() if old[-3:] == new[-3:] == ".py"}
+    if source not in moves:
+        folders = {each for place in modules for each in prefixes(place) if source in prefixes(each)}
+        modules = {folder: target + folder.removeprefix(source) for folder in folders}
+    return {old: new for old, new in modules.items() if old != new}
+
+
+def _possible_users(index: CodeIndex, source: str, moves: Mapping[str, str]) -> set[str]:
+    names = {place_of(source), *map(place_of, moves)}
+    found = set(index.search("uses", identifiers(" ".join(map(posixpath.basename, names)))))
+    if any(posixpath.basename(path).startswith(("index.", "__init__.")) for path in moves):
+        family = set(map(family_of, moves))  # such a file goes by its folder's name, or by dots alone
+        found |= {path for path in index.paths if family_of(path) in family}
+    return found
+
+
+def mentions_left(index: CodeIndex, source: str) -> list[str]:
+    """A few `path:line` that still spell a moved file's path or module. The index is on the tree after the move."""
+    source = source.rstrip("/")
+    place, name = place_of(source), posixpath.basename(source)
+    spellings = {source}
+    if "." in name and not index.named(name):
+        spellings.add(name)
+    if "/" in place and not any(place == place_of(path) for path in index.paths):
+        dotted = absolute(index.paths, place, None)
+        spellings |= {place, dotted if "." in dotted and family_of(source) in ("python", "") else place}
+    pattern = re.compile(rf"(?<![\w-])(?:{'|'.join(map(re.escape, spellings))})(?![\w-])")
+    found = [
+        f"{path}:{number}"
+        for path in index.search("words", words(posixpath.basename(place)))
+        for number, line in enumerate(index.lines(path), 1)
+        if pattern.search(line)
+    ]
+    return found[:_MAX_MENTIONS]

@@ -1,0 +1,103 @@
+"""Reading, adding and removing Python's imports, wherever in a file they stand."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from ruchat.code.grammar import last_line, text_of
+from ruchat.code.mechanical.importing import first_import, insert, joined, leading_imports, with_import
+from ruchat.code.mechanical.standard import Source
+from ruchat.code.mechanical.statements import (
+    Entry,
+    Imported,
+    code_children,
+    indent_of,
+    replacement,
+    without_node,
+)
+from ruchat.code.mechanical.trees import ancestors, field_text, nodes, root_of, splice
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+STATEMENTS = ("import_statement", "import_from_statement", "future_import_statement")
+
+
+def entries(root: Node) -> list[Entry]:
+    found = []
+    for statement in (node for node in nodes(root) if node.type in STATEMENTS):
+        is_future = statement.type == "future_import_statement"
+        module = "__future__" if is_future else field_text(statement, "module_name")
+        is_type = is_for_types(statement)
+        for item in statement.children_by_field_name("name") or code_children(statement)[-1:]:
+            name, alias = field_text(item, "name") or text_of(item), field_text(item, "alias")
+            imported = Imported(module or name, name if module else "", alias, is_type)
+            found.append(Entry(imported, item, statement))
+    return found
+
+
+def is_for_types(node: Node) -> bool:
+    return any(each.type == "block" and _is_guard(each.parent) for each in ancestors(node))
+
+
+def _is_guard(node: Node | None) -> bool:
+    return field_text(node, "condition").endswith("TYPE_CHECKING")
+
+
+def spelt(imported: Imported) -> str:
+    return f"from {imported.module} import {imported.item}" if imported.name else f"import {imported.item}"
+
+
+def added(path: str, text: str, imported: Imported) -> str:
+    root = root_of(path, text)
+    if imported.is_type:
+        return _added_for_types(path, text, imported)
+    if imported.module == "__future__":
+        futures = [node for node in root.children if node.type == "future_import_statement"]
+        line = spelt(imported)
+        return insert(text, last_line(futures[-1]), [line]) if futures else first_import(text, root, line)
+    is_standard = imported.module.partition(".")[0] in sys.stdlib_module_names
+    module, name = (imported.module, imported.item) if imported.name else (imported.item, "")
+    return with_import(path, text, Source(module, name, is_standard=is_standard), [], prefers_esm=False)
+
+
+def _added_for_types(path: str, text: str, imported: Imported) -> str:
+    root = root_of(path, text)
+    guard = next(filter(_is_guard, root.children), None)
+    if block := guard and guard.child_by_field_name("consequence"):
+        for node in block.children:
+            names = node.children_by_field_name("name")
+            if imported.name and names and field_text(node, "module_name") == imported.module:
+                return joined(text, names, imported.item)
+        first = code_children(block)[0]
+        return insert(text, first.start_point[0], [indent_of(text, first) + spelt(imported)])
+    if not any(entry.imported.local == "TYPE_CHECKING" for entry in entries(root)):
+        text = added(path, text, Imported("typing", "TYPE_CHECKING"))
+    root = root_of(path, text)
+    last = (leading_imports(root) or [entries(root)[0].statement])[-1]
+    return insert(text, last_line(last), ["", "if TYPE_CHECKING:", f"    {spelt(imported)}"])
+
+
+def removed(path: str, text: str, is_doomed: Callable[[Entry], bool]) -> str:
+    while entry := next(filter(is_doomed, entries(root_of(path, text))), None):
+        statement, block = entry.statement, entry.statement.parent
+        if len(statement.children_by_field_name("name")) > 1:
+            text = without_node(text, entry.node)
+        elif block is None or block.type != "block" or len(code_children(block)) > 1:
+            text = without_node(text, statement)
+        elif block.parent and _is_guard(block.parent) and not field_text(block.parent, "alternative"):
+            text = without_node(text, block.parent)
+            if len(re.findall(r"\bTYPE_CHECKING\b", text)) == 1:
+                text = removed(path, text, lambda each: each.imported.local == "TYPE_CHECKING")
+        else:
+            text = splice(text, [replacement(statement, "pass")])
+    return text
+
+
+def listed_in_all(root: Node) -> list[Node]:
+    """The contents of the strings in `__all__`."""
+    statements = (node for node in root.children if text_of(node).startswith("__all__"))
+    return [node for statement in statements for node in nodes(statement) if node.type == "string_content"]
