@@ -16,9 +16,13 @@ from ruchat.workspace.checks.execution import execute
 from ruchat.workspace.checks.limits import first_limits
 from ruchat.workspace.checks.reading import Run, gist
 from ruchat.workspace.checks.results import interpret, unstarted
-from ruchat.workspace.checks.toolchain import Toolchain, installed_folders
+from ruchat.workspace.checks.toolchain import Toolchain, generated_modules, installed_folders
+from ruchat.workspace.git.repository import Repository
 from ruchat.workspace.git.worktree import Worktree
 from ruchat.workspace.sandbox.sandbox import Finished, Place, Sandbox
+
+# In a repository's git config: another checkout, whose environment the checks use. Its history is hidden.
+ENVIRONMENT_KEY = "ruchat.environment"
 
 
 @dataclass
@@ -36,8 +40,12 @@ class Rig:
     ) -> "Rig":
         worktree.restore(tree)
         project = Project(worktree)
-        links = (*installed_folders(project, checkout), *settings.link)
-        place = Place(worktree.path, checkout, worktree.scratch, links)
+        hidden: tuple[Path, ...] = ()
+        if lent := worktree.repository.git.lookup("config", "--local", ENVIRONMENT_KEY):
+            lender = Repository.discover(Path(lent))
+            checkout, hidden = lender.root, (lender.common_dir,)
+        links = (*installed_folders(project, checkout), *generated_modules(project, checkout), *settings.link)
+        place = Place(worktree.path, checkout, worktree.scratch, links, hidden)
         commands = "\n".join([*settings.commands, *settings.compare.values(), *settings.setup])
         toolchain = await Toolchain.find(project, Sandbox(sandbox, place), checkout, commands)
         has_pytest = {folder: python.has_pytest for folder, python in toolchain.pythons.items()}

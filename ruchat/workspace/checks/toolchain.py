@@ -13,13 +13,16 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from ruchat.core.data import Frozen
+from ruchat.core.regex import regex
 from ruchat.workspace.checks.check import Check
 from ruchat.workspace.checks.detection import Project
+from ruchat.workspace.git.command import Git, nul_split
 from ruchat.workspace.sandbox.sandbox import Sandbox
 
 _VENVS = (".venv", "venv", "env")
 _PROGRAMS = ("python", "python3", "node", "npm", "cargo", "go", "make", "cc")
 _INSTALLS = ("node_modules", "node_modules/.package-lock.json", "node_modules/.modules.yaml")
+_GENERATED = regex(r"^_*(\w+_)?version_*\.py$|_pb2(_grpc)?\.py$")
 _QUESTION = (
     "import sys, json, importlib.util as u; print(); print(json.dumps(dict(executable=sys.executable,"
     " version=sys.version_info[:2], path=sys.path, has_pytest=bool(u.find_spec('pytest')))))"
@@ -44,6 +47,19 @@ def installed_folders(project: Project, checkout: Path) -> list[str]:
     venvs = [posixpath.join(*place) for place in places if checkout.joinpath(*place, "pyvenv.cfg").is_file()]
     modules = [posixpath.join(f, "node_modules") for f in {"", *project.folders_with("package.json")}]
     return sorted(venvs + [path for path in modules if (checkout / path).is_dir()])
+
+
+def generated_modules(project: Project, checkout: Path) -> list[str]:
+    """Ignored modules that a build wrote into a package, such as `_version.py`. Others may be private."""
+    tracked = set(project.paths)
+    found = [
+        path
+        for folder in project.folders_with("__init__.py")
+        for file in (checkout / folder).glob("*.py")
+        if (path := posixpath.join(folder, file.name)) not in tracked and _GENERATED.search(file.name)
+    ]
+    ignored = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", *found)
+    return nul_split(Git(checkout).call(*ignored, ok=(0, 128)).stdout) if found else []
 
 
 @dataclass(frozen=True)

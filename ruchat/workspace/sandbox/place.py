@@ -10,3 +10,4 @@ class Place:
     checkout: Path
     scratch: Path
     links: tuple[str, ...] = ()  # ignored paths of the checkout that must appear in the worktree
+    hidden: tuple[Path, ...] = ()  # folders elsewhere that commands must not see
