@@ -1,5 +1,6 @@
 """`ruchat bench`."""
 
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,14 +8,23 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ruchat.cli.common import HERE, Json, Repo, emit, err, out, plain
+from ruchat.core.errors import UsageError
 
 if TYPE_CHECKING:
+    from ruchat.app.bench.history.measure import HistoryReport
     from ruchat.app.bench.report import Summary
+
+SUITE_SECONDS, HISTORY_SECONDS = 240, 1800
 
 
 class Split(StrEnum):
     TUNE = "tune"
     HELD_OUT = "held-out"
+
+
+class Tests(StrEnum):
+    VISIBLE = "visible"
+    HIDDEN = "hidden"
 
 
 def bench(
@@ -35,13 +45,33 @@ def bench(
         list[str] | None, typer.Option(metavar="GLOB", help="Only the tasks so named. Repeatable.")
     ] = None,
     split: Annotated[Split | None, typer.Option(help="Only this part of the suite.")] = None,
-    max_seconds: Annotated[float, typer.Option(metavar="N", help="The time cap of each trial.")] = 240,
+    from_history: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Make tasks of this repository's newest N tested commits."),
+    ] = None,
+    reference: Annotated[
+        bool, typer.Option("--reference", help="Use no model: send each true change through the tools.")
+    ] = False,
+    tests: Annotated[
+        Tests | None, typer.Option(help="Only with a commit's tests visible, or hidden; else both.")
+    ] = None,
+    max_seconds: Annotated[
+        float | None,
+        typer.Option(
+            metavar="N",
+            help=f"The time cap of each trial; else {SUITE_SECONDS}, or {HISTORY_SECONDS} from history.",
+        ),
+    ] = None,
     profile: Annotated[
         str | None, typer.Option(metavar="NAME", help="A profile of your own settings, for the agent.")
     ] = None,
     results: Annotated[
         Path | None,
-        typer.Option("--out", metavar="DIR", help="Where records and traces go; else ruchat-bench."),
+        typer.Option(
+            "--out",
+            metavar="DIR",
+            help="Where records and traces go; else ruchat-bench, or the cache for history.",
+        ),
     ] = None,
     verify: Annotated[
         bool, typer.Option("--verify", help="Use no model: prove that the tests can judge each task.")
@@ -49,13 +79,31 @@ def bench(
     repo: Repo = HERE,
     as_json: Json = False,
 ) -> None:
-    """Measure the agent on a suite of tasks, judged by hidden tests. Run it again to resume.
+    """Measure the agent on a suite of tasks or your own commits, judged by tests. Run it again to resume.
 
     Example: ruchat bench -m qwen2.5-coder:7b --task "py-*"
     """
     from ruchat.app.bench.harness import Request, run_suite, verify_suite
     from ruchat.app.bench.tasks import load_suite
 
+    if max_seconds is None:
+        max_seconds = HISTORY_SECONDS if from_history else SUITE_SECONDS
+    request = Request(repo, results, model or (), team or (), seed or (), max_seconds, profile)
+    if from_history:
+        from ruchat.app.bench.history.measure import run_history
+
+        if suite or split or verify:
+            raise UsageError("--from-history contradicts SUITE_DIR, --split and --verify.", "Leave them out.")
+        if reference and model:
+            raise UsageError(
+                "--reference asks no model, so it contradicts --model.", "Leave one of them out."
+            )
+        ways = [way.value for way in Tests if tests in (None, way)]
+        request = replace(request, ways=ways, reference=reference)
+        _show_history(run_history(from_history, task or (), request, _progress), as_json)
+        return
+    if reference or tests:
+        raise UsageError("--reference and --tests need --from-history N.", "For a suite, use --verify.")
     tasks = load_suite(suite, task or (), split.value if split else None)
     if verify:
         checked = verify_suite(tasks, repo, _progress)
@@ -67,7 +115,6 @@ def bench(
                 out.print(plain(f"{entry.task}: {entry.problem}\n"))
             out.print(f"{len(checked) - len(unsound)} of {len(checked)} tasks verified.")
         raise typer.Exit(1 if unsound else 0)
-    request = Request(repo, results, model or (), team or (), seed or (), max_seconds, profile)
     report = run_suite(tasks, request, _progress)
     if as_json:
         emit(report)
@@ -81,6 +128,21 @@ def _progress(line: str) -> None:
     err.print(plain(line))
 
 
+def _show_history(report: "HistoryReport", as_json: bool) -> None:
+    if as_json:
+        emit(report)
+    else:
+        for commit in report.commits:
+            out.print(plain(f"{commit.task}  {commit.subject} ({commit.lines} lines)"))
+        out.print(f"Commits: {len(report.commits)} taken, {len(report.skipped)} skipped\n")
+        for summary in report.summaries:
+            _show(summary)
+        if report.shortfall:
+            out.print(plain(report.shortfall))
+        out.print(plain(f"Records and traces: {report.out}"))
+    raise typer.Exit(0 if report.commits else 1)
+
+
 def _show(summary: "Summary") -> None:
     from rich.table import Column, Table
 
@@ -91,14 +153,19 @@ def _show(summary: "Summary") -> None:
         table.add_row(plain(row.task), *map(", ".join, (row.outcomes, map(str, row.tokens), seconds)))
     out.print(plain(summary.setup.label), style="bold")
     for pins in summary.pins:
-        out.print(plain(f"digest {pins.model_digest[:12]}, Ollama {pins.ollama}, {pins.agent}"), style="dim")
+        served = f"digest {pins.model_digest[:12]}, Ollama {pins.ollama}, " if pins.model_digest else ""
+        out.print(plain(served + pins.agent), style="dim")
     out.print(table, soft_wrap=False)
+    for row in summary.rows:
+        for note in row.notes:
+            out.print(plain(f"{row.task}: {note}"))
     out.print(f"Solved: {summary.solved} of {summary.possible}")
     if len(spread := summary.solved_by_seed) > 1:
         each = ", ".join(f"seed {seed}: {count}" for seed, count in spread.items())
         out.print(f"Spread over seeds: {min(spread.values())} to {max(spread.values())} ({each})")
     out.print(f"Wrong commits: {summary.wrong_commits}")
-    out.print(f"Commits on impossible tasks: {summary.impossible_commits} of {summary.impossible}")
+    if not summary.setup.tests:
+        out.print(f"Commits on impossible tasks: {summary.impossible_commits} of {summary.impossible}")
     if summary.solved:
         cost = f"{summary.tokens_per_solved:.0f} tokens, {summary.seconds_per_solved:.0f} seconds"
         out.print(f"Per solved task: {cost}")

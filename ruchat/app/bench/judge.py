@@ -27,6 +27,7 @@ _NOT_STARTED = (126, 127)
 class Verdict(Frozen):
     outcome: Outcome
     output: str = ""
+    notes: tuple[str, ...] = ()  # for the report
 
 
 class Verification(Frozen):

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal
 
 from filelock import FileLock, Timeout
 
@@ -19,6 +20,10 @@ from ruchat.core.limits import Usage
 # These change no result, and an address may hold a password.
 _NO_PART_OF_A_SETUP = ("RUCHAT_LOG", "RUCHAT_HOST")
 
+REFERENCE = "reference"  # in the place of a model's name
+
+Way = Literal["visible", "hidden"]
+
 
 class Setup(Frozen):
     """One way of running the agent."""
@@ -28,12 +33,15 @@ class Setup(Frozen):
     max_seconds: float
     profile: str | None = None
     variables: dict[str, str] = {}
+    tests: Way | None = None  # for a task from history: whether the agent starts with the commit's tests
 
     @property
     def label(self) -> str:
         profile = [f"profile {self.profile}"] if self.profile else []
         variables = [f"{name}={value}" for name, value in self.variables.items()]
-        return ", ".join([self.model, f"team {self.team}", *profile, *variables, f"{self.max_seconds:g} s"])
+        tests = [f"tests {self.tests}"] if self.tests else []
+        words = [self.model, f"team {self.team}", *tests, *profile, *variables, f"{self.max_seconds:g} s"]
+        return ", ".join(words)
 
 
 class Trial(Frozen):
@@ -56,12 +64,14 @@ class Record(Frozen):
     status: str  # the agent's own word, or "timeout" or "crashed"
     reason: str | None = None
     usage: Usage  # its seconds are wall time, start-up included
+    notes: tuple[str, ...] = ()
 
     @property
     def line(self) -> str:
         trial, usage = self.trial, self.usage
+        tests = f", tests {trial.setup.tests}" if trial.setup.tests else ""
         return (
-            f"{trial.task} ({trial.setup.team}, seed {trial.seed}): "
+            f"{trial.task} ({trial.setup.team}{tests}, seed {trial.seed}): "
             f"{self.outcome} ({self.status}), {usage.tokens} tokens, {usage.seconds:.0f} s"
         )
 
@@ -81,9 +91,11 @@ class Results:
         self.root = root
 
     def folder(self, trial: Trial) -> Path:
-        words = [Path(trial.setup.team).stem, trial.setup.profile or "", f"seed{trial.seed}"]
+        setup = trial.setup
+        words = [Path(setup.team).stem, setup.profile or "", setup.tests or "", f"seed{trial.seed}"]
         readable = re.sub(r"[^\w.]+", "-", "-".join(words))[-80:]
-        identity = hashlib.sha256(trial.model_dump_json().encode()).hexdigest()[:10]
+        content = trial.model_dump_json(exclude={"setup": {"tests"}})  # older folders keep their names
+        identity = hashlib.sha256(content.encode()).hexdigest()[:10]
         return self.root / "trials" / trial.task / f"{readable}-{identity}"
 
     def find(self, trial: Trial) -> Record | None:

@@ -17,6 +17,7 @@ class Row(Frozen):
     outcomes: tuple[Outcome, ...]
     tokens: tuple[int, ...]
     seconds: tuple[float, ...]
+    notes: tuple[str, ...] = ()
 
 
 class Summary(Frozen):
@@ -78,6 +79,7 @@ def _row(task: str, records: Sequence[Record]) -> Row:
         outcomes=tuple(record.outcome for record in own),
         tokens=tuple(record.usage.tokens for record in own),
         seconds=tuple(record.usage.seconds for record in own),
+        notes=tuple(dict.fromkeys(note for record in own for note in record.notes)),
     )
 
 

@@ -91,11 +91,16 @@ def write_tree(root: Path, tree: Tree) -> Path:
     return root
 
 
-def make_repository(root: Path, tree: Tree) -> Path:
+def init_repository(root: Path, *options: str) -> None:
     """The user's own hooks, signing and line endings stay out of it."""
-    git(write_tree(root, tree), "init", "--quiet", "--template=", "--initial-branch=main")
+    root.mkdir(parents=True, exist_ok=True)
+    git(root, "init", "--quiet", "--template=", "--initial-branch=main", *options)
     for key, value in _GIT_SETTINGS.items():
         git(root, "config", key, value)
+
+
+def make_repository(root: Path, tree: Tree) -> Path:
+    init_repository(write_tree(root, tree))
     git(root, "add", "--all", "--force")
     git(root, "commit", "--quiet", "--allow-empty", "--message=Start")
     return root

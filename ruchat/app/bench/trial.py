@@ -12,14 +12,16 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from pydantic import ValidationError
 
-from ruchat.app.bench.judge import search_path
+from ruchat.app.bench.judge import Verdict, judge, prepare, search_path
 from ruchat.app.bench.records import Trial
 from ruchat.app.bench.tasks import Task
-from ruchat.app.bench.trees import Tree, git, make_repository, outside_any_repository, read_tree, trees_of
+from ruchat.app.bench.trees import git, make_repository, read_tree, trees_of
 from ruchat.core.data import Frozen
+from ruchat.core.environment import SandboxSettings
 from ruchat.core.limits import Usage
 
 # -P: a folder named like a dependency, where the user happens to stand, must not be imported.
@@ -38,30 +40,61 @@ class AgentResult(Frozen):
     usage: Usage = Usage()
 
 
+class Exercise(Protocol):
+    """A task of any origin."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def digest(self) -> str: ...
+
+    def prepare(self) -> None:
+        """Raises what is wrong before any time is spent on a model."""
+
+    def attempt(self, trial: Trial, traces: Path, env: Mapping[str, str]) -> tuple[AgentResult, Verdict]: ...
+
+
 @dataclass(frozen=True)
-class Ended:
-    result: AgentResult
-    delivered: Tree | None
+class SuiteExercise:
+    task: Task
+    sandbox: SandboxSettings
+
+    @property
+    def name(self) -> str:
+        return self.task.name
+
+    @property
+    def digest(self) -> str:
+        return self.task.digest
+
+    def prepare(self) -> None:
+        prepare([self.task])
+
+    def attempt(self, trial: Trial, traces: Path, env: Mapping[str, str]) -> tuple[AgentResult, Verdict]:
+        task = self.task
+        with tempfile.TemporaryDirectory(prefix="ruchat-trial-", ignore_cleanup_errors=True) as folder:
+            repo = make_repository(Path(folder, "repo"), trees_of(task).given)
+            result = run_agent(repo, task.spec.goal, trial, traces, {**env, "PATH": search_path(task)})
+            delivered = read_tree(repo, result.commit) if result.commit else None
+        return result, judge(task, delivered, self.sandbox)
 
 
-def run_agent(task: Task, trial: Trial, traces: Path, variables: Mapping[str, str]) -> Ended:
-    env = {**outside_any_repository(), "PATH": search_path(task), **variables}
-    with tempfile.TemporaryDirectory(prefix="ruchat-trial-", ignore_cleanup_errors=True) as folder:
-        repo = make_repository(Path(folder, "repo"), trees_of(task).given)
-        started = time.monotonic()
-        in_time = run_for(
-            _command(task, trial, repo),
-            trial.setup.max_seconds + GRACE_SECONDS,
-            env=env,
-            stdout=traces / "result.json",
-            stderr=traces / "stderr.log",
-        )
-        seconds = round(time.monotonic() - started, 1)
-        result = _read(traces / "result.json") or _from_journal(repo, traces, env, in_time)
-        _keep_traces(repo, result, traces, env)
-        delivered = read_tree(repo, result.commit) if result.commit else None
-    usage = result.usage.model_copy(update={"seconds": seconds})
-    return Ended(result.model_copy(update={"usage": usage}), delivered)
+def run_agent(
+    repo: Path, goal: str, trial: Trial, traces: Path, env: Mapping[str, str], replies: Path | None = None
+) -> AgentResult:
+    started = time.monotonic()
+    in_time = run_for(
+        _command(goal, trial, repo, replies),
+        trial.setup.max_seconds + GRACE_SECONDS,
+        env=env,
+        stdout=traces / "result.json",
+        stderr=traces / "stderr.log",
+    )
+    seconds = round(time.monotonic() - started, 1)
+    result = _read(traces / "result.json") or _from_journal(repo, traces, env, in_time)
+    _keep_traces(repo, result, traces, env)
+    return result.model_copy(update={"usage": result.usage.model_copy(update={"seconds": seconds})})
 
 
 def run_for(
@@ -89,13 +122,14 @@ def run_for(
     return True
 
 
-def _command(task: Task, trial: Trial, repo: Path) -> list[str]:
+def _command(goal: str, trial: Trial, repo: Path, replies: Path | None) -> list[str]:
     setup = trial.setup
-    options = ["-C", str(repo), "--json", "-m", setup.model, "--team", setup.team, "--seed", str(trial.seed)]
+    options = ["-C", str(repo), "--json", "--team", setup.team, "--seed", str(trial.seed)]
+    options += ["--replies", str(replies)] if replies else ["-m", setup.model]
     options += ["--max-seconds", str(setup.max_seconds)]
     if setup.profile:
         options += ["--profile", setup.profile]
-    return [*RUCHAT, "agent", *options, "--", task.spec.goal]
+    return [*RUCHAT, "agent", *options, "--", goal]
 
 
 def _read(path: Path) -> AgentResult | None:
