@@ -85,6 +85,11 @@ class Document:
     def replace_all(self, lines: Sequence[str]) -> None:
         self.apply(Splice(0, len(self.lines), lines))
 
+    def write(self, text: str) -> None:
+        """All of the text, down to its final newline or lack of one."""
+        self.replace_all(lines_of(text))
+        self.final_newline = not text or text.endswith("\n")
+
     def encode(self) -> bytes:
         endings = self._endings if self.final_newline or not self.lines else [*self._endings[:-1], ""]
         return self.source.encode("".join(map("".join, zip(self.lines, endings, strict=True))))

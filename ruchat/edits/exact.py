@@ -12,7 +12,8 @@ from ruchat.edits.refusal import RefusedError, excerpt
 
 
 def apply_replacement(draft: Draft, edit: Replacement) -> None:
-    path = _target(draft, edit.label, [search for search, _ in edit.readings])
+    searches = [search for search, _ in edit.readings]
+    path = _target(draft, edit.label, searches, is_new=not any(map(trimmed, searches)))
     document = draft.peek(path)
     quoting = [(search, replace) for search, replace in edit.readings if trimmed(search)]
     for search, replace in quoting:
@@ -25,20 +26,23 @@ def apply_replacement(draft: Draft, edit: Replacement) -> None:
     if not document or not trimmed(document.lines):
         draft.open(path).replace_all(replace)
     elif not add_definitions(draft, path, replace):
-        raise _exists(path, document)
+        raise already_exists(path, document)
 
 
 def apply_diff(draft: Draft, diff: FileDiff) -> None:
-    path = _target(draft, diff.target, [hunk.old for hunk in diff.hunks])
+    searches = [hunk.old for hunk in diff.hunks]
+    path = _target(draft, diff.target, searches, is_new=diff.creates or diff.renames)
     if diff.deletes:
         draft.delete(path)
         return
     if diff.renames and diff.source and (source := draft.resolve(diff.source.path)) != path:
         draft.rename(source, path)
+        if not diff.hunks:
+            return
     quotes = any(trimmed(hunk.old) for hunk in diff.hunks)
     document = draft.open(path) if diff.creates or (diff.hunks and not quotes) else draft.existing(path)
     if diff.creates and trimmed(document.lines):
-        raise _exists(path, document)
+        raise already_exists(path, document)
     drift = 0
     for hunk in diff.hunks:
         splice = _hunk_splice(path, document, hunk, None if hunk.line is None else hunk.line + drift)
@@ -65,12 +69,14 @@ def _hunk_splice(path: str, document: Document, hunk: Hunk, hint: int | None) ->
     raise no_match(path, document, hunk.old)
 
 
-def _target(draft: Draft, label: Label | None, searches: Sequence[Lines]) -> str:
+def _target(draft: Draft, label: Label | None, searches: Sequence[Lines], *, is_new: bool) -> str:
     """The file that the edit names, or else the one planned file that it fits."""
     if label and label.firm:
-        return draft.resolve(label.path)
+        return draft.resolve(label.path, lambda _: not is_new)
     quotes = [search for search in searches if trimmed(search)]
     editable = dict(draft.editable())
+    if label and (named := draft.mentioned(label)) in draft.tree and named and named not in editable:
+        editable[named] = draft.peek(named)
     if quotes:
         present = {path: document for path, document in editable.items() if document}
         fitting = [path for path in present if any(find(present[path], search) for search in quotes)]
@@ -84,12 +90,12 @@ def _target(draft: Draft, label: Label | None, searches: Sequence[Lines]) -> str
             return str(preferred)
     if len(choices) == 1:
         return choices[0]
-    if not fitting and quotes:
+    if not fitting and quotes and choices:
         raise RefusedError("no_match", f"The text to replace is in none of: {', '.join(draft.planned)}.")
     raise draft.which_file(choices)
 
 
-def _exists(path: str, document: Document) -> RefusedError:
+def already_exists(path: str, document: Document) -> RefusedError:
     return RefusedError(
         "no_match",
         f"{path} already exists, so quote the lines to replace. It begins:\n{excerpt(document.lines, 0, 6)}",

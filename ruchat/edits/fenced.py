@@ -59,11 +59,13 @@ def _target(draft: Draft, block: Code) -> str | None:
     if block.label and block.label.firm:
         if _is_quotation(draft, block.label.path, block):
             return None
-        path = draft.resolve(block.label.path)
+        path = draft.resolve(block.label.path, lambda other: _resembles(draft, other, block))
         return path if block.caption or _suits(block, path) or suffix(path) in (".md", ".txt") else None
     editable = {path: document for path, document in draft.editable() if _suits(block, path)}
     mentioned = block.label and draft.mentioned(block.label)
     focus = draft.scope.focus
+    if mentioned and mentioned not in draft.planned and _resembles(draft, mentioned, block):
+        editable[mentioned] = draft.peek(mentioned)
     if len(editable) <= 1:
         return next(iter(editable), None)
     knowing = [
@@ -117,6 +119,16 @@ def _defines(draft: Draft, path: str, document: Document, block: Code) -> bool:
     focus = draft.scope.focus
     expected = {focus.short_name} if focus and focus.path == path else set()
     return bool(names & ({symbol.short_name for symbol in symbols} | expected))
+
+
+def _resembles(draft: Draft, path: str, block: Code) -> bool:
+    """Whether a block could be a new version of this file, or of part of it."""
+    document = draft.peek(path)
+    if document is None or not _suits(block, path):
+        return False
+    known = set(document.loose_lines) - {""}
+    shared = known & set(map(loose, block.lines))
+    return _defines(draft, path, document, block) or len(shared) * 2 >= max(len(known), 1)
 
 
 def _is_substantial(snippet: Snippet) -> bool:

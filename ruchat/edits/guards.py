@@ -11,8 +11,8 @@ from ruchat.core.files import is_test_path
 from ruchat.core.patches import PatchLimits
 from ruchat.core.regex import regex
 from ruchat.core.symbols import Syntax, SyntaxProblem
+from ruchat.edits.changes import Change
 from ruchat.edits.document import align, lines_of
-from ruchat.edits.draft import Change
 from ruchat.edits.elision import is_elision
 from ruchat.edits.paths import basename, suffix
 from ruchat.edits.permissions import Permissions

@@ -37,7 +37,7 @@ def splice_for(
             if len(near) == 1:
                 return fitted(document, near[0], search, replace)
     if len(spans) > 1:
-        raise _ambiguous(path, document, spans)
+        raise ambiguous(path, document, spans)
     return fitted(document, spans[0], search, replace) if spans else _in_line(path, document, search, replace)
 
 
@@ -89,7 +89,7 @@ def _in_line(path: str, document: Document, search: Sequence[str], replace: Sequ
             offsets.append(offset)
     rows = [text.count("\n", 0, found) for found in offsets[:2]]
     if len(rows) > 1:
-        raise _ambiguous(path, document, [(row, row + 1) for row in rows])
+        raise ambiguous(path, document, [(row, row + 1) for row in rows])
     if not rows or offset >= 0:
         return None
     line, column = document.lines[rows[0]], offsets[0] - text.rfind("\n", 0, offsets[0]) - 1
@@ -134,7 +134,7 @@ def _restyled(
     return reindent(replace, dict(reversed(indents)), reply_unit, file_unit)
 
 
-def _ambiguous(path: str, document: Document, spans: Sequence[Span]) -> RefusedError:
+def ambiguous(path: str, document: Document, spans: Sequence[Span]) -> RefusedError:
     (first, _), (second, _) = spans
     return RefusedError(
         "ambiguous",

@@ -1,22 +1,26 @@
 """From a model's reply to new bytes, all or nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from ruchat.core.files import Files
 from ruchat.core.patches import Refusal, Scope
 from ruchat.core.reasoning import split_reasoning
 from ruchat.core.symbols import Syntax
 from ruchat.edits import guards
+from ruchat.edits.changes import Change, with_moves
 from ruchat.edits.document import lines_of
 from ruchat.edits.draft import MAX_FILE_BYTES, Draft
-from ruchat.edits.exact import apply_diff, apply_replacement
+from ruchat.edits.exact import already_exists, apply_diff, apply_replacement
 from ruchat.edits.fenced import apply_code
 from ruchat.edits.forms import Code, FileDiff, Replacement
+from ruchat.edits.paths import normalized
 from ruchat.edits.permissions import Permissions
 from ruchat.edits.refusal import RefusedError
 from ruchat.edits.reply import check_count, read_reply
 from ruchat.edits.runner_settings import check_runner_settings
+from ruchat.edits.substring import replace_exactly, replace_loosely
 from ruchat.edits.weakening import altered_tests
 
 MAX_REPLY_CHARACTERS = 256_000
@@ -60,9 +64,73 @@ def rewrite(texts: Mapping[str, str], files: Files, scope: Scope, syntax: Syntax
         return error.refusal
 
 
+def replace_in(path: str, old: str, new: str, files: Files, scope: Scope, syntax: Syntax) -> Patch | Refusal:
+    """One step of a draft: `new` in place of the one match of `old`. An empty `old` creates the file."""
+
+    def edit(draft: Draft, *, exactly: bool) -> None:
+        found = draft.resolve(path, lambda _: bool(old))
+        if not old:
+            if (document := draft.peek(found)) and document.text.strip():
+                raise already_exists(found, document)
+            draft.open(found, new).write(new)
+            return
+        document, texts = draft.existing(found), [text.replace("\r\n", "\n") for text in (old, new)]
+        if not (exactly and replace_exactly(document, *texts)):
+            replace_loosely(found, document, *texts)
+
+    outcome = _step(partial(edit, exactly=True), Draft(files, scope, syntax))
+    if isinstance(outcome, Refusal) and outcome.kind == "syntax":  # both texts may lack their indentation
+        indented = _step(partial(edit, exactly=False), Draft(files, scope, syntax))
+        return indented if isinstance(indented, Patch) else outcome
+    return outcome
+
+
+def write_step(
+    texts: Mapping[str, str | None], files: Files, scope: Scope, syntax: Syntax
+) -> Patch | Refusal:
+    """One step of a draft: each file gets its text. None deletes a file or a folder."""
+
+    def edit(draft: Draft) -> None:
+        wanted = {normalized(path): text for path, text in texts.items()}
+        for path, text in wanted.items():
+            if len(text or "") > MAX_FILE_BYTES:
+                raise RefusedError("too_large", f"{path} would be over {MAX_FILE_BYTES:,} bytes long.")
+        sketch = [
+            Change.of(path, draft.original(path), None if text is None else text.encode(errors="replace"))
+            for path, text in wanted.items()
+        ]
+        for change in with_moves(sketch):
+            if change.moved:  # so that it keeps its encoding and line endings
+                draft.rename(change.source, change.path)
+            elif change.deleted:
+                draft.delete(change.path)
+        for path, text in wanted.items():
+            if text is not None:
+                draft.open(path, text).write(text)
+
+    return _step(edit, Draft(files, scope, syntax))
+
+
+def _step(edit: Callable[[Draft], None], draft: Draft) -> Patch | Refusal:
+    """Runs only the guards that need not wait for the rest of the change."""
+    try:
+        edit(draft)
+        if not (changes := draft.changes()):
+            raise RefusedError("unchanged", "The edit leaves the code exactly as it was. It has to change.")
+        for change in with_moves(changes):
+            guards.check_elision(change)
+            guards.check_syntax(guards.narrowed(change, draft.syntax), draft.syntax)
+    except RefusedError as error:
+        return error.refusal
+    return Patch({change.path: change.data for change in changes})
+
+
 def _apply(answer: str, draft: Draft) -> None:
-    edits = read_reply(answer, draft.planned)
-    check_count(sum(max(len(edit.hunks), 1) if isinstance(edit, FileDiff) else 1 for edit in edits))
+    named = [path for path in draft.tree if path in answer] if draft.scope.is_open else []
+    edits = read_reply(answer, list(dict.fromkeys([*draft.planned, *named])))
+    check_count(
+        sum(len(edit.hunks) * (not edit.deletes) if isinstance(edit, FileDiff) else 1 for edit in edits)
+    )
     code: list[Code] = []
     for edit in edits:
         match edit:

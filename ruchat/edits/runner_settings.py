@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Callable
 
 from ruchat.core.regex import regex
-from ruchat.edits.draft import Change
+from ruchat.edits.changes import Change
 from ruchat.edits.permissions import Permissions
 from ruchat.edits.refusal import RefusedError
 

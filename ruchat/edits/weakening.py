@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from ruchat.core.files import is_test_path
 from ruchat.core.regex import regex
 from ruchat.core.symbols import Symbol, Syntax
+from ruchat.edits.changes import Change
 from ruchat.edits.document import lines_of, text_of
-from ruchat.edits.draft import Change
 from ruchat.edits.outline import COMMENT
 from ruchat.edits.paths import basename
 from ruchat.edits.permissions import Permissions, mentions

@@ -49,6 +49,22 @@ class ApplyMechanically(Tool[Candidate | Refusal]):
         )
 
 
+class CloseDraft(Tool[Candidate | Refusal]):
+    """The present tree as one change to the base tree, if the guards let it pass."""
+
+    name: ClassVar = "close_draft"
+    effect: ClassVar = "write"
+    scope: Scope
+
+    async def run(self, bench: Workbench) -> Candidate | Refusal:
+        start, tree, repository = bench.spec.snapshot.tree, bench.worktree.tree, bench.repository
+        if tree in (start, bench.base_tree):
+            return Refusal(kind="unchanged", message="The code is as it was at the start.")
+        return Candidate(
+            tree=tree, diff=repository.diff(start, tree), files=repository.changed_files(start, tree)
+        )
+
+
 class RequestScope(Call):
     """Ask for leave to edit a file that the plan does not list."""
 
