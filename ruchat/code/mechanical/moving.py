@@ -6,13 +6,14 @@ from collections.abc import Mapping
 
 from ruchat.code.index import CodeIndex
 from ruchat.code.languages import family_of
-from ruchat.code.mechanical.definition_move import move_definition
+from ruchat.code.mechanical.definition_move import BY_HAND
+from ruchat.code.mechanical.javascript_move import JavaScriptMove
 from ruchat.code.mechanical.python_modules import absolute, place_of, prefixes
+from ruchat.code.mechanical.python_move import PythonMove
 from ruchat.code.mechanical.python_users import Relocation
 from ruchat.code.mechanical.specifiers import with_specifiers
+from ruchat.core.errors import UsageError
 from ruchat.core.words import identifiers, words
-
-__all__ = ["importers_after_move", "mentions_left", "move_definition"]
 
 _MAX_MENTIONS = 8
 
@@ -52,8 +53,42 @@ def _possible_users(index: CodeIndex, source: str, moves: Mapping[str, str]) -> 
     return found
 
 
+def move_definition(index: CodeIndex, path: str, name: str, to: str) -> dict[str, str]:
+    """The new texts of the source, the target and the definition's users."""
+    family = family_of(path)
+    if path not in index.paths:
+        raise UsageError(f"There is no file {path}.", "Give the path of the file that has the definition.")
+    if family not in ("python", "javascript"):
+        raise UsageError("Only definitions in Python, JavaScript and TypeScript can be moved.", BY_HAND)
+    if to == path or family_of(to) != family:
+        ending = posixpath.splitext(path)[1]
+        raise UsageError(f"`{name}` cannot go to {to}.", f"Give the path of another {ending} file.")
+    for each in (path, to):
+        if problems := index.syntax.problems(each, index.text(each)):
+            raise UsageError(f"{each} has a syntax error in line {problems[0].line}.", "Fix that first.")
+    return (PythonMove if family == "python" else JavaScriptMove)(index, path, name, to).changes()
+
+
+def circular_names(index: CodeIndex, path: str, to: str) -> list[str]:
+    """After a definition has moved: what `to` imports from `path`, if `path` also imports from `to`."""
+
+    def taken(user: str, other: str) -> list[str]:
+        if family_of(user) not in ("python", "javascript"):
+            return []
+        move = (PythonMove if family_of(user) == "python" else JavaScriptMove)(index, user, "", other)
+        return [
+            entry.imported.name
+            for entry in move.entries(move.source.root)
+            if entry.statement.parent == move.source.root and not entry.imported.is_type
+            if move.origin(user, entry.imported)
+            == move.origin(user, move.link(user, other, entry.imported.name))
+        ]
+
+    return taken(to, path) if taken(path, to) else []
+
+
 def mentions_left(index: CodeIndex, source: str) -> list[str]:
-    """A few `path:line` that still spell a moved file's path or module. The index is on the tree after the move."""
+    """A few `path:line` that still spell the old path or module. The index is on the tree after the move."""
     source = source.rstrip("/")
     place, name = place_of(source), posixpath.basename(source)
     spellings = {source}

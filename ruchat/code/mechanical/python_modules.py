@@ -1,4 +1,4 @@
-"""Between dotted names and places. A place is a module's path without its ending, perhaps with a name after it."""
+"""Between dotted names and places: a module's path without its ending, perhaps with a name after it."""
 
 import posixpath
 import sys

@@ -59,7 +59,7 @@ class Relocation:
             dotted = relative(self.paths, place, importer)
         else:
             dotted = absolute(self.paths, place, self.moved(root[:-1]) + "/" if root else "")
-        for step in filter(None, dotted.split(".")):
+        for step in filter(None, dotted.removesuffix("*").split(".")):
             if not step.isidentifier() or keyword.iskeyword(step):
                 raise UsageError(f"Python cannot import `{step}`.", "Choose a name that is an identifier.")
         return dotted
@@ -93,8 +93,7 @@ class _User:
         return removed(self.path, text, lambda entry: entry.imported in self.doomed) if self.doomed else text
 
     def _locate(self, imported: Imported) -> tuple[str, str | None] | None:
-        dot = "." if imported.name and not imported.module.endswith(".") else ""
-        return locate(self.move.index, self.path, imported.module + dot + imported.name)
+        return locate(self.move.index, self.path, imported.dotted)
 
     def _retargeted(self, entry: Entry) -> Imported:
         old = entry.imported
@@ -131,7 +130,9 @@ class _User:
     def _uses(self, entry: Entry) -> list[Node]:
         scope = self.scopes.scope(entry.node)
         uses = filter(self._is_use, self.scopes.names[entry.imported.local])
-        return [use for use in uses if (at := self.scopes.declaration(use)) and self.scopes.scope(at) == scope]
+        return [
+            use for use in uses if (at := self.scopes.declaration(use)) and self.scopes.scope(at) == scope
+        ]
 
     def _follow_uses(self, entry: Entry, new: Imported) -> None:
         old = entry.imported
@@ -156,8 +157,8 @@ class _User:
             starts = [node.start_byte for node in listed + self._quoted(old.local)]
             self.edits += [Edit(at, at + len(old.local.encode()), new.local) for at in starts]
         elif uses and not left and not listed and new == old and not self._quoted(old.local):
-            if not is_dotted or any(found[0] == posixpath.dirname(each) for each in self.move.places):
-                self.doomed.add(old)
+            is_left = not is_dotted or found[0] in map(posixpath.dirname, self.move.places)
+            self.doomed |= {old} if is_left else set()
 
     def _quoted(self, name: str) -> list[Node]:
         """The name in annotations such as `"util.Kind"`."""
@@ -242,7 +243,9 @@ class _User:
                 continue
             callee = field_text(enclosing(node, "call"), "function")
             is_first = node.parent is not None and node.parent.prev_named_sibling is None
-            is_module = is_first and bool(_LOADER.search(callee) or re.search(r"\bpatch(\.multiple)?$", callee))
+            is_module = is_first and bool(
+                _LOADER.search(callee) or re.search(r"\bpatch(\.multiple)?$", callee)
+            )
             is_patch = is_first and "." in match[0] and _PATCHER.search(callee) is not None
             place, root = locate(self.move.index, self.path, match[0]) or ("", None)
             head = self.move.head(place)

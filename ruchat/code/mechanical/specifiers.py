@@ -17,7 +17,9 @@ from ruchat.core.regex import regex
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_LOADER = regex(r"import|require(\.resolve)?|import\.meta\.resolve|(jest|vi)\.\w*([mM]ock|Actual)\w*|proxyquire")
+_LOADER = regex(
+    r"import|require(\.resolve)?|import\.meta\.resolve|(jest|vi)\.\w*([mM]ock|Actual)\w*|proxyquire"
+)
 _ALIAS = regex(r"[@~#]/")
 _COMPILED = {".ts": ".js", ".tsx": ".js", ".mts": ".mjs", ".cts": ".cjs"}
 _ENDING = regex(r"(\.d)?\.(?:[cm]?[jt]sx?|json)$")

@@ -23,6 +23,10 @@ class Imported(NamedTuple):
         return self.alias or self.name or self.module.partition(".")[0]
 
     @property
+    def dotted(self) -> str:
+        return self.module + ("." if self.name and not self.module.endswith(".") else "") + self.name
+
+    @property
     def item(self) -> str:
         """As it stands in a list of imports."""
         return (self.name or self.module) + (f" as {self.alias}" if self.alias else "")
