@@ -97,12 +97,12 @@ class CommitExercise:
             repo = lab.trial_repository(Path(folder, "repo"), commit, start)
             goal = commit.message[:MAX_GOAL_CHARACTERS]
             result = run_agent(repo.root, goal, trial, traces, env, replies)
-            verdict = self._judge(repo, result)
+            verdict = self.judge(repo, result)
             if self.is_reference:
                 notes += self._hindrances(repo, result)
         return result, verdict.model_copy(update={"notes": tuple(dict.fromkeys([*notes, *verdict.notes]))})
 
-    def _judge(self, repo: Repository, result: AgentResult) -> Verdict:
+    def judge(self, repo: Repository, result: AgentResult) -> Verdict:
         if result.commit is None:
             return Verdict(outcome="no-commit", notes=(clip(result.reason or result.status, 400),))
         tree = self.lab.for_judging(self.commit, repo, repo.git.tree_of(result.commit))
