@@ -9,7 +9,8 @@ from ruchat.core import events as e
 from ruchat.core.chat import ChatRequest
 from ruchat.core.context import Context
 from ruchat.core.patches import Refusal
-from ruchat.core.work import MECHANICAL
+from ruchat.core.text import some_of
+from ruchat.core.work import DRAFTED, MECHANICAL
 
 WIDEST = 200
 
@@ -18,10 +19,6 @@ def _line(speaker: str, text: str, style: str = "", *, whole: bool = False) -> T
     said = " ".join(text.split())
     said = said if whole or len(said) <= WIDEST else f"{said[:WIDEST]}..."
     return Text.assemble((plain(f"{speaker:<10} "), "bold"), (plain(said), style))
-
-
-def _few(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
 def narrate(event: e.Event, context: Context) -> Iterator[Text]:
@@ -36,12 +33,12 @@ def narrate(event: e.Event, context: Context) -> Iterator[Text]:
         case e.TargetsChosen(checks=checks) if checks:
             yield _line("Scoper", f"{'; '.join(checks)}: {event.passing} pass, {event.failing} fail")
             yield _line(
-                "Scoper", f"must fix: {_few([each.id for each in event.targets]) or 'no failing check'}"
+                "Scoper", f"must fix: {some_of([each.id for each in event.targets]) or 'no failing check'}"
             )
         case e.Located(places=places) if places.suspects:
-            yield _line("Scoper", f"suspects: {_few([each.symbol.label for each in places.suspects])}")
+            yield _line("Scoper", f"suspects: {some_of([each.symbol.label for each in places.suspects])}")
         case e.Documented(found=found) if found:
-            yield _line("Librarian", f"found: {_few(list(found))}")
+            yield _line("Librarian", f"found: {some_of(list(found))}")
         case e.Delegated() if context.parent:
             part = f"part {len(context.parent.returned) + 1} of {len(event.goals)}: " * (len(event.goals) > 1)
             yield _line(context.parent.name, f"{part}{context.spec.goal} (team {context.spec.team_name})")
@@ -59,24 +56,38 @@ def narrate(event: e.Event, context: Context) -> Iterator[Text]:
             said = f"{event.by} {'approves' if event.approved else 'denies'} it. {event.reason}"
             yield _line("Approval", said, "green" if event.approved else "yellow")
         case e.Planned(plan=plan):
-            yield _line("Architect", f"round {context.position.round}: {plan.label}")
+            yield _line("Architect", f"round {context.position.round}: {plan.label or 'no place stands out'}")
         case e.ModelAnswered(reply=reply) if reply:
             cost = (
                 f"{reply.prompt_tokens} + {reply.output_tokens} tokens in {event.seconds:.1f} s"
                 + f" on {reply.host}" * bool(reply.host)
             )
             yield _line(event.request.role, cost, "dim")
+        case e.ToolRan() if event.is_asked_for:
+            about = (event.arguments.get(key) for key in ("path", "name", "symbol", "pattern", "to", "tests"))
+            call = " ".join([event.tool, *(str(each) for each in about if each)])
+            refusal = (
+                event.result.get("message")
+                if isinstance(event.result, dict) and "kind" in event.result
+                else ""
+            )
+            yield _line(
+                context.name,
+                f"{call}: {refusal.partition(chr(10))[0]}" if refusal else call,
+                "yellow" * bool(refusal),
+            )
         case e.Proposed(outcome=outcome):
             method = "no model needed" if event.method == MECHANICAL else event.method
             attempt = f"attempt {context.position.attempt} ({method})"
             if isinstance(outcome, Refusal):
                 yield _line("Worker", f"{attempt} refused: {outcome.message.partition(chr(10))[0]}", "yellow")
             else:
-                yield _line("Worker", f"{attempt} changes {_few(list(outcome.files))}")
+                yield _line("Worker", f"{attempt} changes {some_of(list(outcome.files))}")
         case e.Judged(judgement=judgement) if judgement.passed:
             yield _line("Checks", f"passed: {judgement.evidence}", "green")
         case e.Judged(kept=kept) if context.latest:
-            verdict = "progress is kept; still failing" if kept else "rolled back"
+            undone = "back to the Worker" if context.latest.method == DRAFTED else "rolled back"
+            verdict = "progress is kept; still failing" if kept else undone
             yield _line("Checks", f"{verdict}: {context.latest.complaint.partition(chr(10))[0]}", "yellow")
         case e.Reviewed(review=review):
             approves = review.verdict == "approve"

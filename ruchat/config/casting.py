@@ -14,6 +14,7 @@ from ruchat.core.team import ROLES, Role, Team, role_family
 
 TIERS = Path(__file__).parent / "tiers.toml"
 ASSUMED_PARAMETERS = 7 * 10**9
+LOOP_BUDGETS = {"window", "prompt_tokens", "reply_tokens", "turns"}
 
 
 def roles_of(team: Team, settings: Settings, around: Sequence[Team] = ()) -> dict[str, Role]:
@@ -48,21 +49,26 @@ def roles_of(team: Team, settings: Settings, around: Sequence[Team] = ()) -> dic
     return roles
 
 
-def profile_of(facts: ModelFacts, *refinements: Mapping[str, Any]) -> Profile:
-    """The tier, held to what the server says the model can do, then refined by calibration and settings."""
-    billions = (facts.parameters or ASSUMED_PARAMETERS) / 10**9
-    tier, table = next(
-        (name, table) for name, table in read_table(TIERS).items() if billions < table["below_billions"]
-    )
-    del table["below_billions"]
-    wanted = Technique.model_validate(table)
+def profile_of(
+    facts: ModelFacts, *refinements: Mapping[str, Any], calibration: Mapping[str, Any] | None = None
+) -> Profile:
+    """The tier and the calibration, held to what the server can do, then refined by settings."""
+    billions, tiers = (facts.parameters or ASSUMED_PARAMETERS) / 10**9, read_table(TIERS)
+    bounds = {name: table.pop("below_billions") for name, table in tiers.items()}
+    tier = next(name for name, bound in bounds.items() if billions < bound)
+    wanted, found = Technique.model_validate(tiers[tier]), calibration or {}
+    refined = Technique.model_validate(merge(wanted.model_dump(), found, *refinements))
+    if tier == "small" and "explore" in refined.ladder and refined.tool_calls:
+        # The budgets of a narrow question would starve a dialogue.
+        budgets = Technique.model_validate(tiers["medium"]).model_dump(include=LOOP_BUDGETS)
+        wanted = wanted.model_copy(update=budgets)
+    chosen = merge(wanted.model_dump(), {"prefill": facts.continues_prefill}, found)
     possible = {
-        "window": min(wanted.window, facts.affordable_window),
-        "think": wanted.think and "thinking" in facts.capabilities,
-        "native_tools": wanted.native_tools and "tools" in facts.capabilities,
-        "prefill": facts.continues_prefill,
+        "window": min(chosen["window"], facts.affordable_window),
+        "think": chosen["think"] and "thinking" in facts.capabilities,
     }
-    chosen = merge(wanted.model_dump(), possible, *refinements)
+    chosen = merge(chosen, possible, *refinements)
+    chosen["native_tools"] = chosen["native_tools"] and "tools" in facts.capabilities
     chosen["window"] = min(chosen["window"], facts.trained_window or chosen["window"])
     chosen["reply_tokens"] = min(chosen["reply_tokens"], max(chosen["window"] // 3, 1))
     return Profile(
@@ -77,7 +83,7 @@ def profile_of(facts: ModelFacts, *refinements: Mapping[str, Any]) -> Profile:
 def scripted_profile(settings: Settings, recorded: Mapping[str, Any]) -> Profile:
     """One reply is one attempt, in any form, and every verdict counts."""
     technique = Technique.model_validate(
-        merge({"think": False, "native_tools": False}, recorded, given(settings.technique))
+        merge({"think": False, "native_tools": False, "turns": 60}, recorded, given(settings.technique))
     )
     return Profile(model="scripted", tier="scripted", technique=technique)
 

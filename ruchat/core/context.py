@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 
 from ruchat.core import events as e
 from ruchat.core.checks import Failure
+from ruchat.core.dialogue import Dialogue
 from ruchat.core.limits import Usage
 from ruchat.core.repository import Applied, Delivery
 from ruchat.core.routing import Position
 from ruchat.core.spec import RunSpec
 from ruchat.core.team import Edge, Node
-from ruchat.core.work import Answer, Attempt, Finding, Places, Plan
+from ruchat.core.work import DRAFTED, Answer, Attempt, Finding, Places, Plan
 
 Effect = e.ModelAnswered | e.ToolRan | e.Noted | e.ApprovalAsked | e.ApprovalGiven
 
@@ -63,6 +64,8 @@ class Context:
     returned: tuple["Context", ...] = ()  # the ends of the sub-teams that the present stage has run
     agenda: tuple[str, ...] = ()  # their goals
     reserve: tuple[e.Proposed, ...] = ()  # for the present tree, plan and guidance
+    dialogue: Dialogue | None = None
+    turns: int = 0  # of the Worker, in all of its dialogues
     handed_back: bool = False
     branch: str | None = None  # of a parallel stage; only that branch's view has it
 
@@ -112,6 +115,23 @@ class Context:
     @property
     def is_mid_stage(self) -> bool:
         return any(not isinstance(each, e.Noted) for each in self.effects.values())
+
+    @property
+    def is_drafting(self) -> bool:
+        """Whether the Worker has a draft of its own making, so that nobody need plan for it again."""
+        return self.dialogue is not None and self.dialogue.has_edits
+
+    @property
+    def has_unchecked_draft(self) -> bool:
+        return self.dialogue is not None and self.dialogue.draft not in (self.tree, self.dialogue.submitted)
+
+    @property
+    def is_checking_a_draft(self) -> bool:
+        """Whether this stage only takes a draft to its verdict, which no spent budget prevents."""
+        if self.node.kind == "worker":
+            return self.budget_spent and self.has_unchecked_draft
+        latest = self.latest if self.node.kind == "checks" else None
+        return latest is not None and latest.method == DRAFTED and latest.judgement is None
 
     @property
     def question(self) -> e.ApprovalAsked | None:

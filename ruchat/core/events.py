@@ -7,6 +7,7 @@ from pydantic import Field
 from ruchat.core.chat import ChatRequest, Reply
 from ruchat.core.checks import Failure, Judgement
 from ruchat.core.data import Frozen
+from ruchat.core.dialogue import Dialogue
 from ruchat.core.limits import Limits
 from ruchat.core.patches import Refusal
 from ruchat.core.repository import Applied, Delivery
@@ -58,6 +59,12 @@ class Delegated(BaseEvent):
     tree: str
 
 
+class Continued(BaseEvent):
+    """Ends a visit in place of `StageFinished`. The stage is visited again at once."""
+
+    kind: Literal["continued"] = "continued"
+
+
 class HandedBack(BaseEvent):
     """A sub-team's change goes to the team around it, in place of a commit."""
 
@@ -80,6 +87,7 @@ class ToolRan(BaseEvent):
     arguments: dict[str, Any]
     result: Any
     seconds: float
+    is_asked_for: bool = False  # by a model
 
 
 class Noted(BaseEvent):
@@ -160,6 +168,14 @@ class Proposed(BaseEvent):
     subject: str
     method: str
     outcome: Candidate | Refusal
+
+
+class Conversed(BaseEvent):
+    """A turn of the Worker's loop."""
+
+    kind: Literal["conversed"] = "conversed"
+    dialogue: Dialogue | None  # with only its new entries; None where it has ended
+    kept: int = 0  # how many of the earlier entries come before those
 
 
 class Reserved(BaseEvent):
@@ -259,6 +275,8 @@ Event = Annotated[
     | ApprovalGiven
     | Denied
     | Delegated
+    | Continued
+    | Conversed
     | HandedBack
     | TestWritten
     | Inspected

@@ -7,6 +7,7 @@ from typing import Any, assert_never
 
 from ruchat.core import events as e
 from ruchat.core.context import Context, Effect, Hold
+from ruchat.core.dialogue import Dialogue
 from ruchat.core.limits import Usage
 from ruchat.core.nesting import enter, leave_if_ended, with_limits
 from ruchat.core.spec import RunSpec
@@ -21,6 +22,8 @@ def fold(spec: RunSpec, events: Iterable[e.Event]) -> Context:
 def advance(context: Context, event: e.Event) -> Context:
     usage = context.usage.model_copy(update={"seconds": max(context.usage.seconds, event.elapsed)})
     after = _apply(replace(context, usage=usage), event)
+    if after.dialogue and after.tree != context.tree:  # a draft lies on top of what is kept
+        after = replace(after, dialogue=after.dialogue.model_copy(update={"draft": after.tree}))
     is_outdated = isinstance(event, e.Planned | e.Told | e.Denied) or after.tree != context.tree
     return leave_if_ended(replace(after, reserve=()) if is_outdated else after)
 
@@ -46,6 +49,13 @@ def _apply(context: Context, event: e.Event) -> Context:
             )
         case e.Delegated():
             return enter(context, event)
+        case e.Continued():
+            return replace(context, position=context.position.jump(context.position.stage), effects={})
+        case e.Conversed(dialogue=dialogue):
+            if dialogue and context.dialogue:
+                entries = (*context.dialogue.entries[: event.kept], *dialogue.entries)
+                dialogue = dialogue.model_copy(update={"entries": entries})
+            return replace(context, dialogue=dialogue, turns=context.turns + 1)
         case e.HandedBack():
             return replace(context, handed_back=True)
         case e.TestWritten():
@@ -57,15 +67,7 @@ def _apply(context: Context, event: e.Event) -> Context:
                 return _amend(context, -1, findings=(*latest.findings, *event.findings))
             return context
         case e.BudgetSpent():
-            return replace(
-                context,
-                position=context.position.wind_up(spec.team.last),
-                returned=(),
-                effects={},
-                budget_spent=True,
-                reason=event.reason,
-                hold=context.hold or Hold(context.position, context.effects),
-            )
+            return _after_budget(context, event.reason)
         case e.Denied():
             return _after_denial(context, event.reason)
         case e.Told():
@@ -125,6 +127,29 @@ def _apply(context: Context, event: e.Event) -> Context:
             assert_never(event)
 
 
+def _after_budget(context: Context, reason: str) -> Context:
+    """The run goes to its last stage, by way of the checks where the Worker has a draft."""
+    here, hold = context.position, Hold(context.position, context.effects)
+    position = here.wind_up(context.spec.team.last)
+    if context.node.kind == "worker" and not context.budget_spent:
+        results = (each.result for each in context.effects.values() if isinstance(each, e.ToolRan))
+        if drafts := [each["draft"] for each in results if isinstance(each, dict) and "draft" in each]:
+            cut_short = context.dialogue or Dialogue(draft=context.tree)
+            edited = cut_short.model_copy(update={"draft": drafts[-1], "has_edits": True})
+            context = replace(context, dialogue=edited)
+        if context.has_unchecked_draft:
+            position, hold = here.jump(here.stage), Hold(here, {})
+    return replace(
+        context,
+        position=position,
+        returned=(),
+        effects={},
+        budget_spent=True,
+        reason=reason,
+        hold=context.hold or hold,
+    )
+
+
 def _after_denial(context: Context, reason: str) -> Context:
     """A person's no always buys a round, and the places are ranked again with the reason in mind."""
     stage = context.position.stage
@@ -145,6 +170,7 @@ def _after_denial(context: Context, reason: str) -> Context:
         position=context.position.next_round(planner),
         effects={},
         hold=None,
+        turns=0,
         places=None if reason else context.places,
         guidance=(*context.guidance, reason) if reason else context.guidance,
     )

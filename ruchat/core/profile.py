@@ -14,14 +14,14 @@ Rung = Literal[
     "repair",  # the last candidate, given its failure
     "sample",  # a rewrite at a higher temperature
     "files",  # whole files, and any edits within the plan
-    "explore",  # the same with tools
+    "explore",  # the loop: tools that read, edit and test a draft
 ]
 EditForm = Literal["blocks", "definitions"]
 
 
 class Technique(Strict):
     ladder: Annotated[tuple[Rung, ...], Field(min_length=1)] = ("explore",)  # repeats when it runs out
-    window: PositiveInt = 32_768
+    window: PositiveInt = 65_536
     prompt_tokens: PositiveInt = 16_000  # optional material is added only up to this
     reply_tokens: PositiveInt = 4_096
     thinking_tokens: PositiveInt = 4_096  # on top of the reply
@@ -32,8 +32,9 @@ class Technique(Strict):
     prefill: bool = True
     think: bool = True
     native_tools: bool = True
-    tool_calls: NonNegativeInt = 10  # in one question
+    tool_calls: NonNegativeInt = 10  # in one question of another role; with none, no role gets tools
     turns: NonNegativeInt = 0  # of the Worker's loop; with none, `explore` is one question
+    all_tools: bool = True  # else the loop lists only the essential ones
     plans: bool = True  # whether the Scoper, Librarian and Architect may ask it
     learns_from_tests: bool = True  # else it repairs only what does not compile, and copies the rest back
     trusted_critic: bool = True  # whether its objection buys a round

@@ -67,6 +67,7 @@ class Result(Frozen):
     artifacts: tuple[str, ...] = ()
     limit_reached: bool = False  # so that a resume with a higher one would go on
     messages: tuple[Letter, ...] = ()
+    changed_tests: tuple[str, ...] = ()  # those that now expect something else, or are gone
     damage: tuple[str, ...] = ()  # where the record cannot be read
 
 
@@ -101,6 +102,7 @@ def result_of(context: Context) -> Result:
         findings=context.findings,
         reviewed=context.inspected.files if context.inspected else None,
         artifacts=tuple(artifacts_of(context)),
+        changed_tests=candidate.changed_tests if candidate else (),
         limit_reached=context.status == "failed" and context.hold is not None,
     )
 

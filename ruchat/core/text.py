@@ -1,6 +1,7 @@
 """One reading of a file's bytes as text, so that every package counts the same lines."""
 
 import codecs
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ruchat.core.regex import regex
@@ -60,6 +61,10 @@ def clip(text: str, limit: int) -> str:
     return (
         f"{text[: limit - tail]}\n[… {len(text) - limit} characters left out …]\n{text[len(text) - tail :]}"
     )
+
+
+def some_of(names: Sequence[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
 def plain(text: str) -> str:

@@ -9,6 +9,7 @@ from ruchat.core.symbols import Suspect, Symbol
 
 MECHANICAL = "mechanical"  # the method of an attempt that asks no model
 DELEGATED = "sub-team"  # the method of one that a sub-team made
+DRAFTED = "draft"  # the method of one that the Worker made with its tools
 NOTHING_TO_DO = "The checks already pass, so there is nothing to do."
 
 
@@ -63,7 +64,7 @@ class Candidate(Frozen):
     remarks: tuple[str, ...] = ()  # what is suspicious, though it may be right
 
     def built_on(self, base: "Candidate") -> "Candidate":
-        keys = ("symbols", "altered_tests")
+        keys = ("symbols", "altered_tests", "changed_tests", "remarks")
         return self.model_copy(
             update={key: tuple(dict.fromkeys(getattr(base, key) + getattr(self, key))) for key in keys}
         )

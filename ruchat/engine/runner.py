@@ -46,7 +46,8 @@ def _end(recorder: Recorder, status: Status, reason: str) -> None:
 async def _visit(recorder: Recorder, stages: Mapping[str, Stage], step: Step) -> tuple[Event, ...]:
     context, limits = recorder.context, recorder.context.spec.limits
     name = context.position.stage
-    is_last = name == context.spec.team.last or bool(context.returned)  # these only collect what is done
+    # These only collect what is done.
+    is_last = name == context.spec.team.last or bool(context.returned) or context.is_checking_a_draft
     if context.budget_spent and not is_last:
         return (BudgetSpent(reason=context.reason or ""),)
     if context.repeats >= limits.max_repeats and not is_last:

@@ -6,7 +6,7 @@ from functools import reduce
 
 from ruchat.core.context import Context
 from ruchat.core.edge_patterns import occurs
-from ruchat.core.events import Delegated, Denied, Event, StageFinished
+from ruchat.core.events import Continued, Delegated, Denied, Event, StageFinished
 from ruchat.core.fold import advance
 from ruchat.core.outputs import output_of
 from ruchat.core.team import JUDGING_A_CHANGE, SPEAKERS, Signal
@@ -30,7 +30,7 @@ async def perform(stages: Mapping[str, Stage], context: Context, step: Step) -> 
     node, outcome = team.stages[name], Outcome()
     try:
         outcome = await stages[node.kind](context, step)
-        if any(isinstance(each, Delegated) for each in outcome.events):
+        if any(isinstance(each, Delegated | Continued) for each in outcome.events):
             return outcome.events
         if node.kind in SPEAKERS and not step.has_asked and not step.may_go_on(SPEAKERS[node.kind], None):
             outcome = Outcome()

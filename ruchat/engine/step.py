@@ -70,10 +70,12 @@ class Step:
         self._recorder.record(ModelAnswered(key=key, request=request, reply=reply, seconds=seconds))
         return reply
 
-    async def call(self, tool: Tool[Outcome], tree: str | None = None) -> Outcome:
+    async def call(
+        self, tool: Tool[Outcome], tree: str | None = None, *, is_asked_for: bool = False
+    ) -> Outcome:
         """Runs the tool on `tree`, by default the Context's."""
         key, context, codec = next(self._keys), self._recorder.context, outcome_codec(type(tool))
-        if isinstance(recorded := context.effects.get(key), ToolRan):
+        if isinstance(recorded := context.effects.get(key), ToolRan) and recorded.tool == tool.name:
             return cast(Outcome, codec.validate_python(recorded.result))
         tree, began = tree or context.tree, self._recorder.elapsed
         outcome = await self._run(tool, tree)
@@ -82,9 +84,10 @@ class Step:
                 key=key,
                 tool=tool.name,
                 tree=tree,
-                arguments=tool.model_dump(mode="json", exclude_defaults=True),
+                arguments=tool.model_dump(mode="json", exclude_defaults=True, by_alias=True),
                 result=codec.dump_python(outcome, mode="json"),
                 seconds=self._recorder.elapsed - began,
+                is_asked_for=is_asked_for,
             )
         )
         return outcome
@@ -117,14 +120,17 @@ class Step:
             raise HaltError("stopped" if choice == "quit" else "paused", f"It was left before the {role}.")
         return choice == "continue"
 
+    def lane(self, name: str) -> "Step":
+        """One whose effects are numbered apart from this one's."""
+        return type(self)(self._recorder, self._world, self._lane + name)
+
     async def side_by_side(
         self, lanes: Mapping[str, Callable[["Step"], Coroutine[Any, Any, Value]]]
     ) -> list[Value]:
         """Results come in the lanes' order. One lane's exception cancels the others."""
-        steps = {name: type(self)(self._recorder, self._world, self._lane + name) for name in lanes}
         try:
             async with asyncio.TaskGroup() as group:
-                tasks = [group.create_task(work(steps[name])) for name, work in lanes.items()]
+                tasks = [group.create_task(work(self.lane(name))) for name, work in lanes.items()]
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
         return [task.result() for task in tasks]

@@ -1,5 +1,6 @@
-"""Makes the plan: ordered steps, whose files are the patch scope."""
+"""Makes the plan: ordered steps. Their files bind a narrow question, and only advise the loop."""
 
+from ruchat.core.chat import Reply
 from ruchat.core.context import Context
 from ruchat.core.data import Frozen
 from ruchat.core.events import GaveUp, Located, Planned
@@ -7,17 +8,18 @@ from ruchat.core.work import Places, Plan, PlanStep
 from ruchat.engine.stage import Outcome
 from ruchat.engine.step import Step
 from ruchat.stages import views
-from ruchat.stages.dialogue import ask, read_json
+from ruchat.stages.dialogue import ask, converse, read_json
 from ruchat.stages.drafting import draft_plan, with_scope
 from ruchat.stages.prompting import Prompt, Speaker, fenced
 from ruchat.stages.scoper import leaves_a_choice, locate
+from ruchat.stages.toolbox import reading_tools
 from ruchat.tools.briefings import ShowFiles
+from ruchat.tools.healing import calls_in
 from ruchat.tools.survey import Locate, ResolveSteps, WrittenStep
 
 NOWHERE = (
     "Nothing in the goal or the checks points at a place. Name the function, or give its file with --file."
 )
-PLAN_TOKENS = 600
 
 
 class WrittenPlan(Frozen):
@@ -27,6 +29,8 @@ class WrittenPlan(Frozen):
 
 async def architect(context: Context, step: Step) -> Outcome:
     speaker = Speaker(context, step, "Architect")
+    if context.is_drafting and context.plan:
+        return Outcome("done", (Planned(plan=context.plan),))
     places = context.places or await locate(context, step)
     plan = draft_plan(context, places)
     unsettled = context.position.round > 1 or context.scope_request or leaves_a_choice(context, places)
@@ -40,7 +44,8 @@ async def architect(context: Context, step: Step) -> Outcome:
             ResolveSteps(steps=(WrittenStep(file=request.path, action=request.reason),))
         )
         asked = with_scope(context, places, (*context.plan.steps, *granted), also=context.plan.files)
-    if plan := asked or plan:
+    unaided = Plan(steps=(), files=()) if Speaker(context, step, "Worker").technique.loops else None
+    if plan := asked or plan or unaided:
         located = () if context.places else (Located(places=places),)
         return Outcome("done", (*located, Planned(plan=plan)))
     return Outcome("stuck", (GaveUp(reason=NOWHERE),))
@@ -68,14 +73,18 @@ async def _ask(speaker: Speaker, places: Places, draft: Plan | None) -> Plan | N
         "files": [f"{view.path}\n{fenced(view.text, view.language)}" for view in overview.files if view.text],
         "map": overview.map,
     }
-    schema = WrittenPlan.model_json_schema()
-    schema["required"] = ["summary", "steps"]
-    schema["$defs"]["WrittenStep"]["required"] = list(WrittenStep.model_fields)
-    reply = await ask(speaker, Prompt("architect", required, optional), PLAN_TOKENS, json_schema=schema)
-    if reply is None or reply.cut_off:
+    prompt = Prompt("architect", required, optional)
+    if speaker.technique.loops:
+        reply = await converse(speaker, prompt, reading_tools(speaker))
+    else:
+        schema = WrittenPlan.model_json_schema()
+        schema["required"] = ["summary", "steps"]
+        schema["$defs"]["WrittenStep"]["required"] = list(WrittenStep.model_fields)
+        reply = await ask(speaker, prompt, speaker.technique.reply_tokens, json_schema=schema)
+    if not isinstance(reply, Reply) or reply.cut_off or calls_in(reply):
         return None
     if written := read_json(reply, WrittenPlan):
-        steps = await step.call(ResolveSteps(steps=written.steps[: context.spec.patch_limits.files * 2]))
+        steps = await step.call(ResolveSteps(steps=written.steps))
         return with_scope(context, places, steps, summary=written.summary) if steps else None
     steps = _steps_in_prose(await step.call(Locate(text=reply.text))) or (draft.steps if draft else ())
     return with_scope(context, places, steps, summary=reply.text.strip()) if steps else None

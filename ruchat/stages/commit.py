@@ -7,6 +7,7 @@ from ruchat.core.repository import HookRejection, Rewritten
 from ruchat.core.work import Candidate
 from ruchat.engine.stage import Outcome
 from ruchat.engine.step import Step
+from ruchat.stages import views
 from ruchat.stages.checks import judge_for
 from ruchat.stages.commit_message import commit_message
 from ruchat.tools.recall import Memorize
@@ -42,7 +43,7 @@ async def commit(context: Context, step: Step) -> Outcome:
         tree, diff = delivery.rewritten_tree, delivery.diff
     if isinstance(delivery, HookRejection):
         return Outcome("rejected", (CommitRefused(tree=candidate.tree, output=delivery.output),))
-    for warning in delivery.warnings:
+    for warning in (*views.doubts(candidate), *delivery.warnings):
         step.note("warning", warning)
     if context.spec.learns and (lesson := _lesson(context, candidate)):
         await step.call(Memorize(text=lesson), tree)

@@ -84,7 +84,8 @@ async def _review(context: Context, role: str, name: str, critic: Critic, step: 
         step.note(
             "warning", f"The diff is too long for the window of the critic {name}, which saw part of it."
         )
-    required = {"task": critic.task, "diff": shown, "evidence": EVIDENCE[evidence]}
+    doubts = views.doubts(attempt.candidate) if attempt and attempt.candidate else []
+    required = {"task": critic.task, "diff": shown, "evidence": "\n".join([EVIDENCE[evidence], *doubts])}
     optional = {"rules": context.rules, "background": views.background(context), "summary": context.summary}
     try:
         reply = await ask(

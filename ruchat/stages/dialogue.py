@@ -73,7 +73,11 @@ async def converse(
         if reply is None or reply.cut_off or not (calls := calls_in(reply)):
             return reply
         native = bool(reply.tool_calls)
-        turns.append(Message(role="assistant", content=reply.text, tool_calls=reply.tool_calls))
+        turns.append(
+            Message(
+                role="assistant", content=reply.text, tool_calls=reply.tool_calls, thinking=reply.thinking
+            )
+        )
         for written in calls:
             served = await _serve(speaker, written, [t for t in offered if uses[t.name] < t.budget], uses)
             if isinstance(served, Call):
@@ -94,15 +98,19 @@ async def _serve(
     if call.is_answer or not isinstance(call, Tool):
         return call
     uses[call.name] += 1
-    return str(await speaker.step.call(call))
+    return str(await speaker.step.call(call, is_asked_for=True))
 
 
 def _trimmed(speaker: Speaker, turns: Sequence[Message], opening: str, reserved: int) -> list[Message]:
     """The newest results are kept whole for as long as there is room."""
     spare, kept = speaker.room - reserved - speaker.count(opening), []
     for message in reversed(turns):
-        spare -= 16
+        spare -= 16 + speaker.count(message.thinking)
         content = speaker.shorten(message.content, spare) if spare > 0 else ""
         spare -= speaker.count(content)
-        kept.append(message.model_copy(update={"content": content or (DROPPED if message.content else "")}))
+        changes = {
+            "content": content or DROPPED * bool(message.content),
+            "thinking": message.thinking * (spare > 0),
+        }
+        kept.append(message.model_copy(update=changes))
     return kept[::-1]

@@ -59,15 +59,17 @@ class Speaker:
     context: Context
     step: Step
     role: str
+    changes: Mapping[str, Any] = field(default_factory=dict)  # to its technique
 
     @property
     def technique(self) -> Technique:
-        return self.context.spec.actors[self.role].profile.technique
+        return self.context.spec.actors[self.role].profile.technique.model_copy(update=self.changes)
 
     @property
     def room(self) -> int:
         """The most that a prompt may take while the reply still fits."""
         reply = self.context.spec.actors[self.role].options.num_predict or self.technique.reply_tokens
+        reply += self.technique.think * min(self.technique.thinking_tokens, self.technique.window // 8)
         return self.technique.window - min(reply, self.technique.window // 2) - TEMPLATE_TOKENS
 
     @property

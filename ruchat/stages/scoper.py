@@ -57,6 +57,11 @@ async def locate(context: Context, step: Step) -> Places:
 
 
 def leaves_a_choice(context: Context, places: Places) -> bool:
+    if context.is_drafting:
+        return False
+    if context.spec.actors["Worker"].profile.technique.loops and not context.open_failures:
+        # The words of a goal are too weak a lead to spare a capable model a look of its own.
+        return not (len(context.spec.files) == 1 or places.mechanical_files)
     settled = len(context.spec.files) == 1 or places.mechanical_files or len(places.missing) == 1
     return not (settled or (is_obvious(places.suspects) and not places.reshaped and not places.new_files))
 
@@ -85,4 +90,6 @@ async def _consult(speaker: Speaker, places: Places) -> Places:
         for each in places.suspects
         if each.symbol not in symbols
     ]
-    return places.model_copy(update={"suspects": (*promoted, *others)}) if first else places
+    named_files = tuple(dict.fromkeys((*places.named_files, *chosen.named_files)))
+    suspects = (*promoted, *others) if first else places.suspects
+    return places.model_copy(update={"suspects": suspects, "named_files": named_files})

@@ -15,7 +15,7 @@ async def summarizer(context: Context, step: Step) -> Outcome:
         views.history(context),
         context.spec.limits,
     )
-    will_be_read = context.position.round < limits.rounds
+    will_be_read = context.position.round < limits.rounds and not context.is_drafting
     if not speaker.asks(when=will_be_read and speaker.count(history) > limits.history_tokens):
         return Outcome()
     allowed = max(limits.history_tokens // 2, 32)

@@ -1,12 +1,33 @@
 """The tools that a role is offered."""
 
 from ruchat.stages.prompting import Speaker
-from ruchat.tools.inspection import READING
-from ruchat.tools.recall import Retrieve
+from ruchat.tools.editing import DeleteFile, EditFile, Finish, WriteFile
+from ruchat.tools.inspection import CHECKING, READING
+from ruchat.tools.moving import MoveDefinition, MoveFile
+from ruchat.tools.patching import ApplyPatch, GiveUp, RequestScope
+from ruchat.tools.recall import Memorize, Retrieve
 from ruchat.tools.tool import Call
 
+Tools = tuple[type[Call], ...]
 
-def reading_tools(speaker: Speaker) -> tuple[type[Call], ...]:
+EDITING = (EditFile, WriteFile, DeleteFile, MoveFile, MoveDefinition)
+_RARELY_NEEDED = ("git_log", "git_blame", "git_diff", "git_search_history", "lint", "memorize")
+
+
+def reading_tools(speaker: Speaker) -> Tools:
     if not speaker.technique.tool_calls:
         return ()
     return (*READING, *(Retrieve,) * speaker.context.spec.remembers, *speaker.step.users_tools)
+
+
+def checking_tools(speaker: Speaker) -> Tools:
+    return (*CHECKING, *(Memorize,) * speaker.context.spec.remembers)
+
+
+async def loop_tools(speaker: Speaker) -> tuple[Tools, Tools]:
+    """Those that are listed, and all that are understood. A user's own tool keeps its name."""
+    own = speaker.step.users_tools
+    built_in = (*reading_tools(speaker), *EDITING, *checking_tools(speaker), Finish, GiveUp)
+    tools = tuple({tool.name: tool for tool in (*built_in, *own)}.values())
+    listed = tuple(tool for tool in tools if speaker.technique.all_tools or tool.name not in _RARELY_NEEDED)
+    return listed, (*tools, ApplyPatch, RequestScope)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from ruchat.core.context import Context
 from ruchat.core.symbols import Suspect
-from ruchat.core.text import clip
-from ruchat.core.work import Attempt
+from ruchat.core.text import clip, some_of
+from ruchat.core.work import Attempt, Candidate
 from ruchat.stages.prompting import fenced
 from ruchat.tools.briefings import FailingTest
 
@@ -37,6 +37,12 @@ def setback(context: Context) -> str:
         or attempt.complaint
     )
     return f"{fenced(clip(attempt.candidate.diff, 4000), 'diff')}\n{why}" if attempt.candidate else why
+
+
+def doubts(candidate: Candidate) -> list[str]:
+    """What may be right, and deserves a second look."""
+    tests = f"Existing tests now expect something else, or are gone: {some_of(candidate.changed_tests, 10)}."
+    return [*[tests] * bool(candidate.changed_tests), *candidate.remarks]
 
 
 def background(context: Context) -> str:

@@ -1,4 +1,4 @@
-"""The ask for a capable model: whole files, a map, tools, and any edits within the plan."""
+"""One question that shows whole files and a map, and takes a whole change as its answer."""
 
 from ruchat.core.chat import Reply
 from ruchat.core.patches import Refusal, Scope
@@ -6,11 +6,9 @@ from ruchat.core.work import Candidate, Plan
 from ruchat.stages import views
 from ruchat.stages.dialogue import ask, converse
 from ruchat.stages.prompting import Prompt, Speaker
-from ruchat.stages.toolbox import reading_tools
+from ruchat.stages.toolbox import checking_tools, reading_tools
 from ruchat.tools.briefings import ShowFiles
-from ruchat.tools.inspection import CHECKING
 from ruchat.tools.patching import ApplyPatch, GiveUp, RequestScope
-from ruchat.tools.recall import Memorize
 
 FILE_CHARACTERS_PER_TOKEN = 1.8  # code runs at about three, so files take up to 60% of the budget
 
@@ -18,10 +16,9 @@ FILE_CHARACTERS_PER_TOKEN = 1.8  # code runs at about three, so files take up to
 async def write_files(
     speaker: Speaker, plan: Plan, scope: Scope, sample: int, *, with_tools: bool
 ) -> Candidate | Refusal | RequestScope | GiveUp | None:
-    prompt = await _prompt(speaker, plan)
+    prompt = await files_prompt(speaker, plan, speaker.context.tree)
     if with_tools:
-        remembering = (Memorize,) if speaker.context.spec.remembers else ()
-        tools = (*reading_tools(speaker), *CHECKING, *remembering, ApplyPatch, RequestScope, GiveUp)
+        tools = (*reading_tools(speaker), *checking_tools(speaker), ApplyPatch, RequestScope, GiveUp)
         answer = await converse(speaker, prompt, tools, sample)
     else:
         answer = await ask(speaker, prompt, speaker.technique.reply_tokens, sample=sample)
@@ -29,10 +26,16 @@ async def write_files(
         answer = ApplyPatch(diff=answer.text, cut_off=answer.cut_off)
     if not isinstance(answer, ApplyPatch):
         return answer if isinstance(answer, RequestScope | GiveUp) else None
+    return await apply_answer(speaker, plan, scope, answer, speaker.context.tree)
+
+
+async def apply_answer(
+    speaker: Speaker, plan: Plan, scope: Scope, answer: ApplyPatch, tree: str
+) -> Candidate | Refusal:
     focus = plan.steps[0].symbol if len(plan.steps) == 1 else None
     scope = scope.model_copy(update={"focus": focus if focus and focus.kind != "lines" else None})
     patch = answer.model_copy(update={"scope": scope, "complete": speaker.technique.mechanical})
-    outcome = await speaker.step.call(patch)
+    outcome = await speaker.step.call(patch, tree)
     last = speaker.context.latest.candidate if speaker.context.latest else None
     if last and isinstance(outcome, Refusal) and outcome.kind == "no_match":
         # Shown its last diff, a model may edit that result although it was rolled back.
@@ -41,7 +44,7 @@ async def write_files(
     return outcome
 
 
-async def _prompt(speaker: Speaker, plan: Plan) -> Prompt:
+async def files_prompt(speaker: Speaker, plan: Plan, tree: str) -> Prompt:
     context = speaker.context
     suspects = context.places.suspects if context.places else ()
     overview = await speaker.step.call(
@@ -54,7 +57,8 @@ async def _prompt(speaker: Speaker, plan: Plan) -> Prompt:
             failures=context.open_failures,
             characters=int(speaker.budget * FILE_CHARACTERS_PER_TOKEN),
             map_characters=speaker.budget // 3 if speaker.technique.plans else 0,
-        )
+        ),
+        tree,
     )
     language = overview.files[0].language if overview.files else ""
     required = {"files": overview.files, "plan": plan, "edit_form": speaker.technique.edit_form}

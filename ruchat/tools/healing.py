@@ -34,10 +34,19 @@ _ARGUMENT_SYNONYMS = {
     "revision": ("rev", "commit", "ref"),
     "count": ("n", "limit", "max"),
     "diff": ("patch", "edit", "edits", "input"),
+    "old": ("oldstring", "oldstr", "oldtext", "search"),
+    "new": ("newstring", "newstr", "newtext", "replace"),
+    "content": ("text", "filetext"),
+    "to": ("destination", "dest", "target", "newpath"),
+    "tests": ("test", "path", "file"),
+    "summary": ("message", "result"),
 }
-_EDIT_MARKS = regex(
-    r"^(<{5,} ?SEARCH|@@ |```(?!json|tool_call)\w|[#*` ]*[\w/-][\w./-]*\.\w+[*`: ]*\n+```)", re.MULTILINE
-)
+_EDIT_MARKS = regex(r"^(<{5,} ?SEARCH|@@ |[#*` ]*[\w/-][\w./-]*\.\w+[*`: ]*\n+```)", re.MULTILINE)
+_CODE_FENCE = regex(r"^```(?!json|tool_call)\w.*?(?:^```|\Z)", re.MULTILINE | re.DOTALL)
+_CALL_START = regex(r'\{\s*"(?:tool|name)"\s*:\s*"(\w+)"')
+# The form that Qwen's coders are trained on, which reaches the text when they forget a tag around it.
+_XML_CALL = regex(r"<function=(\w+)>(.*?)</function>", re.DOTALL)
+_XML_ARGUMENT = regex(r"<parameter=(\w+)>\n?(.*?)\n?</parameter>", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -52,10 +61,37 @@ class Unusable:
 
 
 def calls_in(reply: Reply) -> tuple[ToolCall, ...]:
-    """The native calls, or else the first one written as JSON in a reply that is not an edit."""
-    if reply.tool_calls or _EDIT_MARKS.search(reply.text):
+    """The native calls, or else those written in a reply that is not an edit."""
+    if reply.tool_calls:
         return reply.tool_calls
-    return next(((call,) for value in json_objects(reply.text) if (call := _as_call(value))), ())
+    text = _outside_code(reply.text)
+    if text.startswith("<function="):
+        written = _XML_CALL.findall(text)
+        return tuple(
+            ToolCall(name=name, arguments=dict(_XML_ARGUMENT.findall(body))) for name, body in written
+        )
+    values = (each for value in json_objects(text) for each in _several(value))
+    return tuple(call for value in values if (call := _as_call(value)))
+
+
+def _several(value: dict[str, Any]) -> list[dict[str, Any]]:
+    listed = value.get("tool_calls")
+    return [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else [value]
+
+
+def holds_broken_call(reply: Reply, tools: Sequence[type[Call]]) -> bool:
+    """Whether the text begins more calls than can be read."""
+    names = {tool.name for tool in tools}
+    begun = sum(name in names for name in _CALL_START.findall(_outside_code(reply.text)))
+    return not reply.tool_calls and begun > len(calls_in(reply))
+
+
+def _outside_code(text: str) -> str:
+    """From the first call on, whose arguments may hold anything. Empty for a reply that is an edit."""
+    code = [fence.span() for fence in _CODE_FENCE.finditer(text)]
+    starts = (found.start() for found in re.finditer(r'\{\s*"|<function=', text))
+    first = next((at for at in starts if not any(start <= at < end for start, end in code)), len(text))
+    return "" if _EDIT_MARKS.search(text[:first]) else text[first:]
 
 
 def _as_call(value: dict[str, Any]) -> ToolCall | None:
@@ -102,7 +138,7 @@ def heal(call: ToolCall, offered: Sequence[type[Call]], paths: Collection[str]) 
         return Unusable(f"{name}: {'.'.join(map(str, problem['loc']))}: {problem['msg']}.")
     written_values = [value for value in call.arguments.values() if value is not None]
     for field, before in zip(arguments, written_values, strict=True):
-        if repr(after := dict(iter(healed))[field]) != repr(before):
+        if repr(after := healed.model_dump(mode="json", by_alias=True)[field]) != repr(before):
             repairs.append(f"{field} {before!r} read as {after!r}")
     return Healed(healed, tuple(repairs))
 
@@ -122,6 +158,8 @@ def _match(
 
 
 def _mend_value(field: str, value: Any, schema: Mapping[str, Any], paths: Collection[str]) -> Any:
+    if schema.get("type") == "array":
+        return [value] if isinstance(value, str) else value
     if isinstance(value, list) and len(value) == 1:
         value = value[0]
     if schema.get("type") == "string" and type(value) in (int, float):

@@ -1,18 +1,22 @@
 """The tools with which a model looks around. None of them changes a file, and none is a shell."""
 
+import re
 from abc import abstractmethod
+from itertools import accumulate
 from typing import Annotated, ClassVar
 
 from pydantic import Field
 
 from ruchat.core.errors import ForbiddenPathError, UsageError
+from ruchat.core.files import is_test_path
 from ruchat.core.text import clip, split_lines
+from ruchat.tools.healing import resolve_path
 from ruchat.tools.tool import Tool
 from ruchat.tools.workbench import Workbench
 from ruchat.workspace.git import history
 
-MAX_OUTPUT_CHARACTERS = 8_000
-MAX_LINES = 200
+MAX_OUTPUT_CHARACTERS = 16_000
+MAX_LINES = 400
 
 Line = Annotated[int, Field(ge=1)]
 
@@ -47,6 +51,8 @@ class ReadFile(Inspection):
         if self.start > len(lines):
             return f"{self.path} has {len(lines)} lines."
         end = min(self.end if self.end >= self.start else len(lines), len(lines), self.start + MAX_LINES - 1)
+        sizes = accumulate(map(len, lines[self.start - 1 : end]))  # so that no gap hides in the middle
+        end = self.start - 1 + max(sum(size < MAX_OUTPUT_CHARACTERS - 500 for size in sizes), 1)
         return (
             f"{self.path}, lines {self.start}-{end} of {len(lines)}:\n{''.join(lines[self.start - 1 : end])}"
         )
@@ -73,7 +79,10 @@ class Grep(Inspection):
     regex: bool = False
 
     async def look(self, bench: Workbench) -> str:
-        return history.grep(bench.worktree, self.pattern, self.path or None, self.regex)
+        found = history.grep(bench.worktree, self.pattern, self.path or None, self.regex)
+        if found == history.NO_MATCHES and not self.regex and re.search(r"[|\\^]|\.[*+]", self.pattern):
+            return history.grep(bench.worktree, self.pattern, self.path or None, True)
+        return found
 
 
 class Symbols(Inspection):
@@ -125,15 +134,18 @@ class GitBlame(Inspection):
 
 
 class GitDiff(Inspection):
-    """Show what a commit changed."""
+    """Show what a commit changed; without a revision, what you have changed."""
 
     name: ClassVar = "git_diff"
     budget: ClassVar = 2
-    revision: str = "HEAD"
+    revision: str = ""
     path: str = ""
 
     async def look(self, bench: Workbench) -> str:
-        return history.show_diff(bench.worktree, self.revision, self.path or None)
+        start, tree = bench.spec.snapshot.tree, bench.worktree.tree
+        if not self.revision and tree != start:
+            return bench.repository.diff(start, tree)
+        return history.show_diff(bench.worktree, self.revision or "HEAD", self.path or None)
 
 
 class GitSearchHistory(Inspection):
@@ -148,18 +160,36 @@ class GitSearchHistory(Inspection):
 
 
 class RunChecks(Inspection):
-    """Run the project's checks on the files as they are, and show the failures."""
+    """Run the project's checks, or only some tests, and show the failures."""
 
     name: ClassVar = "run_checks"
     effect: ClassVar = "execute"
     budget: ClassVar = 1
+    tests: Annotated[tuple[str, ...], Field(description="Test files or ids. All by default.")] = ()
 
     async def look(self, bench: Workbench) -> str:
-        outcome = await bench.checker.baseline(bench.worktree.tree)
-        lines = [f"{result.name}: {result.status}" for result in outcome.results] or ["There are no checks."]
-        return "\n".join(
-            lines + [f"\n{each.id}\n{each.detail or each.summary}" for each in outcome.failures[:8]]
+        tree, tests = (
+            bench.worktree.tree,
+            [each for given in self.tests for each in _tests_like(bench, given)],
         )
+        return await bench.checker.rehearse(bench.base_tree, await bench.baseline(), tree, tests)
+
+
+def _tests_like(bench: Workbench, given: str) -> list[str]:
+    """As `path::name`, however it was written."""
+    written, separator, name = given.replace(" > ", "::").partition("::")
+    known = bench.worktree.blobs()
+    path = resolve_path(written, known).rstrip("/")
+    if path in known or any(each.startswith(f"{path}/") for each in known):
+        return [path + separator + name]
+    found = bench.index.find(re.split(r"::|\.", given.partition("[")[0])[-1])
+    if tests := [
+        f"{each.path}::{each.name.replace('.', '::')}"
+        for each in found
+        if is_test_path(each.path) or each.is_test
+    ]:
+        return tests
+    raise UsageError(f"No test file or test is called {given}.")
 
 
 class Lint(Inspection):

@@ -36,13 +36,13 @@ def test_a_fix_lands_as_one_commit_and_the_checkout_is_untouched(calc):
     assert not run.seen_by("Scoper") and not run.seen_by("Architect")
 
 
-def test_a_failed_candidate_is_rolled_back_and_only_the_latest_is_shown(calc):
+def test_a_failed_candidate_is_rolled_back_and_its_failure_returns_to_the_dialogue(calc):
     run = run_agent(calc, {"Worker": [returning("a * b"), returning("a // b"), FIX]})
 
     assert "a + b" in committed(calc, run)
     _, second, third = run.seen_by("Worker")
     assert "a * b" in second and "assert 6 == 5" in second
-    assert "a // b" in third and "a * b" not in third
+    assert third.startswith(second) and "assert 0 == 5" in third and "rolled back" in third
 
 
 def test_attempts_and_rounds_are_bounded_and_a_failed_run_leaves_no_branch(calc):
@@ -130,13 +130,15 @@ def test_a_patch_past_its_scope_or_caps_is_refused_whole(calc, settings, kind):
     assert run.result.status == "failed" and run.context.latest.outcome.kind == kind
 
 
-def test_the_worker_can_ask_the_architect_for_more_scope(calc):
+@pytest.mark.parametrize(("technique", "plans"), [({}, 1), ({"turns": 0}, 2)], ids=["loop", "one question"])
+def test_the_worker_can_ask_for_more_scope(calc, technique, plans):
     plan = {"steps": [{"file": "calc.py", "symbol": "add"}, {"file": "other.py"}]}
     both = FIX + edit("other.py", "    return 'hi'", "    return 'yo'")
     request = {"tool": "request_scope", "path": "other.py", "reason": "it must match"}
-    run = run_agent(calc, {"Worker": [request, both], "Architect": [plan]})
+    run = run_agent(calc, {"Worker": [request, both], "Architect": [plan]}, technique=technique)
 
-    assert "it must match" in run.seen_by("Architect")[0] and run.result.files == ("calc.py", "other.py")
+    assert len(run.of(Planned)) == plans and run.result.files == ("calc.py", "other.py")
+    assert all("it must match" in prompt for prompt in run.seen_by("Architect"))
 
 
 def test_the_worker_can_say_that_the_goal_cannot_be_met(calc):
@@ -145,8 +147,9 @@ def test_the_worker_can_say_that_the_goal_cannot_be_met(calc):
     assert run.result.status == "failed" and "contradict" in run.result.reason
 
 
-def test_a_tool_whose_budget_is_spent_is_no_longer_offered(calc):
-    run = run_agent(calc, {"Worker": [{"tool": "run_checks"}, {"tool": "run_checks"}, FIX]})
+def test_in_one_question_a_tool_whose_budget_is_spent_is_no_longer_offered(calc):
+    replies = {"Worker": [{"tool": "run_checks"}, {"tool": "run_checks"}, FIX]}
+    run = run_agent(calc, replies, technique={"turns": 0})
 
     first, second, third = run.seen_by("Worker")
     assert "- run_checks(" in first and "- run_checks(" not in second and "- grep(" in second

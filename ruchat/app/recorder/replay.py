@@ -111,7 +111,9 @@ class _ReplayStep(Step):
         _require_same(f"the {role}'s prompt", _prompt(recorded.request), _prompt(request))
         return recorded.reply
 
-    async def call(self, tool: Tool[Outcome], tree: str | None = None) -> Outcome:
+    async def call(
+        self, tool: Tool[Outcome], tree: str | None = None, *, is_asked_for: bool = False
+    ) -> Outcome:
         recorded, codec = self._recorded(tool.name), outcome_codec(type(tool))
         if not isinstance(recorded, e.ToolRan) or recorded.tool != tool.name:
             raise _DivergedError("its next action", getattr(recorded, "tool", recorded.kind), tool.name)
@@ -167,7 +169,7 @@ def as_replies(record: Record) -> Mapping[str, Any]:
     for event in record.events:
         if isinstance(event, e.ModelAnswered) and (reply := event.reply):
             calls = [json.dumps({"tool": call.name, **call.arguments}) for call in reply.tool_calls]
-            replies.setdefault(event.request.role, []).extend(calls or [reply.text])
+            replies.setdefault(event.request.role, []).append("\n".join(calls) or reply.text)
     technique = record.context.spec.actors["Worker"].profile.technique
     if chosen := technique.model_dump(mode="json", exclude_defaults=True, exclude={"think", "native_tools"}):
         replies["technique"] = chosen

@@ -7,7 +7,7 @@ from ruchat.core import events as e
 from ruchat.core.context import Context
 from ruchat.core.outputs import output_of
 
-_CLOSING = (e.StageFinished, e.Delegated, e.Denied, e.BudgetSpent)
+_CLOSING = (e.StageFinished, e.Continued, e.Delegated, e.Denied, e.BudgetSpent)
 _FROM_OUTSIDE = (e.StageStarted, e.RunEnded, e.RunResumed, e.Told)
 
 
@@ -38,7 +38,7 @@ class Visit:
         match self.events[-1:]:
             case [e.StageFinished(signal=signal)]:
                 return signal
-            case [e.Delegated() | e.Denied() | e.BudgetSpent() as last]:
+            case [e.Continued() | e.Delegated() | e.Denied() | e.BudgetSpent() as last]:
                 return last.kind.replace("_", " ")
         return "unfinished"
 

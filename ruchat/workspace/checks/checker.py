@@ -15,6 +15,7 @@ from ruchat.workspace.checks.coverage import measure
 from ruchat.workspace.checks.detection import Project, linters
 from ruchat.workspace.checks.examples import check_for, is_a_wish
 from ruchat.workspace.checks.limits import first_limits
+from ruchat.workspace.checks.rehearsal import rehearse
 from ruchat.workspace.checks.rig import Rig
 from ruchat.workspace.checks.trial import Entry, Trial
 from ruchat.workspace.git.worktree import Worktree
@@ -92,6 +93,13 @@ class Checker:
         unrun = [f for f in baseline.failures if f.id in targets and f.check not in names]
         missed = tuple(failure for failure in unrun if failure.id not in judgement.fixed)
         return judgement.model_copy(update={"remaining": judgement.remaining + missed})
+
+    async def rehearse(self, base_tree: str, baseline: Baseline, tree: str, tests: Sequence[str]) -> str:
+        if not self._settings.enabled:
+            return "Checks are turned off."
+        rig = await self._rig(base_tree)
+        with rig.holding(tree):
+            return await rehearse(rig, tree, baseline, tests)
 
     async def coverage(self, tree: str, failing_ids: Sequence[str]) -> Coverage | None:
         if not self._settings.enabled or not failing_ids:

@@ -21,6 +21,7 @@ MAX_BLAME_LINES = 200
 MAX_LINE_LENGTH = 240
 MAX_ANSWER_LENGTH = 40_000
 TIMEOUT_SECONDS = 30
+NO_MATCHES = "No matches."
 _NO_COMMITS = "No commits."
 _COMMIT_LINE = "%h %as %an: %s"
 _P = ParamSpec("_P")
@@ -47,7 +48,7 @@ def grep(worktree: Worktree, pattern: str, path: str | None = None, regex: bool 
     visible = worktree.blobs()
     files = [name for found in matching if (name := found.removeprefix(f"{tree}:")) in visible]
     if not files:
-        return "No matches."
+        return NO_MATCHES
     output = git.text(
         *search, "-n", f"--max-count={MAX_MATCHES_PER_FILE + 1}", tree, "--", *files[:MAX_FILES]
     )

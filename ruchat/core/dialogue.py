@@ -1,0 +1,24 @@
+"""The Worker's dialogue, and the draft that it edits."""
+
+from ruchat.core.chat import Message
+from ruchat.core.data import Frozen
+
+
+class Entry(Frozen):
+    message: Message
+    # Of a tool's result:
+    call: str = ""  # a digest of the call and the draft that it was made on
+    draft: str = ""  # the tree after it
+
+
+class Dialogue(Frozen):
+    draft: str  # a git tree
+    entries: tuple[Entry, ...] = ()
+    round: int = 1  # in which it began
+    submitted: str = ""  # the draft that last went to the checks
+    heard: int = 0  # how many of the run's attempts it has been told about
+    idle: int = 0  # turns in a row that brought nothing new
+    window: int = 0  # where the server has less than the profile says
+    digest: str = ""  # what is left of the turns that were folded away
+    has_calls: bool = False
+    has_edits: bool = False

@@ -1,0 +1,183 @@
+"""One turn: the model is asked, its calls are served, and the draft may go to the checks."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ruchat.core.chat import Message, Reply
+from ruchat.core.context import Context
+from ruchat.core.dialogue import Dialogue, Entry
+from ruchat.core.errors import PromptTooLargeError
+from ruchat.core.events import Conversed
+from ruchat.core.patches import Refusal, Scope
+from ruchat.core.work import Candidate, Plan
+from ruchat.edits.forms import Code, Replacement
+from ruchat.edits.refusal import RefusedError
+from ruchat.edits.reply import read_reply
+from ruchat.engine.question import Question
+from ruchat.engine.step import Step
+from ruchat.stages.loop.calls import Calls
+from ruchat.stages.loop.telling import brought_up_to_date, said
+from ruchat.stages.prompting import Speaker
+from ruchat.stages.toolbox import loop_tools
+from ruchat.stages.wide_ask import apply_answer
+from ruchat.tools.editing import Finish
+from ruchat.tools.healing import calls_in, holds_broken_call
+from ruchat.tools.patching import ApplyPatch, CloseDraft, GiveUp
+from ruchat.tools.tool import Call
+
+MAX_IDLE_TURNS = 5
+SMALLEST_WINDOW = 2048
+CUT_OFF = "Your reply was cut off, so nothing in it was done. Work in parts, with one short call at a time."
+BROKEN_CALL = (
+    "A call in your reply cannot be read, so nothing was done. Write valid JSON, with quotes and backslashes"
+    ' escaped: {"name": "TOOL", "arguments": {...}}'
+)
+EMPTY_DRAFT = "Nothing has been changed yet. Edit the files first, or call give_up."
+STALLED = Refusal(kind="exhausted", message=f"The Worker made no progress in {MAX_IDLE_TURNS} turns.")
+
+
+@dataclass(frozen=True)
+class Stop:
+    """The Worker has nothing to add. The best candidate so far, if there is one, is delivered."""
+
+    reason: str = ""
+
+
+Result = Candidate | Refusal | GiveUp | Stop | None  # None: another turn follows
+
+
+@dataclass
+class Turn:
+    context: Context
+    step: Step
+    plan: Plan
+    scope: Scope
+    dialogue: Dialogue
+    is_of_draft: bool = False  # whether the result is the draft itself, and not a change on top of it
+    is_last: bool = False  # the dialogue ends here, and the draft with it
+
+    async def take(self, sample: int) -> Result:
+        context, turns = self.context, self._speaker.technique.turns
+        if context.budget_spent or context.turns >= turns:
+            return await self._hand_in() or Stop(f"The Worker's {turns} turns are spent (technique.turns).")
+        if self.dialogue.idle >= MAX_IDLE_TURNS:
+            handed = await self._hand_in()
+            self.is_last = handed is None
+            return handed or STALLED
+        offered, accepted = await loop_tools(self._speaker)
+        specs = tuple(tool.spec() for tool in offered)
+        teller = replace(self._speaker, step=self.step.lane("opening:"))
+        self.dialogue = await brought_up_to_date(teller, self.plan, self.dialogue, specs)
+        technique = self._speaker.technique
+        question = Question(
+            tuple(each.message for each in self.dialogue.entries),
+            technique.reply_tokens,
+            tools=specs if technique.native_tools else (),
+            sample=sample + self.dialogue.idle,  # a greedy model would say the same again
+        )
+        try:
+            reply = await self.step.chat("Worker", question)
+        except PromptTooLargeError as error:  # the server has the last word on what fits
+            window = min(error.window or technique.window, technique.window * 3 // 4)
+            if window < SMALLEST_WINDOW:
+                raise
+            self._update(window=window)
+            return None
+        if reply is None:
+            return await self._hand_in() or Stop()
+        self._update(window=min(filter(None, [reply.window, self.dialogue.window]), default=0))
+        return await self._answer(reply, accepted)
+
+    @property
+    def event(self) -> Conversed:
+        """It holds only the entries that are new."""
+        old = self.context.dialogue.entries if self.context.dialogue else ()
+        new = self.dialogue.entries
+        kept = len(old) if new[: len(old)] == old else 0
+        rest = self.dialogue.model_copy(update={"entries": new[kept:]})
+        return Conversed(dialogue=None if self.is_last else rest, kept=kept)
+
+    @property
+    def _speaker(self) -> Speaker:
+        window = self.dialogue.window
+        return Speaker(self.context, self.step, "Worker", {"window": window} if window else {})
+
+    def _update(self, *entries: Entry, **changes: Any) -> None:
+        grown = {"entries": (*self.dialogue.entries, *entries), **changes}
+        self.dialogue = self.dialogue.model_copy(update=grown)
+
+    async def _answer(self, reply: Reply, tools: tuple[type[Call], ...]) -> Result:
+        idle = self.dialogue.idle + 1
+        if reply.cut_off:
+            start = Message(role="assistant", content=f"{reply.text[:300]} [cut off]".strip())
+            self._update(Entry(message=start), said(CUT_OFF), idle=idle)
+            return None
+        spoken = Message(
+            role="assistant", content=reply.text, tool_calls=reply.tool_calls, thinking=reply.thinking
+        )
+        self._update(Entry(message=spoken))
+        if holds_broken_call(reply, tools):
+            self._update(said(BROKEN_CALL), idle=idle)
+            return None
+        if not (written := calls_in(reply)):
+            result = await self._without_a_call(reply.text)
+            if isinstance(result, str):
+                self._update(said(result), idle=idle)
+            return None if isinstance(result, str) else result
+        calls = Calls(self._speaker, self.scope, tools, self.dialogue, bool(reply.tool_calls))
+        await calls.serve(written)
+        self.dialogue = calls.dialogue
+        answer = await self._follow(calls.answer[1]) if calls.answer else ""
+        calls.conclude(answer if isinstance(answer, str) else "Handed to the checks.")
+        is_idle = isinstance(answer, str) and not calls.brought_news
+        has_calls = self.dialogue.has_calls or len(written) > bool(calls.answer)
+        self._update(*calls.results, idle=idle if is_idle else 0, has_calls=has_calls)
+        return None if isinstance(answer, str) else answer
+
+    async def _follow(self, answer: Call) -> Result | str:
+        """A text is what the model is told, where the dialogue goes on at once."""
+        if isinstance(answer, ApplyPatch):
+            return await apply_answer(self._speaker, self.plan, self.scope, answer, self.dialogue.draft)
+        self.is_last = isinstance(answer, GiveUp)
+        return answer if isinstance(answer, GiveUp) else await self._finish()
+
+    async def _without_a_call(self, text: str) -> Result | str:
+        if not self.dialogue.has_edits or self.dialogue.draft == self.context.base_tree:
+            return await self._follow(ApplyPatch(diff=text))
+        try:
+            edits = read_reply(text, self.scope.files)
+        except RefusedError:
+            edits = []
+        if any(not isinstance(each, Code) or each.is_labelled for each in edits):
+            result = await self._follow(ApplyPatch(diff=text))
+            # A closing reply often quotes what it has already done.
+            if isinstance(result, Candidate) or any(isinstance(each, Replacement) for each in edits):
+                return result
+        return await self._follow(Finish())
+
+    async def _finish(self) -> Result | str:
+        draft, attempts = self.dialogue.draft, self.context.attempts
+        twin = next((a for a in reversed(attempts) if a.candidate and a.candidate.tree == draft), None)
+        if draft == self.dialogue.submitted and not twin:
+            twin = next((a for a in reversed(attempts) if a.candidate), None)
+        if twin and twin.passed and twin.denial is None and twin.hook_output is None:
+            return Stop("The Worker stands by its change.")
+        if twin:
+            return f"This very draft was already turned down, so change it. {twin.complaint}"
+        if draft == self.context.base_tree:
+            return EMPTY_DRAFT
+        closed = await self.step.call(CloseDraft(scope=self.scope), draft)
+        if isinstance(closed, Refusal):
+            return f"Not finished, and the draft is kept. {closed.message}"
+        return self._submitted(closed)
+
+    async def _hand_in(self) -> Candidate | Refusal | None:
+        """A draft that the checks have not seen goes to them, finished or not."""
+        if self.dialogue.draft in (self.context.tree, self.dialogue.submitted):
+            return None
+        return self._submitted(await self.step.call(CloseDraft(scope=self.scope), self.dialogue.draft))
+
+    def _submitted(self, closed: Candidate | Refusal) -> Candidate | Refusal:
+        self.is_of_draft = True
+        self._update(submitted=self.dialogue.draft)
+        return closed
