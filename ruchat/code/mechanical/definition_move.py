@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 from ruchat.code.index import CodeIndex
 from ruchat.code.mechanical.statements import Entry, Imported, replacement
 from ruchat.code.mechanical.top_level import Block, TopLevel
-from ruchat.code.mechanical.trees import slot, splice
+from ruchat.code.mechanical.trees import enclosing, slot, splice
 from ruchat.core.errors import UsageError
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
 BY_HAND = "Move it with edit_file and write_file instead."
+_BODIES = ("function_definition", "statement_block")
 _ASSIGNED = (
     "assignment_expression.left",
     "augmented_assignment_expression.left",
@@ -106,8 +107,7 @@ class DefinitionMove(ABC):
         source = self.top_level(self.path)
         unused = {name for name in self.needs if name not in kept and not source.uses(name)}
         doomed = {entry.imported for name in unused for entry in self.imports(source, name)}
-        outer = {entry.statement.start_point[1] for name in unused for entry in self.imports(source, name)}
-        self.remove(self.path, lambda e: e.imported in doomed and e.statement.start_point[1] in outer)
+        self.remove(self.path, lambda entry: entry.imported in doomed and not enclosing(entry.node, *_BODIES))
         return {imported.local for imported in doomed}
 
     def _check(self) -> None:

@@ -83,9 +83,12 @@ def added(path: str, text: str, imported: Imported, keyword: str, sample: str) -
         if is_alike and listing and listing.type in _LISTS:
             return joined(text, listing.named_children, _item(imported, keyword))
     line = spelt(imported, keyword, sample)
+    relative = [entry.statement for entry in peers if entry.imported.module.startswith(".")]
+    if relative and not imported.module.startswith("."):  # packages come first
+        return insert(text, relative[0].start_point[0], [line])
     if above := [entry.statement for entry in peers if keyword == "export"] or leading_imports(root):
         return insert(text, last_line(above[-1]), [line])
-    return first_import(text, root, line)
+    return first_import(text, root, line).rstrip("\n") + "\n"
 
 
 def removed(path: str, text: str, is_doomed: Callable[[Entry], bool]) -> str:

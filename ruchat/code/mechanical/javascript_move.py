@@ -26,7 +26,16 @@ from ruchat.code.mechanical.statements import (
     without_node,
 )
 from ruchat.code.mechanical.top_level import TopLevel
-from ruchat.code.mechanical.trees import Edit, enclosing, field_text, member_after, root_of, slot, splice
+from ruchat.code.mechanical.trees import (
+    Edit,
+    enclosing,
+    field_text,
+    member_after,
+    nodes,
+    root_of,
+    slot,
+    splice,
+)
 from ruchat.core.errors import UsageError
 from ruchat.core.regex import regex
 
@@ -71,6 +80,8 @@ class JavaScriptMove(DefinitionMove):
         strays = [user for user in users if not self._follow(user)]
         is_public = bool(strays) or (is_exported(path, self.source.text, name) and self._is_entry_point)
         self._paste()
+        if any(node.type.startswith("jsx_") for block in self.blocks for node in nodes(block.node)):
+            self.needs.append("React")  # older builds use it without naming it
         for each in filter(self.source.declaring, self.needs):
             if not self.imports(self.source, each) and not self.target.declaring(each):
                 self._export(path, each)
@@ -78,7 +89,7 @@ class JavaScriptMove(DefinitionMove):
         self.cut()
         if not is_public:
             self._unlist()
-        self.drop_unused_imports()
+        self.drop_unused_imports(["React"])
         if self.top_level(path).uses(name):
             self.add(path, self.link(path, self.to, name))
         if is_public and not is_exported(path, self.texts[path], name):
@@ -131,6 +142,7 @@ class JavaScriptMove(DefinitionMove):
         edits: list[Edit] = []
         late: list[tuple[Imported, str]] = []
         doomed: set[Imported] = set()
+        needed: set[Imported] = set()
         for specifier in self._specifiers(user, scopes.root):
             module, found = respelt(text_of(specifier), self.path, self.to, user), entries_at(specifier)
             statement = enclosing(specifier, "export_statement", "import_statement")
@@ -146,13 +158,14 @@ class JavaScriptMove(DefinitionMove):
                     uses = [n for n in scopes.names[old.alias] if _refers_to(scopes, n, entry)]
                     meant = [use for use in uses if member_after(use) == self.name]
                     is_complete &= all(map(member_after, uses))
+                    needed |= {old} if meant != uses else set()
                     if not meant:
                         continue
-                    new = Imported(module, self.name, is_type=old.is_type)
+                    new = Imported(module, self.name, is_type=old.is_type or self._is_type(self.name))
                     if user != self.to and any(map(scopes.is_plain, scopes.names[self.name])):
                         new = new._replace(alias=f"{old.alias}_{self.name}")
                     edits += [replacement(use.parent, new.local) for use in meant if use.parent]
-                    doomed |= {old} if meant == uses else set()
+                    doomed.add(old)
                 elif old.name == self.name:
                     doomed.add(old)
                 else:
@@ -168,7 +181,7 @@ class JavaScriptMove(DefinitionMove):
         self.texts[user] = splice(text, edits)
         for imported, keyword in late:
             self.add(user, imported, keyword)
-        self.remove(user, lambda entry: entry.imported in doomed)
+        self.remove(user, lambda entry: entry.imported in doomed - needed)
         return is_complete
 
     def _specifiers(self, user: str, root: Node) -> list[Node]:

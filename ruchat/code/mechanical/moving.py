@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import ChainMap
 from collections.abc import Mapping
 
 from ruchat.code.index import CodeIndex
@@ -23,10 +24,13 @@ def importers_after_move(index: CodeIndex, source: str, target: str) -> dict[str
     source, target = source.rstrip("/"), target.rstrip("/")
     moves = {path: target + path.removeprefix(source) for path in index.paths if source in prefixes(path)}
     paths = {moves.get(path, path) for path in index.paths}
+    users = {path: moves.get(path, path) for path in sorted({*moves, *_possible_users(index, source, moves)})}
     python = Relocation(index, _python_places(moves, source, target), paths)
+    renamed = [python.renamed_imports(*user) for user in users.items() if family_of(user[0]) == "python"]
+    python.places = ChainMap(dict(python.places), *renamed)
     texts = {}
-    for path in sorted({*moves, *_possible_users(index, source, moves)}):
-        new_path, text = moves.get(path, path), index.text(path)
+    for path, new_path in users.items():
+        text = index.text(path)
         if family_of(path) == "python":
             text = python.rewritten(path, new_path, text)
         elif family_of(path) in ("javascript", "c"):
@@ -98,9 +102,10 @@ def mentions_left(index: CodeIndex, source: str) -> list[str]:
         dotted = absolute(index.paths, place, None)
         spellings |= {place, dotted if "." in dotted and family_of(source) in ("python", "") else place}
     pattern = re.compile(rf"(?<![\w-])(?:{'|'.join(map(re.escape, spellings))})(?![\w-])")
+    stems = words(posixpath.basename(place))
     found = [
         f"{path}:{number}"
-        for path in index.search("words", words(posixpath.basename(place)))
+        for path in (index.search("words", stems) if stems else sorted(index.paths))
         for number, line in enumerate(index.lines(path), 1)
         if pattern.search(line)
     ]

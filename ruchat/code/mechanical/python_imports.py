@@ -97,6 +97,34 @@ def removed(path: str, text: str, is_doomed: Callable[[Entry], bool]) -> str:
     return text
 
 
+def in_order(path: str, old: str, new: str) -> str:
+    """Sorts each group of the imports at a file's top again, if all were sorted before."""
+    if any(group != sorted(group, key=_order) for group in _groups(path, old)):
+        return new
+    lines = new.split("\n")
+    for group in _groups(path, new):
+        rows = (lines[node.start_point[0] : last_line(node)] for node in sorted(group, key=_order))
+        lines[group[0].start_point[0] : last_line(group[-1])] = [line for each in rows for line in each]
+    return "\n".join(lines)
+
+
+def _groups(path: str, text: str) -> list[list[Node]]:
+    groups: list[list[Node]] = []
+    for node in leading_imports(root_of(path, text)):
+        if node.start_point[1] or node.type not in STATEMENTS or text_of(node).endswith("*"):
+            return []  # here the order matters, or lines are shared
+        if not groups or last_line(groups[-1][-1]) != node.start_point[0]:
+            groups.append([])
+        groups[-1].append(node)
+    return groups
+
+
+def _order(statement: Node) -> tuple[bool, bool, int, str]:
+    keyword, module, *_ = text_of(statement).split()
+    dots = len(module) - len(module.lstrip("."))
+    return dots > 0, keyword == "from", -dots, module.lower()
+
+
 def listed_in_all(root: Node) -> list[Node]:
     """The contents of the strings in `__all__`."""
     statements = (node for node in root.children if text_of(node).startswith("__all__"))

@@ -58,6 +58,8 @@ class PythonMove(DefinitionMove):
             is_type = self.name not in kept and self._are_types(source.uses(self.name))
             self.add(self.path, self.link(self.path, self.to, self.name)._replace(is_type=is_type))
         self._follow({self.name, *gone}, stays=stays)
+        for file in (self.source, self.target):
+            self.texts[file.path] = python_imports.in_order(file.path, file.text, self.texts[file.path])
 
     def _check(self) -> None:
         for block in self.blocks:

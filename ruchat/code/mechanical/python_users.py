@@ -5,6 +5,7 @@ from __future__ import annotations
 import keyword
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -12,7 +13,15 @@ from typing import TYPE_CHECKING
 from ruchat.code.grammar import text_of
 from ruchat.code.index import CodeIndex
 from ruchat.code.mechanical.importing import leading_imports
-from ruchat.code.mechanical.python_imports import STATEMENTS, added, entries, listed_in_all, removed, spelt
+from ruchat.code.mechanical.python_imports import (
+    STATEMENTS,
+    added,
+    entries,
+    in_order,
+    listed_in_all,
+    removed,
+    spelt,
+)
 from ruchat.code.mechanical.python_modules import absolute, import_root, locate, place_of, prefixes, relative
 from ruchat.code.mechanical.scopes import Scopes
 from ruchat.code.mechanical.statements import Entry, Imported, indent_of, replacement
@@ -64,6 +73,12 @@ class Relocation:
                 raise UsageError(f"Python cannot import `{step}`.", "Choose a name that is an identifier.")
         return dotted
 
+    def renamed_imports(self, path: str, new_path: str) -> dict[str, str]:
+        """The places of the names that a file's imports bind anew, for those who reach through the file."""
+        user = _User(self, path, new_path, self.index.text(path))
+        names = ((entry.imported.local, user.retargeted(entry).local) for entry in user.entries)
+        return {f"{place_of(path)}/{old}": f"{place_of(new_path)}/{new}" for old, new in names if old != new}
+
     def rewritten(self, path: str, new_path: str, text: str) -> str:
         return _User(self, path, new_path, text).rewritten()
 
@@ -75,27 +90,32 @@ class _User:
         self.entries = entries(self.scopes.root)
         self.edits: list[Edit] = []
         self.doomed: set[Imported] = set()
-        self.wanted: dict[Imported, Node] = {}  # each with the statement that it goes next to
+        self.wanted: dict[Node, dict[Imported, None]] = defaultdict(dict)  # by the statement next to them
+        self.needed: set[Imported] = set()  # overrules `doomed`: the same import may stand in several places
         self.present: set[Imported] = set()
 
     def rewritten(self) -> str:
-        changes = {entry: self._retargeted(entry) for entry in self.entries}
+        changes = {entry: self.retargeted(entry) for entry in self.entries}
         self.present = set(changes.values())
         for entry, new in changes.items():
             self._follow_uses(entry, new)
         late = []
         for statement, group in groupby(self.entries, lambda entry: entry.statement):
             late += self._restate(statement, {entry: changes[entry] for entry in group})
+        for statement, imports in self.wanted.items():
+            late += self._add(statement, imports)
         self._follow_strings()
         text = splice(self.text, self.edits)
-        for imported in late:
+        for imported in dict.fromkeys(late):
             text = added(self.path, text, imported)
-        return removed(self.path, text, lambda entry: entry.imported in self.doomed) if self.doomed else text
+        if doomed := self.doomed - self.needed:
+            text = removed(self.path, text, lambda entry: entry.imported in doomed)
+        return text if text == self.text else in_order(self.path, self.text, text)
 
     def _locate(self, imported: Imported) -> tuple[str, str | None] | None:
         return locate(self.move.index, self.path, imported.dotted)
 
-    def _retargeted(self, entry: Entry) -> Imported:
+    def retargeted(self, entry: Entry) -> Imported:
         old = entry.imported
         if (found := self._locate(old)) is None:
             return old
@@ -151,19 +171,33 @@ class _User:
                 elif new.local != old.local and self.move.head(bound):
                     self.edits.append(replacement(use, self._spelling(self.move.moved(bound), root)))
                 elif all(each.local != old.local for each in self.present):
-                    self.wanted.setdefault(Imported(old.local, is_type=old.is_type), entry.statement)
+                    self.wanted[entry.statement][Imported(old.local, is_type=old.is_type)] = None
+        quoted = [
+            node for node in self._quoted(old.local) if not self._follow_quoted(entry, node, bound, root)
+        ]
         listed = [node for node in listed_in_all(self.scopes.root) if text_of(node) == old.local]
         if new.local != old.local and not is_dotted:
-            starts = [node.start_byte for node in listed + self._quoted(old.local)]
+            starts = [node.start_byte for node in listed + quoted]
             self.edits += [Edit(at, at + len(old.local.encode()), new.local) for at in starts]
-        elif uses and not left and not listed and new == old and not self._quoted(old.local):
+        elif (uses or self._quoted(old.local)) and not (left or listed or quoted) and new == old:
             is_left = not is_dotted or found[0] in map(posixpath.dirname, self.move.places)
             self.doomed |= {old} if is_left else set()
+        elif new == old and left:
+            self.needed.add(old)
 
     def _quoted(self, name: str) -> list[Node]:
         """The name in annotations such as `"util.Kind"`."""
         strings = (node for node in nodes(self.scopes.root) if node.type == "string_content")
         return [n for n in strings if text_of(n).startswith(f"{name}.") and enclosing(n, "type")]
+
+    def _follow_quoted(self, entry: Entry, node: Node, bound: str, root: str | None) -> bool:
+        local, *steps = re.split(r"[^\w.]", text_of(node))[0].split(".")
+        head = self.move.head("/".join([bound, *steps]))
+        if len(head) <= len(bound) or self.move.head(bound):
+            return False
+        end = node.start_byte + len((local + head.removeprefix(bound)).encode())
+        self.edits.append(Edit(node.start_byte, end, self._name(entry, head, root, with_member=True)))
+        return True
 
     def _follow_chain(self, entry: Entry, use: Node, bound: str, root: str | None) -> bool:
         """Respells `name.a.b` where it is `a` or `b` that moved."""
@@ -179,41 +213,50 @@ class _User:
             return False
         if head not in chain and head in self.move.kept:
             return False
+        if self.move.places[head] == self.move.moved(bound) + head.removeprefix(bound):
+            return False  # it moves with its package
+        self.edits.append(replacement(chain.get(head, node), self._name(entry, head, root, head in chain)))
+        return True
+
+    def _name(self, entry: Entry, head: str, root: str | None, with_member: bool) -> str:
         new = self.move.places[head]
         module = new if new in self.move.modules_after else posixpath.dirname(new)
-        member = new.removeprefix(module).replace("/", ".") if head in chain else ""
+        member = new.removeprefix(module).replace("/", ".") if with_member else ""
         if member and module == place_of(self.new_path):
-            spelling = member[1:]
-        else:
-            spelling = self._reach(entry, module, root) + member
-        self.edits.append(replacement(chain.get(head, node), spelling))
-        return True
+            return member[1:]
+        return self._reach(entry, module, root) + member
 
     def _reach(self, entry: Entry, module: str, root: str | None) -> str:
         """How the file can name a module, which is imported in the manner of the entry if need be."""
         dotted, old = self._spelling(module, root), entry.imported
+        if not dotted.strip("."):  # a package cannot be imported by dots alone
+            dotted = absolute(self.move.paths, module, None)
         is_plain = not old.name and not old.alias
         new = (Imported(dotted) if is_plain else _import_of(dotted))._replace(is_type=old.is_type)
         is_known = any(each.local == new.local and not each.name for each in self.present) and is_plain
         if new not in self.present and not is_known and not self._is_free(new.local):
             new = new._replace(alias=f"{posixpath.basename(module)}_module")
-        places = [each.statement.parent for each in self.entries if self._retargeted(each) == new]
+        self.needed.add(new)
+        places = [each.statement.parent for each in self.entries if self.retargeted(each) == new]
         if self.scopes.root not in places and entry.statement.parent not in places:
-            self.edits += self._beside(entry.statement, new)
+            self.wanted[entry.statement][new] = None
         return new.alias or new.name or new.module
 
     def _spelling(self, place: str, root: str | None) -> str:
         return self.move.spelling(place, root, self.new_path)
 
-    def _beside(self, statement: Node, imported: Imported) -> list[Edit]:
+    def _add(self, statement: Node, imports: Collection[Imported]) -> list[Imported]:
+        """Next to a statement. Returns instead what is to join the imports at the file's top."""
+        if statement in leading_imports(self.scopes.root):
+            return list(imports)
         indent = indent_of(self.text, statement)
         gap = "; " if indent.strip() else f"\n{indent}"
-        return [Edit(statement.start_byte, statement.start_byte, spelt(imported) + gap)]
+        lines = "".join(spelt(each) + gap for each in imports)
+        self.edits.append(Edit(statement.start_byte, statement.start_byte, lines))
+        return []
 
     def _restate(self, statement: Node, changes: Mapping[Entry, Imported]) -> list[Imported]:
         """Edits a statement in place where it can. Returns what is to join the imports at the file's top."""
-        for imported in (each for each, anchor in self.wanted.items() if anchor == statement):
-            self.edits += self._beside(statement, imported)
         changed = {entry: new for entry, new in changes.items() if new != entry.imported}
         if not changed:
             return []
@@ -231,10 +274,7 @@ class _User:
             self.edits.append(replacement(statement, spelt(*changed.values())))
             return []
         self.doomed.update(entry.imported for entry in changed)
-        if statement in leading:
-            return list(changed.values())
-        self.edits += [edit for new in changed.values() for edit in self._beside(statement, new)]
-        return []
+        return self._add(statement, changed.values())
 
     def _follow_strings(self) -> None:
         """As in `patch("shop.util.total")`, `import_module("util")` and `"shop.cli:main"`."""

@@ -62,9 +62,9 @@ def _target(index: CodeIndex, rename: Rename) -> Symbol | None:
         symbol
         for symbol in index.find(name)
         if not is_constructor(symbol)
-        and all(is_at(symbol, place) for place in [*route, rename.place] if place)
+        and all(is_at(symbol, place) for place in [*route, rename.place, rename.home] if place)
     ]
-    if len({(symbol.path, symbol.name) for symbol in found}) != 1:
+    if len({(symbol.path, symbol.name) for symbol in found}) != 1 or (route and index.named(rename.old)):
         return None
     is_its_file = found[0].path.endswith(".java") and posixpath.basename(found[0].path) == f"{name}.java"
     return None if is_its_file else found[0]  # Java would need the file renamed too

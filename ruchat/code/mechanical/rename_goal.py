@@ -17,12 +17,14 @@ _PAIR = regex(
     rf"{_KIND}(?P<old>{_NAME}(?:(?:\.|::|#){_NAME})*)(?: (?:function|method|class|constant|struct|helper))?"
     + _PLACE.format("place")
     + r" (?:to|as|into|->|=>|\u2192|(?:should|must) be (?:called|named|renamed(?: to)?))"
-    + rf" (?:{_NAME}(?:\.|::|#))?(?P<new>{_NAME})"
+    + rf" (?:(?P<home>{_NAME})(?:\.|::|#))?(?P<new>{_NAME})"
     + r"(?: in (?P<file>[\w./-]+\.\w+))?",
     re.IGNORECASE,
 )
 _ASKS = regex(r"\brename\b|\bbe (?:called|named|renamed)\b|\bchange the name of\b", re.IGNORECASE)
 _OPENING = regex(r"\b(?:rename|change the name of)\b:?", re.IGNORECASE)
+# A number, a second order ("and export it"), or the rename (%) of what is no symbol.
+_SOMETHING_ELSE = regex(r"\d|\b(?:and|then|also) \w+ (?:it|them)\b|\b(?:file|package|crate) +%")
 _ONLY_THE_RENAME = identifiers(
     "please and also then too update updating fix adjust all every each of its it s their "
     "the them any callers "
@@ -40,17 +42,23 @@ class Rename(NamedTuple):
     old: str  # perhaps qualified
     new: str
     place: str  # a file, module or class; may be empty
+    home: str = ""  # what qualifies the new name; unless the definition is already there, this is a move
 
 
 def renames_in(goal: str) -> list[Rename]:
     if len(goal) > 2000 or not _ASKS.search(goal):
         return []
     plain = " ".join(_OPENING.sub(" ", re.sub(r"[`\"]|\(\)|(?<!\w)'|'(?!\w)", "", goal)).split())
-    rest = _PAIR.sub(lambda pair: pair[0] if _is_prose(pair) else " ", plain)
-    if identifiers(rest.lower()) - _ONLY_THE_RENAME or re.search(r"\d", rest):
+    rest = _PAIR.sub(lambda pair: pair[0] if _is_prose(pair) else " % ", plain).lower()
+    if identifiers(rest) - _ONLY_THE_RENAME or _SOMETHING_ELSE.search(rest):
         return []
     return [
-        Rename(re.sub("::|#", ".", pair["old"]), pair["new"], pair["place"] or pair["file"] or "")
+        Rename(
+            re.sub("::|#", ".", pair["old"]),
+            pair["new"],
+            pair["place"] or pair["file"] or "",
+            pair["home"] or "",
+        )
         for pair in _PAIR.finditer(plain)
         if not _is_prose(pair)
     ]

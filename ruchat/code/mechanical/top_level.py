@@ -6,12 +6,13 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import TYPE_CHECKING
 
 from ruchat.code.grammar import is_comment, is_docstring, last_line, text_of
 from ruchat.code.mechanical.scopes import Scopes
 from ruchat.code.mechanical.statements import code_children, without_rows
-from ruchat.code.mechanical.trees import ancestors, enclosing, field_text, nodes, slot
+from ruchat.code.mechanical.trees import ancestors, enclosing, field_text, nodes, root_of, slot
 from ruchat.core.regex import regex
 
 if TYPE_CHECKING:
@@ -80,13 +81,21 @@ class TopLevel:
         names = {name for block in new for name in block.declares}
         stops = (b for b in self.blocks if _ENDS_FILE.match(text_of(b.node)) or _runs_with(b, names))
         first = next(stops, None)
+        if first and first.declares:  # above its overloads too
+            first = next(block for block in self.blocks if block.declares & first.declares)
         row = first.start if first else self.text.count("\n") + 1
         needed = self._needed({name for block in new for name in block.uses}, names)
         ahead = [block for block in needed if block.start >= row]
         lines = self.without(ahead).split("\n")
         pieces = ["\n".join(lines[:row]), *(self.source([b]) for b in ahead), code, "\n".join(lines[row:])]
-        gap = "\n\n\n" if self.scopes.family == "python" else "\n\n"
-        return gap.join(piece.strip("\n") for piece in pieces if piece.strip()) + "\n"
+        return reduce(self._joined, (piece.strip("\n") for piece in pieces if piece.strip())) + "\n"
+
+    def _joined(self, above: str, below: str) -> str:
+        neighbours = (
+            code_children(root_of(self.path, above))[-1:] + code_children(root_of(self.path, below))[:1]
+        )
+        is_wide = any(node.type.endswith("_definition") for node in neighbours)  # as PEP 8 has it
+        return above + "\n" * (2 + is_wide) + below
 
     def _needed(self, wanted: set[str], names: Collection[str]) -> list[Block]:
         """What the wanted names lead to, except for what cannot be loaded before the new names are."""

@@ -103,6 +103,11 @@ def test_tests_may_already_use_the_new_name(project):
     ("goal", "texts"),
     [
         ("rename f to g and make it faster", {"a.py": "def f(): ...\n"}),
+        ("rename f to g and test it", {"a.py": "def f(): ...\n"}),
+        ("rename f to b.g", {"a.py": "def f(): ...\n", "b.py": ""}),
+        ("Rename util.py to helpers", {"util.py": "py = 1\n"}),
+        ("Rename util to helpers.py", {"util.py": "def util(): ...\n"}),
+        ("Rename the file util to helpers", {"util.py": "def util(): ...\n"}),
         ("do not rename f to g", {"a.py": "def f(): ...\n"}),
         ("rename f to g", {"a.py": "def f(): ...\ndef g(): ...\n"}),
         ("rename f to g", {"a.py": "def f(): ...\ndef h(g): return f()\n"}),
