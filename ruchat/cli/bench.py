@@ -91,6 +91,7 @@ def bench(
     request = Request(repo, results, model or (), team or (), seed or (), max_seconds, profile)
     if from_history:
         from ruchat.app.bench.history.measure import run_history
+        from ruchat.app.bench.records import WAYS
 
         if suite or split or verify:
             raise UsageError("--from-history contradicts SUITE_DIR, --split and --verify.", "Leave them out.")
@@ -98,7 +99,7 @@ def bench(
             raise UsageError(
                 "--reference asks no model, so it contradicts --model.", "Leave one of them out."
             )
-        ways = [way.value for way in Tests if tests in (None, way)]
+        ways = [way for way in WAYS if tests in (None, way)]
         request = replace(request, ways=ways, reference=reference)
         _show_history(run_history(from_history, task or (), request, _progress), as_json)
         return

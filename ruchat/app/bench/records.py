@@ -23,6 +23,7 @@ _NO_PART_OF_A_SETUP = ("RUCHAT_LOG", "RUCHAT_HOST")
 REFERENCE = "reference"  # in the place of a model's name
 
 Way = Literal["visible", "hidden"]
+WAYS: tuple[Way, ...] = ("visible", "hidden")
 
 
 class Setup(Frozen):

@@ -27,7 +27,7 @@ _OTHER_RUNNERS = regex(r"pytest|unittest|\b[tn]ox\b|cargo|(\bgo|\(GO\w*\)) test|
 _SCRIPT_RUNNERS = (
     (r"(jest|react-scripts test)\b.*", '--json --outputFile="$RUCHAT_JEST_REPORT"', "node"),
     (r"vitest\b.*", '--reporter=json --outputFile="$RUCHAT_JEST_REPORT"', "node"),
-    (r"mocha\b(?!.* (-R|--reporter)).*", "--reporter=tap", "npm"),
+    (r"mocha\b.*", "--reporter=tap", "npm"),  # the last reporter wins
     (r"ava\b.*", "--tap", "npm"),
     (r"node --test", "", "node"),
 )

@@ -108,6 +108,11 @@ def test_every_skipped_commit_has_its_reason_and_is_screened_once(shop, tmp_path
     commit(shop, "uncollectable before", {CODE: EXACT + "RATE = 2\n", "tests/test_rate.py": RATE})
     commit(shop, "passes", {"a.txt": "", "tests/test_more.py": TEST})
     commit(shop, "fails", {"b.txt": "", "tests/test_bad.py": "def test_bad():\n    assert 0\n"})
+    commit(
+        shop, "breaks", {CODE: HALF + "RATE = 2\nTAX = 1\n", "tests/conftest.py": "from shop import TAX\n"}
+    )
+    mended = EXACT + "RATE = 2\nTAX = 1\n"
+    commit(shop, "mends, beside an old failure", {CODE: mended, "tests/conftest.py": ""})
     commit(shop, "lacks", {"c.txt": "", "tests/test_np.py": "import quuxlib\n\n\ndef test_it(): ...\n"})
     git(shop, "switch", "-qc", "side")
     commit(shop, "tests", {"tests/test_other.py": TEST})
@@ -115,10 +120,11 @@ def test_every_skipped_commit_has_its_reason_and_is_screened_once(shop, tmp_path
     git(shop, "switch", "-q", "main")
     git(shop, "merge", "-q", "--no-ff", "-m", "merge", "side")
     with lab_of(shop) as lab:
-        found = search(lab, 3, (), tmp_path / "cache", print)
+        found = search(lab, 4, (), tmp_path / "cache", print)
         monkeypatch.delattr(Lab, "run_tests")
-        assert search(lab, 3, (), tmp_path / "cache", print) == found
+        assert search(lab, 4, (), tmp_path / "cache", print) == found
     assert [each.fixed for _, each in found.found] == [
+        ("tests/test_shop.py::test_odd",),
         ("tests/test_rate.py::test_rate",),
         ("tests/test_shop.py::test_odd",),
     ]
@@ -128,6 +134,7 @@ def test_every_skipped_commit_has_its_reason_and_is_screened_once(shop, tmp_path
         "tests": "it changes only tests",
         "lacks": "its tests cannot run here",
         "fails": "its tests fail on the commit itself",
+        "breaks": "its tests fail on the commit itself",
         "passes": "its tests pass on the parent",
         "Start": "it has no parent in this clone",
     }

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from ruchat.app.bench.history.commits import Commit, changed_paths, is_test_file
 from ruchat.app.bench.trees import Tree, Trees, init_repository
+from ruchat.config.files import given
 from ruchat.config.settings import Settings
 from ruchat.core.checks import CheckResult
 from ruchat.core.files import is_test_path
@@ -57,7 +58,7 @@ class Lab:
     def fingerprint(self) -> str:
         """Changes with the settings of the checks, and with what is installed."""
         rig = asyncio.run(self._rig(self.source.git.tree_of("HEAD")))
-        parts = [rig.settings, self.settings.sandbox, rig.toolchain.fingerprint()]
+        parts = [given(rig.settings), given(self.settings.sandbox), rig.toolchain.fingerprint()]
         return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:12]
 
     def with_tests(self, commit: Commit) -> str:
@@ -121,7 +122,8 @@ class Lab:
     async def _run_tests(self, commit: Commit, tree: str) -> list[CheckResult]:
         rig = await self._rig(commit.id)
         changed = filter(is_test_file, changed_paths(self.git, commit.parents[0], commit.id))
-        files = [path for path in changed if path in self.worktree.blobs()]
+        present = self.worktree.blobs().keys() & self._entries(tree).keys()
+        files = [path for path in changed if path in present]
         checks = [check for check in rig.checks if check.role != "compare"] or rig.checks
         limits = first_limits(rig.settings.timeout)
         return [await rig.run(tree, check, limits, chosen) for check, chosen in _selections(checks, files)]

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from ruchat.app.bench.history.commits import Commit, newest_ids, plain_objection, read_commit
 from ruchat.app.bench.history.lab import Lab, reader
-from ruchat.core.checks import CheckResult
+from ruchat.core.checks import CheckResult, Failure
 from ruchat.core.data import Frozen
 from ruchat.workspace.git.command import GitError
 
@@ -46,7 +46,7 @@ def passed(results: Sequence[CheckResult]) -> list[str]:
 
 def failing(ids: Collection[str], results: Sequence[CheckResult]) -> list[str]:
     """Those that failed, or that a failure kept from running."""
-    failures = [failure for result in results for failure in result.failures]
+    failures = _failures(results)
     named = {failure.id for failure in failures}
     ran = {*passed(results), *(id for result in results for id in result.skipped)}
     blocked = any(failure.kind != "test" or failure.hides is not None for failure in failures)
@@ -104,14 +104,20 @@ def _remembered(lab: Lab, commit: Commit, environment: str, file: Path) -> Scree
 
 def _screen(lab: Lab, commit: Commit) -> Screening:
     after = lab.run_tests(commit, commit.id)
-    failures = [failure for result in after for failure in result.failures]
-    passing = passed(after)
-    if passing and (fixed := failing(passing, lab.run_tests(commit, lab.with_tests(commit)))):
-        return Screening(fixed=tuple(fixed), passing=tuple(passing))
+    failures, passing = _failures(after), passed(after)
     if not passing and (broken := [result for result in after if result.status == "broken"]):
         return Screening(objection=f"its tests cannot run here: {broken[0].failures[0].summary}")
+    if failures and passing:  # what failed before it is no fault of the commit's
+        known = {failure.id for failure in _failures(lab.run_tests(commit, commit.parents[0]))}
+        failures = [failure for failure in failures if failure.id not in known]
     if failures:
         return Screening(objection=f"its tests fail on the commit itself: {failures[0].line}")
     if not passing:
-        return Screening(objection="none of its tests ran; set `check` in ruchat.toml if they should")
+        return Screening(objection="none of its tests ran: they were skipped, or no runner was found")
+    if fixed := failing(passing, lab.run_tests(commit, lab.with_tests(commit))):
+        return Screening(fixed=tuple(fixed), passing=tuple(passing))
     return Screening(objection="its tests pass on the parent")
+
+
+def _failures(results: Sequence[CheckResult]) -> list[Failure]:
+    return [failure for result in results for failure in result.failures]
