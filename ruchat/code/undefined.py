@@ -1,15 +1,22 @@
 """The names that an edit to Python brings in and nothing defines. No compiler would tell."""
 
 import builtins
+import re
 import symtable
 import warnings
+
+_INJECTED = {"_", "reveal_type", "WindowsError", "get_ipython"}
 
 
 def undefined_names(old: str, new: str) -> list[str]:
     before, after = _free_names(old), _free_names(new)
     if before is None or after is None or "import *" in new or "globals()" in new:
         return []
-    return sorted(name for name in after - before if not hasattr(builtins, name) and name[0] != "_")
+    if after <= before:
+        return []
+    excused = " ".join(re.findall(r"(?m)^.*# *(?:noqa|type: *ignore).*|^.*\n.*NameError.*\n.*", new))
+    names = after - before - set(re.findall(r"\w+", excused)) - _INJECTED
+    return sorted(name for name in names if not hasattr(builtins, name) and not name.startswith("__"))
 
 
 def _free_names(source: str) -> set[str] | None:

@@ -3,41 +3,22 @@
 import json
 import re
 import tomllib
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 from ruchat.core.files import is_test_path
-from ruchat.core.patches import PatchLimits
 from ruchat.core.regex import regex
 from ruchat.core.symbols import Syntax, SyntaxProblem
 from ruchat.edits.changes import Change
 from ruchat.edits.document import align, lines_of
-from ruchat.edits.elision import is_elision
-from ruchat.edits.paths import basename, suffix
+from ruchat.edits.paths import is_prose, is_test_data, suffix
 from ruchat.edits.permissions import Permissions
 from ruchat.edits.refusal import RefusedError, excerpt
 
-_PROSE = regex(r"(?i)\.(md|mdx|markdown|rst|txt|adoc|tex)$|^(readme|licen[sc]e|changelog|notice|authors)$")
 _DIRECTIVE = regex(r"^(?:#!|//go:|// \+build|#.{0,40}coding[:=]).*", re.M)
 _COMMENT_LINE = regex(r"\s*(#(\s|$)|//|--\s|;|/\*.*\*/\s*$|<!--.*-->\s*$)")
 _PARAGRAPH = regex(r"(?<=\n\n)(?=[A-Za-z@#/])")
 _LONG_FILE = 40_000
-
-
-def check_size(changes: Sequence[Change], limits: PatchLimits) -> None:
-    if len(changes) > limits.files:
-        raise RefusedError(
-            "too_large", f"The patch changes {len(changes)} files; the limit is {limits.files}."
-        )
-    # Lines that only move, within a file or between files, do not count.
-    lines = Counter(line for change in changes for line in lines_of(change.new))
-    lines.subtract(line for change in changes for line in lines_of(change.old))
-    size = sum(abs(count) * (len(line.encode()) + 1) for line, count in lines.items() if count)
-    if size > limits.changed_bytes:
-        raise RefusedError(
-            "too_large", f"The patch changes {size:,} bytes; the limit is {limits.changed_bytes:,}."
-        )
 
 
 def narrowed(change: Change, syntax: Syntax) -> Change:
@@ -56,21 +37,10 @@ def narrowed(change: Change, syntax: Syntax) -> Change:
     return replace(change, old=before, new=after)
 
 
-def check_elision(change: Change) -> None:
-    old, new = (Counter(line.strip() for line in lines_of(text)) for text in (change.old, change.new))
-    if not old - new:
-        return
-    for line in new - old:
-        if is_elision(line) and not (line == "..." and suffix(change.path) in (".pyi", ".yaml", ".yml")):
-            raise RefusedError(
-                "elided", f"`{line[:120]}` stands in for code in {change.path}. Write the code out in full."
-            )
-
-
 def check_syntax(change: Change, syntax: Syntax) -> None:
     """Only new problems count: the file may be broken already, or use syntax that the parser lacks."""
-    problems = _problems(change.path, change.new, syntax) if change.data is not None else []
-    if not problems:
+    problems = _problems(change.path, change.new, syntax) if change.new else []
+    if not problems or is_test_data(change.path):
         return
     lines = lines_of(change.new)
     if known := [] if change.created else _problems(change.path, change.old, syntax):
@@ -88,6 +58,7 @@ def check_syntax(change: Change, syntax: Syntax) -> None:
 
 
 def check_definitions(changes: Sequence[Change], goal: Permissions, syntax: Syntax) -> None:
+    """For code that quotes nothing, where a definition that is left out was mostly forgotten."""
     remaining = {change.path: syntax.definitions(change.path, change.new) for change in changes}
     had = {change.path: syntax.definitions(change.path, change.old) for change in changes}
     arrived = {
@@ -116,15 +87,25 @@ def check_definitions(changes: Sequence[Change], goal: Permissions, syntax: Synt
             )
 
 
+def is_cosmetic(changes: Sequence[Change], syntax: Syntax) -> bool:
+    return all(_is_cosmetic(narrowed(change, syntax), syntax) for change in changes)
+
+
 def check_substance(changes: Sequence[Change], goal: Permissions, syntax: Syntax) -> None:
-    if not goal.is_cosmetic and all(_is_cosmetic(change, syntax) for change in changes):
+    if not goal.is_cosmetic and is_cosmetic(changes, syntax):
         raise RefusedError(
             "cosmetic", "The edit changes only comments or white space. Change what the code does."
         )
 
 
 def _is_cosmetic(change: Change, syntax: Syntax) -> bool:
-    if change.created or change.data is None or _PROSE.search(basename(change.path)):
+    if (
+        change.created
+        or change.deleted
+        or change.moved
+        or change.old == change.new == ""
+        or is_prose(change.path)
+    ):
         return False
     if _DIRECTIVE.findall(change.old) != _DIRECTIVE.findall(change.new):
         return False
@@ -144,7 +125,9 @@ def _problems(path: str, text: str, syntax: Syntax) -> Sequence[SyntaxProblem]:
     try:
         if suffix(path) == ".toml":
             tomllib.loads(text)
-        elif suffix(path) == ".json" and not re.search(r"(^|/)([jt]sconfig[^/]*|\.vscode/.*)$", path):
+        elif suffix(path) == ".json" and not re.search(
+            r"(^|/)([jt]sconfig[^/]*|\.(vscode|devcontainer)/.*|\.\w+rc\.json)$", path
+        ):
             json.loads(text)
     except (ValueError, RecursionError) as error:
         line = re.search(r"line (\d+)", str(error))

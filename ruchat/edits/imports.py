@@ -89,6 +89,12 @@ def add_exports(document: Document, statements: Sequence[str], added: Collection
         document.apply(Splice(len(document.lines), len(document.lines), lines))
 
 
+def imported_names(statements: Sequence[Import], language: str) -> dict[str, str]:
+    """For each name, the statement that would bring it in alone."""
+    bindings = (binding for statement in statements for binding in _bindings(statement, language))
+    return {each.name: each.prefix + each.item + each.suffix for each in bindings if each.name}
+
+
 def _uses(text: str, package: str) -> bool:
     return re.search(rf'(?<![\w"/.]){re.escape(package)}\.\w', text) is not None
 

@@ -1,6 +1,6 @@
 """From a model's reply to new bytes, all or nothing."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,16 +12,15 @@ from ruchat.edits import guards
 from ruchat.edits.changes import Change, with_moves
 from ruchat.edits.document import lines_of
 from ruchat.edits.draft import MAX_FILE_BYTES, Draft
+from ruchat.edits.elision import check_elision
 from ruchat.edits.exact import already_exists, apply_diff, apply_replacement
 from ruchat.edits.fenced import apply_code
 from ruchat.edits.forms import Code, FileDiff, Replacement
-from ruchat.edits.paths import normalized
+from ruchat.edits.paths import normalized, stem
 from ruchat.edits.permissions import Permissions
 from ruchat.edits.refusal import RefusedError
 from ruchat.edits.reply import check_count, read_reply
-from ruchat.edits.runner_settings import check_runner_settings
 from ruchat.edits.substring import replace_exactly, replace_loosely
-from ruchat.edits.weakening import altered_tests
 
 MAX_REPLY_CHARACTERS = 256_000
 
@@ -29,7 +28,6 @@ MAX_REPLY_CHARACTERS = 256_000
 @dataclass(frozen=True)
 class Patch:
     changes: Mapping[str, bytes | None]  # None deletes the file
-    altered_tests: tuple[str, ...] = ()  # existing tests, or their files, whose passing now proves nothing
 
 
 def build_patch(
@@ -45,23 +43,23 @@ def build_patch(
         )
     draft = Draft(files, scope, syntax)
     try:
-        _apply(split_reasoning(reply.removeprefix("\ufeff")).answer, draft)
-        return _judged(draft)
+        quotes_nothing = _apply(split_reasoning(reply.removeprefix("\ufeff")).answer, draft)
+        patch = _checked(draft)
+        _check_reply(with_moves(draft.changes()), draft, quotes_nothing=quotes_nothing)
     except RefusedError as error:
         return error.refusal
+    return patch
 
 
 def rewrite(texts: Mapping[str, str], files: Files, scope: Scope, syntax: Syntax) -> Patch | Refusal:
     """The patch that gives each file its new text, which has LF endings."""
-    draft = Draft(files, scope, syntax)
-    try:
+
+    def edit(draft: Draft) -> None:
+        _check_lengths(texts)
         for path, text in texts.items():
-            if len(text) > MAX_FILE_BYTES:
-                raise RefusedError("too_large", f"{path} would be over {MAX_FILE_BYTES:,} bytes long.")
             draft.open(path).replace_all(lines_of(text))
-        return _judged(draft)
-    except RefusedError as error:
-        return error.refusal
+
+    return _step(edit, Draft(files, scope, syntax))
 
 
 def replace_in(path: str, old: str, new: str, files: Files, scope: Scope, syntax: Syntax) -> Patch | Refusal:
@@ -92,9 +90,7 @@ def write_step(
 
     def edit(draft: Draft) -> None:
         wanted = {normalized(path): text for path, text in texts.items()}
-        for path, text in wanted.items():
-            if len(text or "") > MAX_FILE_BYTES:
-                raise RefusedError("too_large", f"{path} would be over {MAX_FILE_BYTES:,} bytes long.")
+        _check_lengths(wanted)
         sketch = [
             Change.of(path, draft.original(path), None if text is None else text.encode(errors="replace"))
             for path, text in wanted.items()
@@ -111,21 +107,32 @@ def write_step(
     return _step(edit, Draft(files, scope, syntax))
 
 
+def _check_lengths(texts: Mapping[str, str | None]) -> None:
+    for path, text in texts.items():
+        if len(text or "") > MAX_FILE_BYTES:
+            raise RefusedError("too_large", f"{path} would be over {MAX_FILE_BYTES:,} bytes long.")
+
+
 def _step(edit: Callable[[Draft], None], draft: Draft) -> Patch | Refusal:
-    """Runs only the guards that need not wait for the rest of the change."""
     try:
         edit(draft)
-        if not (changes := draft.changes()):
-            raise RefusedError("unchanged", "The edit leaves the code exactly as it was. It has to change.")
-        for change in with_moves(changes):
-            guards.check_elision(change)
-            guards.check_syntax(guards.narrowed(change, draft.syntax), draft.syntax)
+        return _checked(draft)
     except RefusedError as error:
         return error.refusal
+
+
+def _checked(draft: Draft) -> Patch:
+    """Runs only the guards that need not wait for the rest of the change."""
+    if not (changes := draft.changes()):
+        raise RefusedError("unchanged", "The edit leaves the code exactly as it was. It has to change.")
+    for change in with_moves(changes):
+        check_elision(change, draft.syntax)
+        guards.check_syntax(guards.narrowed(change, draft.syntax), draft.syntax)
     return Patch({change.path: change.data for change in changes})
 
 
-def _apply(answer: str, draft: Draft) -> None:
+def _apply(answer: str, draft: Draft) -> bool:
+    """Whether the reply was code alone, with no edit that quotes the text it replaces."""
     named = [path for path in draft.tree if path in answer] if draft.scope.is_open else []
     edits = read_reply(answer, list(dict.fromkeys([*draft.planned, *named])))
     check_count(
@@ -147,19 +154,33 @@ def _apply(answer: str, draft: Draft) -> None:
             "The reply holds no edit. Give each changed definition in full, in a code fence, "
             "or a SEARCH/REPLACE block under the file's path.",
         )
+    return not edited
 
 
-def _judged(draft: Draft) -> Patch:
-    changes, goal, syntax = draft.changes(), Permissions(draft.scope.goal), draft.syntax
-    if not changes:
-        raise RefusedError("unchanged", "The reply leaves the code exactly as it was. It has to change.")
-    guards.check_size(changes, draft.scope.limits)
-    changes = [guards.narrowed(change, syntax) for change in changes]
-    for change in changes:
-        guards.check_elision(change)
-        guards.check_syntax(change, syntax)
-        check_runner_settings(change, goal)
-    altered = altered_tests(changes, goal, syntax)
-    guards.check_definitions(changes, goal, syntax)
+def _check_reply(changes: Sequence[Change], draft: Draft, *, quotes_nothing: bool) -> None:
+    """A small model's slips, caught in the very reply that makes them."""
+    scope, syntax, goal = draft.scope, draft.syntax, Permissions(draft.scope.goal)
+    if scope.is_open:
+        _refuse_stray(changes, draft)
+        return
+    if quotes_nothing or scope.focus:
+        guards.check_definitions([guards.narrowed(each, syntax) for each in changes], goal, syntax)
     guards.check_substance(changes, goal, syntax)
-    return Patch({change.path: change.data for change in changes}, altered)
+
+
+def _refuse_stray(changes: Sequence[Change], draft: Draft) -> None:
+    """A reply that only defines a planned file's code again, in a file of its own, has the wrong path."""
+    if len(changes) != 1 or not (change := changes[0]).created or change.path in draft.planned:
+        return
+    names = {
+        each.name for each in draft.syntax.definitions(change.path, change.new) if each.kind != "variable"
+    }
+    for path, document in draft.editable() if stem(change.path) not in draft.scope.goal else ():
+        if (
+            document
+            and names
+            and names <= {each.name for each in draft.syntax.definitions(path, document.text)}
+        ):
+            raise RefusedError(
+                "ambiguous", f"{change.path} does not exist, and {path} defines the same. Give its path."
+            )

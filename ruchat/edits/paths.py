@@ -18,6 +18,10 @@ _COMMENT = regex(r"\s*(#|//|/\*|<!--|--|;)")
 _CAPTION = regex(
     r"(?i)in|the|file(name|path)?|path|title|name|new|updated?|fixed|modified|create|[-#>/!]+|\d+\.?"
 )
+_PROSE = regex(r"(?i)\.(md|mdx|markdown|rst|txt|adoc|tex)$|^(readme|licen[sc]e|changelog|notice|authors)$")
+_TEST_DATA = regex(
+    r"(^|/)(testdata|__fixtures__|(tests?|spec)/(.*/)?(fixtures?|data|cases|samples?|resources))/"
+)
 _TEST_FILE = regex(r"(?i)(\b|_)(tests?|spec)(\b|_)")
 
 
@@ -29,6 +33,22 @@ class Label:
 
 def basename(path: str) -> str:
     return path.rpartition("/")[2]
+
+
+def stem(path: str) -> str:
+    """What a module goes by: its file's name, or its folder's."""
+    folder, _, name = path.rpartition("/")
+    name = name.lstrip(".").partition(".")[0]
+    return basename(folder) if name in ("__init__", "index", "mod") and folder else name
+
+
+def is_prose(path: str) -> bool:
+    return _PROSE.search(basename(path)) is not None
+
+
+def is_test_data(path: str) -> bool:
+    """Such a file may be wrong on purpose."""
+    return _TEST_DATA.search(path) is not None
 
 
 def suffix(path: str) -> str:

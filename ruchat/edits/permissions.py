@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ruchat.core.regex import regex
-from ruchat.edits.paths import basename
+from ruchat.edits.paths import basename, stem
 
 _REMOVE = (
     r"remov(?:e|ing)|delet(?:e|ing)|drop|renam(?:e|ing)|mov(?:e|ing)|replace|inline|merge|split|extract"
@@ -69,6 +69,21 @@ class Permissions:
         named = any(mentions(objects, part) for part in name.lower().split("."))
         passive = re.search(r"\b(?:be|is|are) (?:removed|deleted|renamed|moved)\b", self._lowered)
         return named or bool(passive and self.names(name.rpartition(".")[2]))
+
+    def removes_path(self, path: str) -> bool:
+        """Whether it asks to remove, rename or move this file, its module, or a folder above it."""
+        steps = path.lower().split("/")
+        places = [
+            steps[-1],
+            stem(path).lower(),
+            *("/".join(steps[start:end]) for end in range(len(steps)) for start in range(end)),
+        ]
+        objects = self._objects(_REMOVE)
+        return any(
+            re.search(rf"(?<![\w/]){re.escape(place)}(?!/?\w)", objects)
+            for place in (*places, path.lower())
+            if place
+        )
 
     @property
     def removes_something(self) -> bool:

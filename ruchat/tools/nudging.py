@@ -39,10 +39,11 @@ class TryNudges(Tool[Candidate | Refusal]):
         for _, texts in sorted(options, key=lambda option: -option[0])[:MAX_TRIES]:
             bench.worktree.restore(start)
             patch = rewrite(texts, bench.worktree, self.scope, bench.syntax)
-            candidate = write_candidate(bench, patch, self.scope, complete=False)
+            candidate = await write_candidate(bench, patch, self.scope, complete=False)
             if isinstance(candidate, Refusal):
                 continue
-            judgement = await Judge(targets=self.targets, files=candidate.files).run(bench)
+            judge = Judge(targets=self.targets, files=candidate.files, altered_tests=candidate.altered_tests)
+            judgement = await judge.run(bench)
             if judgement.passed:
                 return candidate
             if judgement.mends_some_of(self.failures):

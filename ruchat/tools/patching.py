@@ -1,20 +1,26 @@
 """The tools that make a candidate, and the other answers that a Worker can give."""
 
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from pydantic.json_schema import SkipJsonSchema
 
+from ruchat.code.index import CodeIndex
 from ruchat.code.mechanical.change import completions, mechanical_change
-from ruchat.code.undefined import undefined_names
+from ruchat.code.mechanical.moving import importers_after_move
 from ruchat.core.checks import Failure
 from ruchat.core.errors import ForbiddenPathError
 from ruchat.core.patches import Refusal, Scope
-from ruchat.core.text import split_lines
+from ruchat.core.text import plain_text, split_lines
 from ruchat.core.work import Candidate
+from ruchat.edits.changes import Change, with_moves
 from ruchat.edits.patch import Patch, build_patch, rewrite
-from ruchat.edits.permissions import mentions
+from ruchat.edits.refusal import RefusedError
+from ruchat.edits.size import check_size
+from ruchat.tools.guarding import Overlay, guard_change
 from ruchat.tools.tool import Call, Tool
 from ruchat.tools.workbench import Workbench
+from ruchat.workspace.git import trees
 
 
 class ApplyPatch(Tool[Candidate | Refusal]):
@@ -33,7 +39,7 @@ class ApplyPatch(Tool[Candidate | Refusal]):
     async def run(self, bench: Workbench) -> Candidate | Refusal:
         reply = f"{self.path}\n{self.diff}" if self.path else self.diff
         patch = build_patch(reply, bench.worktree, self.scope, bench.syntax, cut_off=self.cut_off)
-        return write_candidate(bench, patch, self.scope, complete=self.complete)
+        return await write_candidate(bench, patch, self.scope, complete=self.complete)
 
 
 class ApplyMechanically(Tool[Candidate | Refusal]):
@@ -44,7 +50,7 @@ class ApplyMechanically(Tool[Candidate | Refusal]):
 
     async def run(self, bench: Workbench) -> Candidate | Refusal:
         texts = mechanical_change(bench.index, self.scope.goal, self.failures)
-        return write_candidate(
+        return await write_candidate(
             bench, rewrite(texts, bench.worktree, self.scope, bench.syntax), self.scope, complete=False
         )
 
@@ -57,12 +63,7 @@ class CloseDraft(Tool[Candidate | Refusal]):
     scope: Scope
 
     async def run(self, bench: Workbench) -> Candidate | Refusal:
-        start, tree, repository = bench.spec.snapshot.tree, bench.worktree.tree, bench.repository
-        if tree in (start, bench.base_tree):
-            return Refusal(kind="unchanged", message="The code is as it was at the start.")
-        return Candidate(
-            tree=tree, diff=repository.diff(start, tree), files=repository.changed_files(start, tree)
-        )
+        return await _close(bench, self.scope, is_draft=True)
 
 
 class RequestScope(Call):
@@ -82,42 +83,103 @@ class GiveUp(Call):
     reason: str
 
 
-def write_candidate(
+async def write_candidate(
     bench: Workbench, patch: Patch | Refusal, scope: Scope, *, complete: bool
 ) -> Candidate | Refusal:
+    """Puts a patch on the present tree, and judges all that has changed since the base tree."""
     if isinstance(patch, Refusal):
         return patch
-    old_texts = {path: bench.text(path) or "" for path in patch.changes}
     try:
-        tree = bench.worktree.write(patch.changes)
+        step = [Change.of(path, bench.worktree.read(path), data) for path, data in patch.changes.items()]
+        bench.worktree.write(patch.changes)
     except ForbiddenPathError as error:
         return Refusal(kind="forbidden", message=error.cause)
-    if complete and (texts := completions(bench.index, old_texts)):
-        completed = rewrite(texts, bench.worktree, scope, bench.syntax)
-        tree = tree if isinstance(completed, Refusal) else bench.worktree.write(completed.changes)
-    for path in (path for path in old_texts if complete and path.endswith(".py")):
-        undefined = undefined_names(old_texts[path], bench.text(path) or "")
-        if names := [name for name in undefined if not mentions(scope.goal, name)]:  # a later step may add it
-            return Refusal(kind="undefined", message=f"{path} uses `{names[0]}`, which is not defined.")
-    start = bench.spec.snapshot.tree
+    if complete:
+        _complete(
+            bench, completions(bench.index, {each.path: each.old for each in step if not each.deleted}), scope
+        )
+    outcome = await _close(bench, scope, is_draft=False)
+    if isinstance(outcome, Refusal) and outcome.kind == "undefined":
+        # An importer needs no leave from the plan, only from the user.
+        reach = scope.model_copy(update={"is_open": scope.is_open or not bench.spec.files})
+        if _complete(bench, _importers(bench, [each for each in with_moves(step) if each.moved]), reach):
+            outcome = await _close(bench, scope, is_draft=False)
+    return (
+        outcome
+        if isinstance(outcome, Refusal)
+        else outcome.model_copy(update={"symbols": _symbols(bench, step)})
+    )
+
+
+async def _close(bench: Workbench, scope: Scope, *, is_draft: bool) -> Candidate | Refusal:
+    start, tree, repository = bench.spec.snapshot.tree, bench.worktree.tree, bench.repository
     if tree in (start, bench.base_tree):
-        return Refusal(kind="unchanged", message="The reply leaves the code as it was at the start.")
-    files = bench.repository.changed_files(start, tree)
-    if len(files) > scope.limits.files:
-        return Refusal(kind="too_large", message=f"The whole change may touch {scope.limits.files} files.")
-    changed = [
-        label
-        for path, old_text in old_texts.items()
-        for label, _ in _definitions(bench, path, bench.text(path) or "")
-        - _definitions(bench, path, old_text)
-    ]
+        return Refusal(kind="unchanged", message="The change leaves the code as it was at the start.")
+    plain = _changes_since(bench, bench.base_tree)
+    changes = with_moves(plain)
+    try:
+        check_size(
+            changes if start == bench.base_tree else with_moves(_changes_since(bench, start)),
+            scope.limits,
+            bench.syntax,
+        )
+    except RefusedError as error:
+        return error.refusal
+    baseline = await bench.baseline()
+    before = _index_with(bench, {each.path: each.before for each in plain})
+    case = guard_change(changes, before, bench.index, scope, baseline, is_draft=is_draft)
+    if isinstance(case, Refusal):
+        return case
     return Candidate(
         tree=tree,
-        diff=bench.repository.diff(start, tree),
-        files=files,
-        symbols=tuple(sorted(changed)),
-        altered_tests=patch.altered_tests,
+        diff=repository.diff(start, tree),
+        files=repository.changed_files(start, tree),
+        symbols=_symbols(bench, changes) if is_draft else (),
+        altered_tests=tuple(case.altered_tests),
+        changed_tests=tuple(case.changed_tests),
+        remarks=tuple(case.remarks),
     )
+
+
+def _changes_since(bench: Workbench, tree: str) -> list[Change]:
+    git = bench.worktree.checkout.git
+
+    def content(path: str, entry: trees.Entry) -> bytes | None:
+        if not entry.exists or entry.mode == trees.SUBMODULE:
+            return None
+        return git.call("cat-file", "--filters", f"--path={path}", entry.id).stdout
+
+    changed = trees.changes(git, tree, bench.worktree.tree)
+    return [Change.of(path, content(path, old), content(path, new)) for path, (old, new) in changed.items()]
+
+
+def _index_with(bench: Workbench, contents: Mapping[str, bytes | None]) -> CodeIndex:
+    return CodeIndex(Overlay(bench.worktree, dict(contents)), bench.syntax, bench.repository.state_dir)
+
+
+def _complete(bench: Workbench, texts: Mapping[str, str], scope: Scope) -> bool:
+    patch = rewrite(texts, bench.worktree, scope, bench.syntax)
+    if isinstance(patch, Patch):
+        bench.worktree.write(patch.changes)
+    return isinstance(patch, Patch)
+
+
+def _importers(bench: Workbench, moves: Sequence[Change]) -> dict[str, str]:
+    """The texts that follow these moves, found by undoing them all and making them again one by one."""
+    contents = {each.source: each.data for each in moves} | dict.fromkeys(each.path for each in moves)
+    for move in moves:
+        texts = importers_after_move(_index_with(bench, contents), move.source, move.path)
+        contents |= {move.path: contents[move.source], move.source: None}
+        contents |= {path: text.encode() for path, text in texts.items()}
+    return {path: text for path, data in contents.items() if data and (text := plain_text(data))}
+
+
+def _symbols(bench: Workbench, changes: Sequence[Change]) -> tuple[str, ...]:
+    changed = (
+        _definitions(bench, each.path, each.new) - _definitions(bench, each.path, each.old)
+        for each in changes
+    )
+    return tuple(sorted(label for each in changed for label, _ in each))
 
 
 def _definitions(bench: Workbench, path: str, text: str) -> set[tuple[str, str]]:

@@ -25,20 +25,18 @@ class Judge(Tool[Judgement]):
 
     async def _judge(self, bench: Workbench) -> Judgement:
         start, tree = bench.base_tree, bench.worktree.tree
-        affected = bench.index.affected_tests(self.files)
+        affected, baseline = bench.index.affected_tests(self.files), await bench.baseline()
         judgement = await bench.checker.judge(
             start,
-            await bench.baseline(),
+            baseline,
             tree,
             self.targets,
             affected=affected,
             altered_tests=self.altered_tests,
         )
-        shared = [
-            path
-            for path in self.files
-            if path in self.altered_tests and not any(each.is_test for each in bench.index.symbols(path))
-        ]
+        ids = {id for each in baseline.results for id in (*each.passed, *(f.id for f in each.failures))}
+        shared = [path for path in self.files if path in self.altered_tests and path not in ids]
+        shared = [path for path in shared if not any(each.is_test for each in bench.index.symbols(path))]
         if shared and judgement.evidence == "fixed":
             warnings = (*judgement.warnings, f"The tests may owe their passing to the change in {shared[0]}.")
             judgement = judgement.model_copy(update={"evidence": "unbroken", "warnings": warnings})

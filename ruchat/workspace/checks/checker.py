@@ -17,6 +17,7 @@ from ruchat.workspace.checks.examples import check_for, is_a_wish
 from ruchat.workspace.checks.limits import first_limits
 from ruchat.workspace.checks.rehearsal import rehearse
 from ruchat.workspace.checks.rig import Rig
+from ruchat.workspace.checks.selection import with_present_files
 from ruchat.workspace.checks.trial import Entry, Trial
 from ruchat.workspace.git.worktree import Worktree
 from ruchat.workspace.sandbox.sandbox import Finished
@@ -87,6 +88,8 @@ class Checker:
             altered = self._with_names(base_tree, altered_tests)
             changed = self._worktree.repository.changed_files(base_tree, tree)
             self._worktree.restore(tree)
+            for entry in entries:
+                entry.check = with_present_files(entry.check, self._worktree, changed)
             present = [path for path in affected if path in self._worktree.blobs()]
             judgement = await Trial(rig, tree, entries, set(targets), altered).judge(present, changed)
         names = {check.name for check in rig.checks}

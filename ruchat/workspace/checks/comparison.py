@@ -60,7 +60,7 @@ def _is_altered(id: str, altered: Collection[str], failure: Failure | None = Non
     if failure and failure.kind not in ("test", "hang"):
         return False
     path, name = (failure.test_path, failure.test_name) if failure else (None, None)
-    return any(given == name or names_test(given, id, path) for given in altered)
+    return any(given in (id, name) or names_test(given, id, path) for given in altered)
 
 
 def _uncovered(failure: Failure, before: CheckResult, now: Collection[str], targets: Collection[str]) -> bool:

@@ -54,7 +54,8 @@ class Trial:
         if selection and after.passed:  # such as a demand for coverage, which part of a suite cannot meet
             kept = [f for f in after.failures if f.kind != "check" or after.status == "timeout"]
             after = after.model_copy(update={"failures": tuple(kept)})
-        return after, compare(entry.before, after, self.targets, self.altered, whole=not selection)
+        altered = () if entry.check.role == "example" else self.altered  # an example depends on no test
+        return after, compare(entry.before, after, self.targets, altered, whole=not selection)
 
     async def _try(self, entry: Entry, selection: Sequence[str]) -> None:
         entry.selection = selection

@@ -1,0 +1,117 @@
+"""The guards that judge a whole change, however it was written."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ruchat.code.dangling import Removals
+from ruchat.code.index import CodeIndex
+from ruchat.code.undefined import undefined_names
+from ruchat.core.checks import Baseline
+from ruchat.core.files import Files, is_test_path
+from ruchat.core.patches import Refusal, Scope
+from ruchat.edits import guards
+from ruchat.edits.case import Case
+from ruchat.edits.changed_tests import TestGuard
+from ruchat.edits.changes import Change
+from ruchat.edits.doctests import check_doctests
+from ruchat.edits.paths import is_test_data
+from ruchat.edits.permissions import Permissions, mentions
+from ruchat.edits.refusal import RefusedError
+from ruchat.edits.runner_settings import check_runner_settings
+from ruchat.edits.standing import Standing
+
+MAX_LISTED = 8
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """A tree with some files as they are elsewhere. None takes one away."""
+
+    files: Files
+    contents: Mapping[str, bytes | None]
+
+    def blobs(self) -> Mapping[str, str]:
+        own = {path: _blob_id(data) for path, data in self.contents.items() if data is not None}
+        return {path: blob for path, blob in self.files.blobs().items() if path not in self.contents} | own
+
+    def read(self, path: str) -> bytes | None:
+        return self.contents[path] if path in self.contents else self.files.read(path)
+
+
+def guard_change(
+    changes: Sequence[Change],
+    before: CodeIndex,
+    after: CodeIndex,
+    scope: Scope,
+    baseline: Baseline,
+    *,
+    is_draft: bool,
+) -> Case | Refusal:
+    """The changes have their moves paired. The size caps are left to the caller."""
+    case = Case(changes, before.files, after.syntax, Permissions(scope.goal), Standing(baseline))
+    try:
+        for change in changes:
+            check_runner_settings(change, case)
+        TestGuard(case).check()
+        check_doctests(case)
+        _check_removals(case, Removals(before, after, {each.source: each.path for each in changes}), scope)
+        _check_undefined(case, scope)
+        if not is_draft or case.goal.is_repair:
+            guards.check_substance(changes, case.goal, case.syntax)
+        elif not case.goal.is_cosmetic and guards.is_cosmetic(changes, case.syntax):
+            case.remark("Only comments or white space change.")
+    except RefusedError as error:
+        return error.refusal
+    return case
+
+
+def _check_removals(case: Case, removals: Removals, scope: Scope) -> None:
+    # One step of a narrow plan leaves the users of what the goal renames to the next steps.
+    uses = [
+        use
+        for use in removals.uses()
+        if not is_test_data(use.path) and not (scope.focus and case.goal.removes(use.name))
+    ]
+    if uses:
+        names = dict.fromkeys(use.name for use in uses)
+        lines = [
+            f"`{name}` is gone, but is still used at "
+            + _listed([f"{use.path}:{use.line}" for use in uses if use.name == name])
+            + "."
+            for name in list(names)[:MAX_LISTED]
+        ]
+        raise RefusedError("undefined", "\n".join([*lines, "Update those places, or keep what they use."]))
+    deleted = {each.source for each in case.changes if each.deleted}
+    labels = [
+        each.source for each in case.changes if each.deleted and not case.goal.removes_path(each.source)
+    ]
+    gone = [each for each in removals.definitions if each.path not in deleted and not is_test_path(each.path)]
+    owners = {each.label for each in gone}
+    labels += [
+        each.label
+        for each in gone
+        if not case.goal.removes(each.name) and each.label.rpartition(".")[0] not in owners
+    ]
+    if labels:
+        case.remark(f"The change removes or renames {_listed(labels)}. No remaining use was found.")
+
+
+def _check_undefined(case: Case, scope: Scope) -> None:
+    for change in case.changes:
+        is_code = change.path.endswith(".py") and not is_test_data(change.path)
+        for name in undefined_names(change.old, change.new) if is_code else ():
+            if scope.is_open or not mentions(scope.goal, name):  # else a later step may add it
+                lines = (at for at, line in enumerate(change.new.split("\n"), 1) if mentions(line, name))
+                raise RefusedError(
+                    "undefined", f"{change.path}:{next(lines, 1)} uses `{name}`, which is not defined."
+                )
+
+
+def _listed(items: Sequence[str]) -> str:
+    items = list(dict.fromkeys(items))
+    return ", ".join(items[:MAX_LISTED]) + f" and {len(items) - MAX_LISTED} more" * (len(items) > MAX_LISTED)
+
+
+def _blob_id(data: bytes) -> str:
+    return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
