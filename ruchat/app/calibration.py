@@ -1,35 +1,43 @@
 """A few probes that refine a model's profile. Nothing that the model writes here is run."""
 
 import difflib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from ruchat.app.backend import connect
 from ruchat.code.syntax import TreeSitterSyntax
 from ruchat.config.calibrations import save_calibration
 from ruchat.config.casting import profile_of
 from ruchat.config.layers import load_settings
-from ruchat.core.chat import ChatModel, Listener, Message, Reply
+from ruchat.core.chat import ChatModel, Listener, Message, Reply, ToolCall
 from ruchat.core.data import Frozen
 from ruchat.core.patches import Scope
 from ruchat.core.profile import EditForm
 from ruchat.core.spec import Actor
 from ruchat.core.team import ModelOptions
 from ruchat.core.work import Plan
-from ruchat.edits.patch import Patch, build_patch
+from ruchat.edits.patch import Patch, build_patch, replace_in
 from ruchat.engine.question import Question, request_for
 from ruchat.stages.critics import EVIDENCE, VERDICT_SCHEMA, Verdict
 from ruchat.stages.dialogue import read_json
 from ruchat.stages.prompting import built_in_prompts, render
 from ruchat.tools.briefings import FileView
-from ruchat.tools.healing import Healed, calls_in, heal
+from ruchat.tools.editing import EditFile, Finish
+from ruchat.tools.healing import Healed, Unusable, calls_in, heal
 from ruchat.tools.inspection import Grep, ReadFile
 
 PATH = "shapes.py"
 PROBE_TOKENS = 200
 TRUSTED_CRITICS = 16
+LOOP_TURNS = 6
+# For a small model that can judge a diff and work with tools. Its narrow questions follow a loop that stalls.
+ABLE = {
+    "ladder": ["explore", "rewrite", "nudge", "afresh", "sample"],
+    "tool_calls": 6,
+    "learns_from_tests": True,
+}
 _NOTHING_OPTIONAL = dict.fromkeys(("rules", "map", "background", "tests", "summary", "setback"), "")
 
 
@@ -62,6 +70,7 @@ CASES = (
         "return w + h  # all four sides",
     ),
 )
+BROKEN = "\n\n".join(case.source(case.broken) for case in CASES)
 
 
 class Calibration(Frozen):
@@ -89,8 +98,10 @@ class _Prober:
     report: Callable[[str], None]
 
     async def ask(self, text: str, **details: Any) -> Reply:
-        question = Question((Message(role="user", content=text),), PROBE_TOKENS, **details)
-        request = request_for("Worker", self.actor, question)
+        return await self.go_on([Message(role="user", content=text)], **details)
+
+    async def go_on(self, messages: Sequence[Message], **details: Any) -> Reply:
+        request = request_for("Worker", self.actor, Question(tuple(messages), PROBE_TOKENS, **details))
         return await self.model.chat(request, Listener(on_notice=self.report)) or Reply(text="")
 
     async def continues_a_prefill(self) -> bool:
@@ -100,7 +111,7 @@ class _Prober:
 
     async def edits_in(self, form: EditForm) -> int:
         """How many of the cases it mends in that form."""
-        text, syntax, mended = "\n\n".join(case.source(case.broken) for case in CASES), TreeSitterSyntax(), 0
+        text, syntax, mended = BROKEN, TreeSitterSyntax(), 0
         for case in CASES:
             prompt = render(
                 built_in_prompts()["worker_files"],
@@ -126,6 +137,35 @@ class _Prober:
         reply = await self.ask(f"What is in {PATH}? Look.\n\n{guide}", tools=specs if natively else ())
         healed = [heal(call, tools, [PATH]) for call in calls_in(reply)]
         return any(isinstance(each, Healed) and getattr(each.call, "path", "") == PATH for each in healed)
+
+    async def works_in_a_loop(self, case: Case, *, natively: bool) -> bool:
+        """Whether it reads a file that it was not shown, edits it, and stops."""
+        tools, text = (ReadFile, EditFile, Finish), BROKEN
+        specs = tuple(tool.spec() for tool in tools)
+        system = render(built_in_prompts()["worker_system"], tools=() if natively else specs, fence=(PATH,))
+        goal = f"Goal: in {PATH}, {case.goal}: {case.right}"
+        messages = [Message(role="system", content=system), Message(role="user", content=goal)]
+        for _ in range(LOOP_TURNS):
+            reply = await self.go_on(messages, tools=specs if natively else ())
+            messages.append(Message(role="assistant", content=reply.text, tool_calls=reply.tool_calls))
+            for written in calls_in(reply) or [ToolCall(name=Finish.name)]:
+                match heal(written, tools, [PATH]):
+                    case Healed(call=Finish()):
+                        return text == BROKEN.replace(case.source(case.broken), case.source(case.right))
+                    case Healed(call=EditFile() as edit):
+                        scope = Scope(files=(PATH,))
+                        patch = replace_in(
+                            edit.path, edit.old, edit.new, _OneFile(text), scope, TreeSitterSyntax()
+                        )
+                        text = (patch.changes[PATH] or b"").decode() if isinstance(patch, Patch) else text
+                        result = f"Changed: {PATH}." if isinstance(patch, Patch) else patch.message
+                    case Healed():
+                        result = text
+                    case Unusable(message=result):
+                        pass
+                role: Literal["tool", "user"] = "tool" if reply.tool_calls else "user"
+                messages.append(Message(role=role, content=result, tool_name=written.name))
+        return False
 
     async def judges_diffs(self) -> bool:
         """All of them: a critic that rejects one good diff in three costs more than it saves."""
@@ -165,5 +205,9 @@ async def calibrate_model(repo: Path, name: str | None, report: Callable[[str], 
             found["tool_calls"] = 0
         found["trusted_critic"] = await prober.judges_diffs()
         found["advisory_critics"] = TRUSTED_CRITICS if found["trusted_critic"] else 0
+        if not tier.loops and found["trusted_critic"] and "tool_calls" not in found:
+            worked = [await prober.works_in_a_loop(case, natively=found["native_tools"]) for case in CASES]
+            report(f"Changes made with tools: {sum(worked)} of {len(CASES)}")
+            found |= ABLE if all(worked) else {}
     path = save_calibration(facts.digest, found)
     return Calibration(model=facts.name, digest=facts.digest, technique=found, path=path)

@@ -117,7 +117,7 @@ def transcript(event: e.Event, context: Context) -> Iterator[Text]:
     """The narration, with all that each role saw and said."""
     if isinstance(event, e.ModelAnswered):
         request, reply = event.request, event.reply
-        yield from prompt_lines(request)
+        yield from prompt_lines(request.model_copy(update={"messages": context.news_in(request)}))
         yield Text(f"--- {request.role} {'says' if reply else 'has no answer'} ---", "bold magenta")
         if reply:
             calls = [call.model_dump_json() for call in reply.tool_calls]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ruchat.core import events as e
+from ruchat.core.chat import ChatRequest, Message
 from ruchat.core.checks import Failure
 from ruchat.core.dialogue import Dialogue
 from ruchat.core.limits import Usage
@@ -179,6 +180,11 @@ class Context:
             attempt for attempt in reversed(self.attempts) if attempt.passed and attempt.denial is None
         )
         return max(standing, key=merit, default=None)
+
+    def news_in(self, request: ChatRequest) -> tuple[Message, ...]:
+        """Its messages, without those that the Worker's dialogue has had already."""
+        known = tuple(each.message for each in self.dialogue.entries) if self.dialogue else ()
+        return request.messages[len(known) :] if request.messages[: len(known)] == known else request.messages
 
     def blockers(self, attempt: Attempt) -> list[str]:
         """The blocking critics that have not approved it, or have found a fault in it."""

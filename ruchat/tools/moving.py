@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from ruchat.code.mechanical.moving import importers_after_move, mentions_left, move_definition
+from ruchat.code.mechanical.moving import circular_names, importers_after_move, mentions_left, move_definition
 from ruchat.core.patches import Refusal
 from ruchat.tools.editing import Edit, files_at
 from ruchat.tools.workbench import Workbench
@@ -44,6 +44,10 @@ class MoveDefinition(Edit):
     to: str
 
     async def edit(self, bench: Workbench) -> str | Refusal:
-        return self.write(
-            bench, move_definition(bench.index, normalize(self.path), self.symbol, normalize(self.to))
-        )
+        source, target = normalize(self.path), normalize(self.to)
+        if isinstance(
+            refusal := self.write(bench, move_definition(bench.index, source, self.symbol, target)), Refusal
+        ):
+            return refusal
+        names = ", ".join(circular_names(bench.index, source, target))
+        return f"The two files now import each other. To end that, move these too: {names}." if names else ""

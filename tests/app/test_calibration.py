@@ -2,6 +2,7 @@ import json
 
 from ruchat.app.calibration import CASES
 from tests.support.agent import FIX, cli, edit, run_agent
+from tests.support.calls import FINISH, MEND, call, replace
 from tests.support.fake_ollama import FakeModel, FakeOllama
 
 
@@ -31,7 +32,23 @@ def test_a_small_model_can_earn_trust(calc):
         found = calibrate(calc, server)["technique"]
 
     assert (found["prefill"], found["edit_form"], found["trusted_critic"]) == (True, "blocks", True)
-    assert "tool_calls" not in found
+    assert "tool_calls" not in found and "ladder" not in found
+
+
+def test_a_small_model_that_works_with_tools_gets_the_loop(calc):
+    def worker(request):
+        first, *later = (message["content"] for message in request["messages"])
+        if "private draft" not in first:
+            return able(request)
+        case = next((case for case in CASES if case.goal in later[0]), None)
+        mend = replace("shapes.py", case.source(case.broken), case.source(case.right)) if case else MEND
+        return [call("read_file", path="shapes.py"), mend, FINISH][len(later) // 2]
+
+    with FakeOllama(worker) as server:
+        calibrate(calc, server)
+        run = run_agent(calc, host=server.url)
+
+    assert (run.result.evidence, run.context.best.method) == ("fixed", "draft")
 
 
 def test_a_critic_that_cannot_tell_good_from_bad_costs_nothing_afterwards(calc):

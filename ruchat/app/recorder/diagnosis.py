@@ -9,6 +9,7 @@ from ruchat.core.events import ModelAnswered, Proposed, TargetsChosen
 from ruchat.core.patches import Refusal
 from ruchat.core.result import Result
 from ruchat.core.work import Candidate
+from ruchat.tools.healing import calls_in
 
 
 class Finding(Frozen):
@@ -90,7 +91,8 @@ def _repeated_replies(record: Record, result: Result) -> Findings:
     asked = (
         each for each in record.events if isinstance(each, ModelAnswered) and each.request.role == "Worker"
     )
-    times = max(Counter(each.reply.text.strip() for each in asked if each.reply).values(), default=0)
+    texts = (each.reply.text.strip() for each in asked if each.reply and not calls_in(each.reply))
+    times = max(Counter(texts).values(), default=0)
     times = max(times, len(_refusals(record, "repeated", "unchanged")) + 1)
     if times > 1 and (times > 2 or not record.context.best):
         yield (
