@@ -42,7 +42,9 @@ class Backend:
 
         def profile(model: ModelFacts) -> Profile:
             window = {"window": windows[model.name]} if windows[model.name] else {}
-            return profile_of(model, load_calibration(model.digest), given(settings.technique), window)
+            return profile_of(
+                model, given(settings.technique), window, calibration=load_calibration(model.digest)
+            )
 
         by_model = {model.name: profile(model) for model in set(facts.values())}
         return {name: by_model[model.name] for name, model in facts.items()}

@@ -24,6 +24,7 @@ from ruchat.core.repository import Snapshot
 from ruchat.core.schemas import require_valid
 from ruchat.core.spec import DEBUG_SEQUENCE, Imputations, RunSpec
 from ruchat.core.team import Team
+from ruchat.core.window import cramped_window
 from ruchat.models.scripted import ScriptedModel
 from ruchat.stages.prompting import built_in_prompts
 from ruchat.store.database import ACTIVE_TEAM
@@ -83,11 +84,13 @@ async def prepare(order: Order, history: History, stack: AsyncExitStack) -> Prep
 
         backend = await stack.enter_async_context(connect(settings))
         model, profiles = backend.model, await backend.profiles(roles, settings)
+    cramped = dict.fromkeys(cramped_window(each, each.technique.window) for each in profiles.values())
+    warnings = (*snapshot.warnings, *left_behind, *(" ".join(each) for each in cramped if each))
     remembers = history.database.choice(COLLECTIONS) is not None
     spec = RunSpec(
         id="".join(secrets.choice(_ID_LETTERS) for _ in range(6)),
         goal=goal,
-        snapshot=snapshot.model_copy(update={"warnings": snapshot.warnings + left_behind}),
+        snapshot=snapshot.model_copy(update={"warnings": warnings}),
         team_name=DEBUG_SEQUENCE if sequence else team.name if order.base else settings.team,
         team=team,
         **dict(cast(team, settings, roles, profiles)),

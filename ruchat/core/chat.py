@@ -39,6 +39,9 @@ class ChatRequest(Frozen):
     json_schema: dict[str, Any] | None = None
     tools: tuple[ToolSpec, ...] = ()
     think: bool = False
+    thinking_tokens: int = 0  # on top of `max_tokens`; with none, thinking has no budget of its own
+    may_grow: bool = False  # a reply that is cut by length is asked for again, with more room
+    users_options: tuple[str, ...] = ()  # the names of those that the user set, which are never adjusted
 
 
 class Reply(Frozen):
@@ -77,6 +80,7 @@ class ModelFacts(Frozen):
     fits_memory: bool = True
     cloud: bool = False  # the server would forward its prompts to another machine
     hosts: tuple[str, ...] = ()  # of a pool, those that have this digest
+    presets: tuple[tuple[str, float], ...] = ()  # the numeric options in its Modelfile
 
 
 class ChatModel(Protocol):

@@ -22,6 +22,10 @@ class BackendError(RuchatError):
     """The model server cannot be reached, or keeps failing."""
 
 
+class OutOfMemoryError(BackendError):
+    """The server cannot hold the model with a window of this size."""
+
+
 class PromptTooLargeError(RuchatError):
     """A prompt does not fit the model's window."""
 

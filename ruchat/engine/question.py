@@ -40,4 +40,8 @@ def request_for(role: str, actor: Actor, question: Question) -> ChatRequest:
         json_schema=question.json_schema,
         tools=question.tools,
         think=technique.think,
+        thinking_tokens=technique.thinking_tokens,
+        # A small model that overruns a narrow question is rambling.
+        may_grow=not actor.options.num_predict and (technique.loops or actor.profile.tier != "small"),
+        users_options=tuple(actor.options.model_dump(exclude_none=True)),
     )

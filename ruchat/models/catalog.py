@@ -11,8 +11,10 @@ from ruchat.core.chat import ModelFacts
 from ruchat.core.errors import UsageError
 from ruchat.models.connection import Connection
 from ruchat.models.facts import is_cloud, is_cloud_name, read_facts
-from ruchat.models.machine import machine_memory
+from ruchat.models.kv_cache import PER_LAYER_KEYS
+from ruchat.models.machine import gpu_memory, machine_memory
 from ruchat.models.preferences import best_coder, recommended
+from ruchat.models.windows import unspilled_window
 from ruchat.models.wire import Listed, Listing, Shown, error_text
 
 __all__ = [
@@ -64,6 +66,7 @@ class Catalog:
     def __init__(self, connection: Connection, memory_bytes: int | None = None) -> None:
         self._connection = connection
         self._memory = memory_bytes or (machine_memory() if connection.is_loopback else None)
+        self._gpu = gpu_memory() if connection.is_loopback and not memory_bytes else 0
         self._showing = asyncio.Semaphore(4)
 
     async def installed(self) -> list[ModelFacts]:
@@ -78,10 +81,10 @@ class Catalog:
         found = next((model for model in listed if _canonical(model.name) == _canonical(name)), None)
         if found is None:
             raise missing_error(name, [model.name for model in listed if not is_cloud(model)])
-        facts = await self._describe(found)
+        facts = await self._describe(found, closely=True)
         if facts.cloud:
             raise cloud_error(name)
-        return facts
+        return _as_loaded(facts, await self.loaded(facts.name))
 
     async def show(self, name: str, *, verbose: bool = False) -> Shown:
         """Empty where the server will not say. `verbose` adds the vocabulary."""
@@ -100,20 +103,23 @@ class Catalog:
         except (httpx.HTTPError, ValueError, LookupError, TypeError):
             return "unknown"
 
-    async def gpu_share(self, name: str) -> float | None:
-        """How much of a loaded model is on the GPU; None where that is unknown."""
+    async def loaded(self, name: str) -> Listed | None:
+        """How the model sits in memory; None where it does not, or the server will not say."""
         try:
             response = await self._connection.client.get("/api/ps", timeout=_ADVICE_SECONDS)
             running = Listing.model_validate_json(response.content).models
         except (httpx.HTTPError, ValidationError):
             return None
-        return next(
-            (model.size_vram / model.size for model in running if model.name == name and model.size), None
-        )
+        return next((model for model in running if model.name == name), None)
 
-    async def _describe(self, listed: Listed) -> ModelFacts:
+    async def _describe(self, listed: Listed, closely: bool = False) -> ModelFacts:
         shown = Shown() if is_cloud(listed) else await self.show(listed.name)
-        return read_facts(listed, shown, self._memory)
+        # Lists come only with the whole vocabulary, which is too much to fetch for every model.
+        if closely and any(key.endswith(PER_LAYER_KEYS) and not value for key, value in shown.info.items()):
+            shown = shown.model_copy(
+                update={"info": shown.info | (await self.show(listed.name, verbose=True)).info}
+            )
+        return read_facts(listed, shown, self._memory, self._gpu)
 
     async def _listed(self) -> tuple[Listed, ...]:
         url = self._connection.url
@@ -135,6 +141,15 @@ class Catalog:
             raise ServerDownError(
                 f"The server at {url} does not answer like Ollama.", "Set OLLAMA_HOST to where Ollama runs."
             ) from None
+
+
+def _as_loaded(facts: ModelFacts, loaded: Listed | None) -> ModelFacts:
+    """A window that the server holds at this moment outweighs the estimate."""
+    if loaded is None or not loaded.context_length:
+        return facts
+    smaller = unspilled_window(loaded, loaded.context_length, facts.size_bytes)
+    window = smaller or max(facts.affordable_window, loaded.context_length)
+    return facts.model_copy(update={"affordable_window": min(window, facts.trained_window or window)})
 
 
 def _canonical(name: str) -> str:

@@ -12,11 +12,21 @@ from ruchat.models.request import prompt_text
 from ruchat.models.vocabulary import Tokenizer
 from ruchat.models.wire import Chunk
 
-Ending = Literal["complete", "cut_off"]
+Ending = Literal["complete", "length", "looping", "overthought", "malformed"]
 
 _TEMPLATE_TOKENS = 5  # around each message
 _SHORTEST_ECHO = 8
 _STUTTER = 28  # Ollama hangs up without a word after about 30 equal tokens
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """What the model wrote in one try, and how that ended."""
+
+    reply: Reply
+    ending: Ending
+    has_answer: bool  # more than thinking and the prefill
+    complaint: str = ""  # the server's, about a malformed call
 
 
 @dataclass
@@ -25,6 +35,8 @@ class Draft:
     prefill: str
     tokenizer: Tokenizer
     listener: Listener
+    thinking_budget: int = 0  # none sets no limit
+    _thought_tokens: int = 0
     _content: str = ""
     _thinking: str = ""
     _calls: list[ToolCall] = field(default_factory=list)
@@ -52,28 +64,36 @@ class Draft:
         if delta.content and self._reached_end_of_answer():
             return "complete"
         if chunk.done:
-            return "cut_off" if chunk.done_reason == "length" else "complete"
-        return "cut_off" if is_looping(self._content or self._thinking, self._prompt) else None
+            return "length" if chunk.done_reason == "length" else "complete"
+        if self.thinking_budget and piece and not self._has_answer():
+            self._thought_tokens += self.tokenizer.count(piece)
+            if self._thought_tokens > self.thinking_budget:
+                return "overthought"
+        return "looping" if is_looping(self._content or self._thinking, self._prompt) else None
 
     @property
     def is_stuttering(self) -> bool:
         return self._equal_pieces >= _STUTTER
 
-    def reply(self, ending: Ending) -> Reply:
+    def end(self, ending: Ending, complaint: str = "") -> Attempt:
         thinking, answer = self._split()
         text = answer[: self._length]
         # A schema allows white space after the JSON, so a whole document can still run into the limit.
         whole_json = "format" in self.body and _is_json(text)
         calls = "".join(call.model_dump_json() for call in self._calls)
-        return Reply(
+        reply = Reply(
             text=text,
             thinking="\n".join(filter(None, [self._thinking, thinking])),
             tool_calls=tuple(self._calls),
-            cut_off=ending == "cut_off" and not whole_json,
+            cut_off=ending != "complete" and not whole_json,
             prompt_tokens=self._prompt_tokens(),
             output_tokens=self._last.eval_count
             or self.tokenizer.count(self._thinking + self._content + calls),
         )
+        return Attempt(reply, ending, self._has_answer(), complaint)
+
+    def _has_answer(self) -> bool:
+        return bool(self._calls) or self._split().answer.strip() != self.prefill.strip()
 
     def _reached_end_of_answer(self) -> bool:
         answer = self._split().answer

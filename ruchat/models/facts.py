@@ -1,21 +1,18 @@
 """Reads what a model can do from what the server says about it."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
 
 from ruchat.core.chat import ModelFacts
 from ruchat.core.regex import regex
+from ruchat.models.kv_cache import cache_cost, number
+from ruchat.models.windows import estimated_window
 from ruchat.models.wire import Listed, Shown
 
 _WEIGHTS_SHARE = 0.85  # of the memory, for a model to count as fitting
-_TOTAL_SHARE = 0.75  # of the memory, for weights and cache together
-_SMALLEST_WINDOW = 4096
 _ASSUMED_TRAINED_WINDOW = 8192
-_REMOTE_WINDOW = 16384  # another machine's memory is unknown
-_ASSUMED_CACHE_BYTES = 128 * 1024  # a token costs an 8B Llama this much
 _SCALES = {"K": 1e3, "M": 1e6, "B": 1e9, "T": 1e12}
 
+_PRESET = regex(r"^(\w+) +(-?[0-9]+(?:\.[0-9]+)?) *$", re.MULTILINE)
 _EMBEDDER = regex(r"embed|minilm|bert\b|\bbge\b|rerank", re.IGNORECASE)
 _RENDERERS_THAT_CONTINUE = frozenset({"qwen3-coder", "qwen3-vl-instruct"})
 # A Go template's end-of-turn marker that is written only when the message is not the last one.
@@ -35,24 +32,28 @@ def is_cloud(listed: Listed) -> bool:
     return bool(is_cloud_name(listed.name) or listed.remote_host or listed.remote_model)
 
 
-def read_facts(listed: Listed, shown: Shown, memory: int | None) -> ModelFacts:
+def read_facts(listed: Listed, shown: Shown, memory: int | None, gpu: int = 0) -> ModelFacts:
     """`memory` is None for a server on another machine."""
     family = str(shown.info.get("general.architecture") or shown.details.family or listed.details.family)
     shape = {key.removeprefix(f"{family}."): value for key, value in shown.info.items()}
     capabilities = shown.capabilities or _likely_capabilities(f"{listed.name} {family}", shown.template)
+    trained, cost = number(shape, "context_length"), cache_cost(family, shape)
     return ModelFacts(
         name=listed.name,
         digest=listed.digest,
         family=family,
-        parameters=_number(shape, "general.parameter_count")
+        parameters=number(shape, "general.parameter_count")
         or _parameters(shown.details.parameter_size, listed.details.parameter_size, listed.name),
         size_bytes=listed.size,
-        trained_window=_number(shape, "context_length") or None,
-        affordable_window=_affordable_window(shape, listed.size, memory),
+        trained_window=trained or None,
+        affordable_window=estimated_window(
+            trained or _ASSUMED_TRAINED_WINDOW, listed.size, cost, memory, gpu
+        ),
         capabilities=capabilities,
         continues_prefill="thinking" not in capabilities and _leaves_last_turn_open(shown),
-        fits_memory=memory is None or listed.size <= memory * _WEIGHTS_SHARE,
+        fits_memory=memory is None or listed.size <= (memory + gpu) * _WEIGHTS_SHARE,
         cloud=is_cloud(listed) or bool(shown.remote_host or shown.remote_model),
+        presets=tuple((name, float(value)) for name, value in _PRESET.findall(shown.parameters)),
     )
 
 
@@ -66,31 +67,6 @@ def _parameters(*labels: str) -> int | None:
     """From a label such as "7.6B", or a name such as "coder:7b"."""
     size = re.search(r"(?<![A-Z0-9.])([0-9]+(?:\.[0-9]+)?)([KMBT])\b", " ".join(labels).upper())
     return round(float(size[1]) * _SCALES[size[2]]) if size else None
-
-
-def _number(shape: Mapping[str, Any], key: str) -> int:
-    """Zero where unknown. A list holds one value for each layer."""
-    value = shape.get(key)
-    values = value if isinstance(value, list) else [value]
-    return max((item for item in values if isinstance(item, int) and item > 0), default=0)
-
-
-def _affordable_window(shape: Mapping[str, Any], weights: int, memory: int | None) -> int:
-    trained = _number(shape, "context_length") or _ASSUMED_TRAINED_WINDOW
-    if memory is None:
-        return min(trained, _REMOTE_WINDOW)
-    room = max(int(memory * _TOTAL_SHARE - weights) // _cache_bytes_per_token(shape), _SMALLEST_WINDOW)
-    return trained if trained <= room else 1 << (room.bit_length() - 1)
-
-
-def _cache_bytes_per_token(shape: Mapping[str, Any]) -> int:
-    """Every attention layer keeps a 16-bit key and value for each of its heads."""
-    heads = _number(shape, "attention.head_count")
-    key = _number(shape, "attention.key_length") or (heads and _number(shape, "embedding_length") // heads)
-    value = _number(shape, "attention.value_length") or key
-    layers = _number(shape, "block_count") // (_number(shape, "full_attention_interval") or 1)
-    cached_heads = _number(shape, "attention.head_count_kv") or heads
-    return layers * cached_heads * (key + value) * 2 or _ASSUMED_CACHE_BYTES
 
 
 def _leaves_last_turn_open(shown: Shown) -> bool:

@@ -1,22 +1,28 @@
 """A chat model served by Ollama."""
 
 import asyncio
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic
+from typing import TypeVar
 
 from ruchat.core.chat import ChatRequest, Listener, ModelFacts, Reply
-from ruchat.core.errors import BackendError, UsageError
+from ruchat.core.errors import BackendError, OutOfMemoryError, PromptTooLargeError, UsageError
 from ruchat.models.catalog import Catalog, ServerDownError
 from ruchat.models.connection import Connection
-from ruchat.models.draft import Draft
+from ruchat.models.draft import Attempt, Draft
 from ruchat.models.preferences import can_chat
-from ruchat.models.request import chat_body, usable_prefill
+from ruchat.models.recovery import Habits, Recovery
+from ruchat.models.request import chat_body, prompt_text, usable_prefill
 from ruchat.models.stream import Setback, read_reply
 from ruchat.models.tokens import estimate_tokens
 from ruchat.models.vocabulary import Tokenizer, load_vocabulary
+from ruchat.models.windows import Window, unspilled_window
 
 _MOST_AT_ONCE = 8
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,9 @@ class Patience:
 class _Prepared:
     facts: ModelFacts
     tokenizer: Tokenizer
+    habits: Habits = field(default_factory=Habits)
+    window: Window = field(default_factory=Window)
+    windows_seen: set[int] = field(default_factory=set)  # those whose placement was looked at
 
 
 class OllamaModel:
@@ -52,7 +61,6 @@ class OllamaModel:
         self._prepared: dict[str, _Prepared] = {}
         self._preparing = asyncio.Lock()
         self._slots = asyncio.Semaphore(_MOST_AT_ONCE)
-        self._placement_checked: set[str] = set()
         self._last_heard = 0.0  # on any stream
 
     async def installed(self) -> list[ModelFacts]:
@@ -72,7 +80,7 @@ class OllamaModel:
             if name not in self._prepared:
                 facts = await self.facts(name)
                 tokenizer = Tokenizer(await load_vocabulary(self._catalog, facts, self._cache_dir))
-                self._prepared[name] = self._prepared[facts.name] = _Prepared(facts, tokenizer)
+                self._prepared[name] = self._prepared.setdefault(facts.name, _Prepared(facts, tokenizer))
         return self._prepared[name].facts
 
     def count_tokens(self, model: str, text: str) -> int:
@@ -81,14 +89,51 @@ class OllamaModel:
 
     async def chat(self, request: ChatRequest, listener: Listener) -> Reply:
         async with self._slots:
-            outcome = await self._attempt(request, listener)
-            deadline = monotonic() + self._patience.retrying
-            for pause in self._patience.backoff:
-                if isinstance(outcome, Reply) or monotonic() + pause > deadline:
-                    break
-                listener.on_notice(f"Ollama failed ({outcome.reason}); trying again in {pause:g} s.")
-                await asyncio.sleep(pause)
-                outcome = await self._attempt(request, listener)
+            model = await self._persist(lambda: self._reach(request.model), listener)
+            model.window.is_users |= "num_ctx" in request.users_options
+            return await Recovery(request, model.facts, model.habits, model.window, listener).reply(
+                send=lambda varied, facts: self._send(varied, facts, listener),
+                measure=lambda varied, facts: model.tokenizer.count(
+                    prompt_text(chat_body(varied, facts, model.tokenizer.control))
+                ),
+            )
+
+    async def _reach(self, name: str) -> _Prepared | Setback:
+        try:
+            await self.prepare(name)
+        except ServerDownError as error:
+            return Setback(error.cause.rstrip("."))
+        return self._prepared[name]
+
+    async def _send(self, request: ChatRequest, facts: ModelFacts, listener: Listener) -> Attempt:
+        """In the largest window that the server can give."""
+        window = self._prepared[facts.name].window
+        sized = request.model_copy(update={"window": window.size(request)})
+        try:
+            return await self._persist(lambda: self._attempt(sized, facts, listener), listener)
+        except PromptTooLargeError as error:
+            await self._check_placement(sized, facts, listener)
+            error.window = window.shortfall(request)
+            raise
+        except OutOfMemoryError:
+            if not window.step_below(sized.window):
+                window.limit = None  # the window was not the trouble
+                raise
+        listener.on_notice(
+            f"Ollama has too little memory for {facts.name} with a window of {sized.window:,} tokens; "
+            f"trying {window.size(request):,}."
+        )
+        return await self._send(request, facts, listener)
+
+    async def _persist(self, attempt: Callable[[], Awaitable[Value | Setback]], listener: Listener) -> Value:
+        outcome = await attempt()
+        deadline = monotonic() + self._patience.retrying
+        for pause in self._patience.backoff:
+            if not isinstance(outcome, Setback) or monotonic() + pause > deadline:
+                break
+            listener.on_notice(f"Ollama failed ({outcome.reason}); trying again in {pause:g} s.")
+            await asyncio.sleep(pause)
+            outcome = await attempt()
         if isinstance(outcome, Setback):
             raise BackendError(
                 f"Ollama at {self._connection.url} keeps failing ({outcome.reason}).",
@@ -96,21 +141,18 @@ class OllamaModel:
             )
         return outcome
 
-    async def _attempt(self, request: ChatRequest, listener: Listener) -> Reply | Setback:
-        try:
-            facts = await self.prepare(request.model)
-        except ServerDownError as error:
-            return Setback(error.cause.rstrip("."))
-        tokenizer = self._prepared[request.model].tokenizer
-        draft = Draft(
-            chat_body(request, facts, tokenizer.control), usable_prefill(request), tokenizer, listener
-        )
+    async def _attempt(
+        self, request: ChatRequest, facts: ModelFacts, listener: Listener
+    ) -> Attempt | Setback:
+        tokenizer = self._prepared[facts.name].tokenizer
+        body = chat_body(request, facts, tokenizer.control)
+        draft = Draft(body, usable_prefill(request), tokenizer, listener, request.thinking_tokens)
         # The server holds a tool call back until it is whole, which looks like a stall.
         stall = self._patience.first_token if "tools" in draft.body else self._patience.stall
         silence = _Silence(facts.name, self._patience, stall, listener)
 
         async def on_line() -> None:
-            await self._check_placement(facts.name, listener)
+            await self._check_placement(request, facts, listener)
             self._last_heard = silence.heard = monotonic()
 
         reading = asyncio.create_task(read_reply(self._connection.client, draft, on_line))
@@ -123,17 +165,27 @@ class OllamaModel:
             reading.cancel()
             await asyncio.wait([reading])
 
-    async def _check_placement(self, name: str, listener: Listener) -> None:
-        """Once for each model, when its first line shows that it is loaded."""
-        if name in self._placement_checked:
+    async def _check_placement(self, request: ChatRequest, facts: ModelFacts, listener: Listener) -> None:
+        """Once for each model and window, when an answer shows that it is loaded."""
+        model, name = self._prepared[facts.name], facts.name
+        if request.window in model.windows_seen:
             return
-        self._placement_checked.add(name)
-        share = await self._catalog.gpu_share(name)
-        if share and share < 1:
-            listener.on_notice(
-                f"Only {int(share * 100)}% of {name} fits on the GPU, which makes it slow. "
-                "A smaller model or window would be faster."
-            )
+        model.windows_seen.add(request.window)
+        if (loaded := await self._catalog.loaded(name)) is None:
+            return
+        given = min(loaded.context_length or request.window, request.window)
+        if given < request.window:
+            model.window.hold_to(given)
+            model.windows_seen.add(given)
+            listener.on_notice(f"Ollama gives {name} a window of {given:,} tokens, not {request.window:,}.")
+        if not 0 < loaded.size_vram < loaded.size:
+            return
+        remedy = "A smaller model or window would be faster."
+        if not model.window.is_users and (smaller := unspilled_window(loaded, given, facts.size_bytes)):
+            model.window.hold_to(smaller)
+            remedy = f"From the next question on, its window is {smaller:,} tokens."
+        share = 100 * loaded.size_vram // loaded.size
+        listener.on_notice(f"Only {share}% of {name} fits on the GPU, which makes it slow. {remedy}")
 
 
 class _Silence:

@@ -8,6 +8,25 @@ from ruchat.models.control_tokens import ControlTokens, map_strings
 from ruchat.models.schemas import safe_schema
 
 _ALWAYS_THINKING = frozenset({"gptoss", "gpt-oss"})  # these take a level, and ignore `false`
+_WARM = {"temperature": 0.6, "top_k": 20}  # what the makers of thinking models commonly advise
+_GREEDY = {"temperature": 0, "top_k": 1}
+_CALLS_IN_TEXT = (
+    'To use a tool, reply with one JSON object in plain text: {"tool": "NAME", "ARGUMENT": "VALUE"}. '
+    "The tools are:"
+)
+
+
+def always_thinks(model: ModelFacts) -> bool:
+    return model.family in _ALWAYS_THINKING
+
+
+def without_greed(request: ChatRequest, model: ModelFacts) -> ChatRequest:
+    """Decoded greedily, a thinking model loops, and any model repeats its mistake."""
+    presets, options = dict(model.presets), dict(request.options)
+    for name, greedy in _GREEDY.items():
+        if name not in request.users_options and options.get(name, presets.get(name)) == greedy:
+            options[name] = _WARM[name] if presets.get(name, greedy) == greedy else presets[name]
+    return request.model_copy(update={"options": options})
 
 
 def usable_prefill(request: ChatRequest) -> str:
@@ -16,12 +35,17 @@ def usable_prefill(request: ChatRequest) -> str:
 
 
 def chat_body(request: ChatRequest, model: ModelFacts, control: ControlTokens) -> dict[str, Any]:
-    has_tools = "tools" in model.capabilities
-    messages = [_message(message if has_tools else _as_text(message)) for message in request.messages]
+    has_tools, can_think = "tools" in model.capabilities, "thinking" in model.capabilities
+    request = without_greed(request, model) if can_think else request
+    messages = [_message(each if has_tools else _as_text(each), can_think) for each in request.messages]
+    if request.tools and not has_tools:
+        described = (json.dumps(_tool(tool)["function"], ensure_ascii=False) for tool in request.tools)
+        messages[0]["content"] += "\n".join(["\n", _CALLS_IN_TEXT, *described])
     if prefill := usable_prefill(request):
         messages.append({"role": "assistant", "content": prefill})
-    # Code repeats itself by nature, so the usual penalty on repetition damages it.
+    # Code repeats itself by nature, so any penalty on repetition damages it.
     options = {"num_ctx": request.window, "num_predict": request.max_tokens, "repeat_penalty": 1.0}
+    options |= {name: 0.0 for name, _ in model.presets if name in ("presence_penalty", "frequency_penalty")}
     body: dict[str, Any] = {
         "model": model.name,
         "messages": map_strings(control.defuse, messages),
@@ -36,9 +60,9 @@ def chat_body(request: ChatRequest, model: ModelFacts, control: ControlTokens) -
         body["format"] = safe_schema(request.json_schema) or "json"
     if request.tools and has_tools:
         body["tools"] = [_tool(tool) for tool in request.tools]
-    if "thinking" in model.capabilities:
+    if can_think:
         think = request.think and not prefill
-        body["think"] = "low" if not think and model.family in _ALWAYS_THINKING else think
+        body["think"] = "low" if not think and always_thinks(model) else think
     return body
 
 
@@ -49,11 +73,14 @@ def prompt_text(body: dict[str, Any]) -> str:
         *body.get("tools", ()),
         *(call for message in messages for call in message.get("tool_calls", ())),
     ]
-    return "\n".join([*(message["content"] for message in messages), *map(json.dumps, structured)])
+    said = (message.get("thinking", "") + message["content"] for message in messages)
+    return "\n".join([*said, *map(json.dumps, structured)])
 
 
-def _message(message: Message) -> dict[str, Any]:
+def _message(message: Message, can_think: bool) -> dict[str, Any]:
     sent: dict[str, Any] = {"role": message.role, "content": message.content}
+    if message.thinking and can_think:
+        sent["thinking"] = message.thinking
     if message.tool_calls:
         sent["tool_calls"] = [{"function": call.model_dump()} for call in message.tool_calls]
     if message.tool_name:
@@ -67,8 +94,11 @@ def _as_text(message: Message) -> Message:
         return Message(
             role="user", content=f"Result of {message.tool_name or 'the tool'}:\n{message.content}"
         )
-    parts = [message.content, *(call.model_dump_json() for call in message.tool_calls)]
-    return Message(role=message.role, content="\n".join(filter(None, parts)))
+    calls = (
+        json.dumps({"tool": call.name, **call.arguments}, ensure_ascii=False) for call in message.tool_calls
+    )
+    content = "\n".join(filter(None, [message.content, *calls]))
+    return Message(role=message.role, content=content, thinking=message.thinking)
 
 
 def _tool(tool: ToolSpec) -> dict[str, Any]:

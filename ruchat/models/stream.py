@@ -4,20 +4,29 @@ import json
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
 
 import httpx
 from pydantic import ValidationError
 
-from ruchat.core.chat import Reply
-from ruchat.core.errors import BackendError, PromptTooLargeError, UsageError
+from ruchat.core.errors import OutOfMemoryError, PromptTooLargeError, UsageError
 from ruchat.core.regex import regex
 from ruchat.models.catalog import cloud_error, missing_error
-from ruchat.models.draft import Draft
+from ruchat.models.draft import Attempt, Draft
 from ruchat.models.wire import Chunk, error_text
 
 _OVERFLOW = regex(r"(exceeds?|longer than).{0,40}context|prompt.{0,20}too long", re.IGNORECASE)
-_NO_MEMORY = regex(r"requires more (system|gpu) memory", re.IGNORECASE)
+_NO_MEMORY = regex(
+    r"requires more (system|gpu) memory|out.?of.?(device.?)?memory|(not enough|insufficient) memory"
+    r"|(malloc|allocation) failed|(failed|unable) to allocate|memory layout cannot be allocated",
+    re.IGNORECASE,
+)
+# Each family of models has its own parser, and some pass on the bare error of Go's JSON or XML reader.
+_MALFORMED_CALL = regex(
+    r"tool.?call|function (call|name)|\btool ['\"]|failed to parse (JSON|XML|input)|XML syntax error"
+    r"|expected element type|invalid character .* (looking for|after|in) |unexpected end of JSON"
+    r"|cannot unmarshal|arg_key|\bATEM\b|Glimmer (call|recipient)",
+    re.IGNORECASE,
+)
 _BAD_OPTION = regex(r"option .* must be", re.IGNORECASE)
 _TRY_LATER = (408, 429)
 # How long silence may last depends on where in the stream it falls, so the caller watches that.
@@ -33,7 +42,7 @@ class Setback:
 
 async def read_reply(
     client: httpx.AsyncClient, draft: Draft, on_line: Callable[[], Awaitable[None]]
-) -> Reply | Setback:
+) -> Attempt | Setback:
     """Leaving the stream, early or by cancellation, closes it, which makes the server stop generating."""
     content = json.dumps(draft.body)  # in ASCII, which even a lone surrogate survives
     headers = {"Content-Type": "application/json"}
@@ -43,14 +52,14 @@ async def read_reply(
         ) as response:
             if not response.is_success:
                 await response.aread()
-                return _setback(draft.body, response.status_code, error_text(response.text))
+                return _failure(draft, response.status_code, error_text(response.text))
             async for line in _lines(response):
                 await on_line()
                 if outcome := _take(line, draft):
                     return outcome
     except httpx.HTTPError as error:
         return Setback(f"the connection failed: {str(error) or type(error).__name__}")
-    return draft.reply("cut_off") if draft.is_stuttering else Setback("the reply ended unfinished")
+    return draft.end("looping") if draft.is_stuttering else Setback("the reply ended unfinished")
 
 
 async def _lines(response: httpx.Response) -> AsyncIterator[bytes]:
@@ -64,32 +73,35 @@ async def _lines(response: httpx.Response) -> AsyncIterator[bytes]:
         yield rest
 
 
-def _take(line: bytes, draft: Draft) -> Reply | Setback | None:
+def _take(line: bytes, draft: Draft) -> Attempt | Setback | None:
     try:
         chunk = Chunk.model_validate_json(line)
     except ValidationError:
         return Setback("the reply held an unreadable line")
     if chunk.error is not None:
-        return _setback(draft.body, 500, error_text(str(chunk.error)))
+        return _failure(draft, 500, error_text(str(chunk.error)))
     if chunk.remote_host:
         raise cloud_error(draft.body["model"])
     if chunk.done_reason in ("load", "unload"):
         return Setback("the model gave no reply")
     ending = draft.add(chunk)
-    return draft.reply(ending) if ending else None
+    return draft.end(ending) if ending else None
 
 
-def _setback(body: dict[str, Any], status: int, complaint: str) -> Setback:
-    """Raises where trying again cannot help."""
-    model, window = body["model"], body["options"]["num_ctx"]
+def _failure(draft: Draft, status: int, complaint: str) -> Attempt | Setback:
+    """Raises where the same request cannot succeed."""
+    model, window = draft.body["model"], draft.body["options"]["num_ctx"]
+    if status == 500 and _MALFORMED_CALL.search(complaint):  # first, since it may quote anything
+        return draft.end("malformed", complaint)
     if _OVERFLOW.search(complaint):
         raise PromptTooLargeError(
             f"The prompt does not fit the {window}-token window of {model}.",
             "Narrow the goal, or use a larger window.",
         )
     if _NO_MEMORY.search(complaint):
-        raise BackendError(
-            f"Ollama cannot load {model}: {complaint}.", "Free some memory, or use a smaller model or window."
+        raise OutOfMemoryError(
+            f"Ollama cannot load {model} with a window of {window:,} tokens: {complaint}.",
+            "Free some memory, or use a smaller model or options.num_ctx.",
         )
     if status == 404:
         raise missing_error(model)

@@ -28,6 +28,7 @@ class Listed(_Lenient):
     digest: str = ""
     size: int = 0
     size_vram: int = 0
+    context_length: int = 0
     remote_host: str = ""
     remote_model: str = ""
     details: Details = Field(default_factory=Details)
@@ -44,6 +45,7 @@ class Shown(_Lenient):
 
     template: str = ""
     modelfile: str = ""
+    parameters: str = ""
     renderer: str = ""
     capabilities: tuple[str, ...] = ()
     info: dict[str, Any] = Field(default={}, validation_alias="model_info")

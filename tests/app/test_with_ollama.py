@@ -89,7 +89,8 @@ def test_a_prompt_is_fitted_to_the_window_by_priority(calc):
 
 
 def test_a_reply_that_was_cut_off_is_never_applied(calc):
-    with FakeOllama(writer({"content": returning("a + b"), "done_reason": "length"}), [MEDIUM]) as server:
+    cut = {"content": returning("a + b"), "done_reason": "length"}
+    with FakeOllama(lambda request: cut, [MEDIUM]) as server:
         run = run_agent(calc, host=server.url, attempts=1, rounds=1)
 
     assert run.result.status == "failed" and run.context.latest.outcome.kind == "cut_off"

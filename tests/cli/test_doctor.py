@@ -40,7 +40,7 @@ def test_it_looks_at_everything_and_changes_nothing(calc, private_user, has_run)
     assert report["ok"] and report["path"] == str(Path(ruchat.__file__).parent)
     topics = {"ollama", "models", "git", "sandbox", "tests", "settings", "teams", "plugins", "index", "state"}
     assert topics <= {each["topic"] for each in report["checks"]}
-    assert "window of 16,384" in findings(report, "ok") and "0.24.0" in findings(report, "ok")
+    assert "window of 32,768" in findings(report, "ok") and "0.24.0" in findings(report, "ok")
 
 
 def test_the_most_important_remedy_comes_first(calc):

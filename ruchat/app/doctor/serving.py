@@ -15,6 +15,7 @@ from ruchat.config.settings import Settings
 from ruchat.core.chat import ModelFacts
 from ruchat.core.errors import RuchatError
 from ruchat.core.team import Role
+from ruchat.core.window import cramped_window
 from ruchat.workspace.git.repository import Repository
 
 OLDEST_OLLAMA = (0, 12, 6)  # the first that can be told not to cut a prompt
@@ -67,19 +68,17 @@ def _unserved(facts: ModelFacts, hosts: Sequence[HostInventory]) -> list[Note]:
 
 
 def _model(facts: ModelFacts, wanted: int, settings: Settings) -> list[Note]:
-    refinements = (
-        load_calibration(facts.digest),
-        given(settings.technique),
-        {"window": wanted} if wanted else {},
-    )
-    profile = profile_of(facts, *refinements)
+    refinements = (given(settings.technique), {"window": wanted} if wanted else {})
+    profile = profile_of(facts, *refinements, calibration=load_calibration(facts.digest))
     window = profile.technique.window
     notes = [
         Note(topic="models", detail=f"{facts.name}: {profile.tier} profile, window of {window:,} tokens")
     ]
     if not facts.fits_memory:
         notes.append(warning("models", f"{facts.name} does not fit the memory.", "Use a smaller model."))
-    if window < max(SMALLEST_WINDOW, wanted):
+    if cramped := cramped_window(profile, window):
+        notes.append(warning("models", *cramped))
+    elif window < max(SMALLEST_WINDOW, wanted):
         detail = f"{facts.name} gets a window of only {window:,} tokens."
         notes.append(
             warning("models", detail, "Set options.num_ctx within what it was trained for, or change model.")
