@@ -1,5 +1,6 @@
 """The tools that a role is offered."""
 
+from ruchat.core.window import WORKABLE_WINDOW
 from ruchat.stages.prompting import Speaker
 from ruchat.tools.editing import DeleteFile, EditFile, Finish, WriteFile
 from ruchat.tools.inspection import CHECKING, READING
@@ -11,7 +12,7 @@ from ruchat.tools.tool import Call
 Tools = tuple[type[Call], ...]
 
 EDITING = (EditFile, WriteFile, DeleteFile, MoveFile, MoveDefinition)
-_RARELY_NEEDED = ("git_log", "git_blame", "git_diff", "git_search_history", "lint", "memorize")
+_RARELY_NEEDED = ("git_log", "git_blame", "git_diff", "git_search_history", "lint", "memorize", "apply_patch")
 
 
 def reading_tools(speaker: Speaker) -> Tools:
@@ -27,7 +28,9 @@ def checking_tools(speaker: Speaker) -> Tools:
 async def loop_tools(speaker: Speaker) -> tuple[Tools, Tools]:
     """Those that are listed, and all that are understood. A user's own tool keeps its name."""
     own = speaker.step.users_tools
-    built_in = (*reading_tools(speaker), *EDITING, *checking_tools(speaker), Finish, GiveUp)
+    built_in = (*reading_tools(speaker), *EDITING, *checking_tools(speaker), ApplyPatch, Finish, GiveUp)
     tools = tuple({tool.name: tool for tool in (*built_in, *own)}.values())
-    listed = tuple(tool for tool in tools if speaker.technique.all_tools or tool.name not in _RARELY_NEEDED)
-    return listed, (*tools, ApplyPatch, RequestScope)
+    technique = speaker.context.spec.actors[speaker.role].profile.technique  # constant through a dialogue
+    lists_all = technique.all_tools and technique.window >= WORKABLE_WINDOW
+    listed = tuple(tool for tool in tools if lists_all or tool.name not in _RARELY_NEEDED)
+    return listed, (*tools, RequestScope)
