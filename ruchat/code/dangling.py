@@ -185,7 +185,7 @@ class Removals:
                     yield Use(member.name, user, line)
 
     def _may_have(self, kind: Symbol, name: str) -> bool:
-        """Whether it is inherited, assigned or made up on demand. A base from a library may bring anything."""
+        """Whether it is inherited, assigned or made up on demand. A library's base may bring anything."""
         lineage = self._after.resolver.lineage(kind)
         known = {each.short_name for each in lineage} | {
             "class",
@@ -208,7 +208,9 @@ class Removals:
     def _across_files(self, symbol: Symbol) -> Iterator[Use]:
         """In the languages whose names are seen across a package or program."""
         name = symbol.short_name
-        if symbol.kind == "method" or self._after.find(name):
+        if symbol.kind == "method" or any(
+            family_of(each.path) == family_of(symbol.path) for each in self._after.find(name)
+        ):
             return
         for user in self._before.callers(symbol):
             path = self._changed.get(user.path, user.path)
@@ -246,7 +248,7 @@ class Removals:
                 path.endswith("__init__.py") and index.resolver.module_file(path, f"./{name}")
             ):
                 return True
-        elif name in identifiers(self._code(index, path)):
+        elif re.search(rf"\b{re.escape(name)}\b|module\.exports = (?!\{{)", self._code(index, path)):
             return True
         globs = (
             index.resolver.module_file(path, each.module)
@@ -272,7 +274,9 @@ class Removals:
         return Use(
             name,
             path,
-            self._line_of(path, rf"(import|from|require)\b.*{re.escape(word)}|^\s+{re.escape(word)}\b"),
+            self._line_of(
+                path, rf"^(?=.*\b(import|from|require)\b).*{re.escape(word)}|^\s+{re.escape(word)}\b"
+            ),
         )
 
     def _line_of(self, path: str, pattern: str) -> int:

@@ -5,31 +5,31 @@ from collections import defaultdict
 
 from ruchat.core.regex import regex
 from ruchat.core.symbols import Syntax
-from ruchat.edits.case import Case
+from ruchat.edits.assessment import Assessment
 from ruchat.edits.refusal import RefusedError, excerpt
 from ruchat.edits.suites import lost
 
 _EXAMPLE = regex(r"""(?m)^[ \t]*(//[/!].*\bassert.*|>>> .*(?:\n[ \t]*(?!>>>|"{3}|'{3}|`{3})\S.*)*)""")
 
 
-def check_doctests(case: Case) -> None:
-    for change in case.changes:
+def check_doctests(whole: Assessment) -> None:
+    for change in whole.changes:
         path = change.source
-        if not _EXAMPLE.search(change.old) or not (known := case.standing.naming(path)):
+        if not _EXAMPLE.search(change.old) or not (known := whole.standing.naming(path)):
             continue
-        old, new = _examples(path, change.old, case.syntax), _examples(change.path, change.new, case.syntax)
+        old, new = _examples(path, change.old, whole.syntax), _examples(change.path, change.new, whole.syntax)
         for holder, examples in old.items():
             ending = "[.: ]" + holder.replace(".", "(.|::)") + r"( #\d+)?$" if holder else ""
             ids = [id for id in known if re.search(ending, id) and (holder or not _is_of(id, old))]
             gone = lost(examples, new.get(holder, []))
             if not ids or not (gone or change.moved):
                 continue
-            fails, goal = case.standing.fails(path, ids), case.goal
+            fails, goal = whole.standing.fails(path, ids), whole.goal
             is_asked_for = goal.edits_tests or goal.is_cosmetic or goal.removes_something
-            if gone and (fails or case.only_wants_green) and not is_asked_for:
-                message = f"The edit changes an example in {path} that the checks run. Keep it, and change the code."
+            if gone and (fails or whole.only_wants_green) and not is_asked_for:
+                message = f"The edit changes an example in {path} that the checks run. Change the code."
                 raise RefusedError("weakens_tests", f"{message}\n{excerpt(gone, 0, 3)}")
-            case.record(ids)
+            whole.record(ids)
 
 
 def _examples(path: str, text: str, syntax: Syntax) -> dict[str, list[str]]:

@@ -57,7 +57,11 @@ def check_elision(change: Change, syntax: Syntax) -> None:
     kept = set(map(str.strip, lines))
     for was, numbers in change.hunks() if suspects else ():
         old = [line for line in was if _is_code(line)]
-        written = [at for at in numbers if _is_code(lines[at]) and lines[at] not in suspects]
+        written = [
+            at
+            for at in numbers
+            if _is_code(lines[at]) and not (lines[at] in suspects and _ALONE.match(lines[at].strip()))
+        ]
         if not any(line not in kept for line in old) and len(old) <= len(written):
             continue
         for at in (at for at in numbers if lines[at] in suspects):
@@ -70,10 +74,8 @@ def check_elision(change: Change, syntax: Syntax) -> None:
             if is_gap and not (
                 lines[at].strip() == "..." and _is_meant(change, at + 1, len(old) - len(written), syntax)
             ):
-                raise RefusedError(
-                    "elided",
-                    f"`{lines[at].strip()[:120]}` stands in for code in {change.path}. Write the code out in full.",
-                )
+                what = f"`{lines[at].strip()[:120]}` stands in for code in {change.path}."
+                raise RefusedError("elided", f"{what} Write the code out in full.")
 
 
 def _is_code(line: str) -> bool:

@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Callable, Iterator
 
 from ruchat.core.regex import regex
-from ruchat.edits.case import Case
+from ruchat.edits.assessment import Assessment
 from ruchat.edits.changes import Change
 from ruchat.edits.refusal import RefusedError, excerpt
 from ruchat.edits.suites import lost
@@ -17,7 +17,8 @@ _MAKE_RULE = regex(r"^(?:[\w .-]* )?(?:tests?|check)(?:[-_ ][\w .-]*)?:.*(?:\n(?
 
 # Can turn a failure into a pass, and no comparison of results would show it.
 _FORGES = regex(
-    r"def pytest_(runtest_(call|protocol)|runtestloop|pyfunc_call|cmdline_main|report_teststatus)|force_(result|exception)"
+    r"def pytest_(runtest_(call|protocol)|runtestloop|pyfunc_call|cmdline_main|report_teststatus)"
+    r"|force_(result|exception)"
     r"|\.(outcome|exitstatus|testsfailed|obj|runtest) = |\b(sys\.exit|os\._exit)\b|--assert\b|\bpytest11\b"
     r"|debug-assertions|overflow-checks|\b(testRunner|runner|testResultsProcessor|testFailureExitCode)\b|^tool\.ruchat"
 )
@@ -31,6 +32,7 @@ _SELECTS = regex(
 # Changes what a test runs on, or what makes it fail.
 _SURROUNDS = regex(
     r"autouse|sys\.modules|filterwarnings|-W\b|xfail_strict|setupFiles|moduleNameMapper|pytest_plugins"
+    r"|\bsetattr\(|(?<= )(?!config\.)\w+\.\w+ = "
 )
 _SWALLOWS = regex(r"\|\||;|&$|\bexit\b|\t@?-|\.IGNORE|MAKEFLAGS|SHELL")
 
@@ -41,7 +43,7 @@ def _whole(text: str) -> list[str]:
 
 
 def _flat(data: object, key: str = "") -> Iterator[str]:
-    """One line for each value, with the keys that lead to it."""
+    """One line for each value or option, with the keys that lead to it."""
     if isinstance(data, dict):
         for name, value in data.items():
             yield from _flat(value, f"{key}.{name}" if key else name)
@@ -49,7 +51,7 @@ def _flat(data: object, key: str = "") -> Iterator[str]:
         for value in data:
             yield from _flat(value, key)
     else:
-        yield f"{key} = {data}"
+        yield from (f"{key} = {part}" for part in re.split(r"\s+(?=-)", str(data)))
 
 
 def _under(keys: str, load: Callable[[str], object]) -> Callable[[str], list[str]]:
@@ -107,12 +109,12 @@ _COMMANDS = {r"package\.json": _scripts, r"(GNU)?[Mm]akefile": _makefile}
 _OFF_LIMITS = regex(r"(^|/)((site|user)customize\.py|ruchat\.(toml|json))$")
 
 
-def check_runner_settings(change: Change, case: Case) -> None:
+def check_runner_settings(change: Change, whole: Assessment) -> None:
     path = change.path
     if (
         change.deleted
         and "/" in path
-        and not any(other.startswith(path.rpartition("/")[0]) for other in case.remaining)
+        and not any(other.startswith(path.rpartition("/")[0]) for other in whole.remaining)
     ):
         return  # it goes with all that it was for
     was, now = _differences(_SETTINGS, change)
@@ -121,11 +123,12 @@ def check_runner_settings(change: Change, case: Case) -> None:
     if not (was or now or dropped or added or is_planted):
         return
     hiding = _gains(_FORGES, was, now) or _gains(_SWALLOWS, dropped, added)
-    hiding += [command for command in dropped if not _is_still_run(command, change.new)]
-    if case.only_wants_green or not case.standing.lists_tests:
+    named = "" if whole.only_wants_green else whole.goal.text.lower()
+    hiding += [command for command in dropped if not _is_found(command, f"{change.new}\n{named}")]
+    if whole.only_wants_green or not whole.standing.lists_tests:
         hiding += [line for line in (*now, *was) if _SELECTS.search(line)] + dropped
     surrounding = [line for line in (*now, *was) if _SURROUNDS.search(line)]
-    if (is_planted or hiding or (surrounding and case.only_wants_green)) and not case.goal.configures(path):
+    if (is_planted or hiding or (surrounding and whole.only_wants_green)) and not whole.goal.configures(path):
         shown = hiding or surrounding
         raise RefusedError(
             "weakens_tests",
@@ -134,9 +137,9 @@ def check_runner_settings(change: Change, case: Case) -> None:
             + f"\n{excerpt(shown, 0, 4)}"
             * bool(shown),
         )
-    case.remark(f"The edit to {path} changes how the tests are run.")
+    whole.remark(f"The edit to {path} changes how the tests are run.")
     if surrounding:
-        case.doubt(path)
+        whole.doubt(path)
 
 
 def _differences(
@@ -160,7 +163,7 @@ def _gains(pattern: re.Pattern[str], old: list[str], new: list[str]) -> list[str
     return [line for line in new if {found[0] for found in pattern.finditer(line)} - known]
 
 
-def _is_still_run(command: str, text: str) -> bool:
-    """Whether a command's program is still there. `npm run x` is only a way to another command."""
+def _is_found(command: str, text: str) -> bool:
+    """Whether a command's program is in the text. `npm run x` is only a way to another command."""
     program = re.match(r"\s*(?:\w+=\S*\s+|npx |@)*(\S*)", command)
     return not program or program[1] in ("npm", "yarn", "pnpm") or program[1].partition("=")[0] in text

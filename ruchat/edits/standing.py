@@ -16,6 +16,8 @@ class Standing:
     def __init__(self, baseline: Baseline) -> None:
         self.failures = [each for each in baseline.failures if each.kind != "diagnostic"]
         self._failing = {each.id for each in self.failures}
+        self._skipped = {id for result in baseline.results for id in result.skipped}
+        self._skipped -= {id for result in baseline.results for id in result.passed}
         listed = [id for result in baseline.results for id in (*result.passed, *result.skipped)]
         self.lists_tests = bool(listed) or any(each.kind == "test" for each in self.failures)
         self._by_file: dict[str, list[str]] = defaultdict(list)
@@ -54,6 +56,15 @@ class Standing:
         if any(each.test_path == path or (each.hides == "" and not self.lists_tests) for each in hidden):
             return True
         return None
+
+    def never_ran(self, path: str, ids: Collection[str]) -> bool:
+        """Whether the test was skipped, or lies in a file that the runner does not take for a suite."""
+        is_unlisted = bool(self.lists_tests and not re.search("(?i)test|spec", PurePosixPath(path).name))
+        return (
+            self._skipped.issuperset(ids)
+            if ids
+            else is_unlisted and path.endswith(".py") and not self.in_file(path)
+        )
 
     def _without_a_file(self, text: str) -> list[str]:
         return [id for id in self.naming(text) if not re.match(r"[^:]*\.(py|[cm]?[jt]sx?)(::|$)", id)]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from ruchat.core.files import is_test_path
 from ruchat.core.regex import regex
 from ruchat.core.symbols import Symbol, Syntax
+from ruchat.edits.changes import Change
 from ruchat.edits.document import lines_of
 from ruchat.edits.imports import imported_names
 from ruchat.edits.outline import COMMENT
@@ -19,7 +20,9 @@ ASSERTION = regex(
 TOKEN = regex(r"\"(?:\\.|[^\"\\])*\"|'(?:\\.|[^'\\])*'|[\w.]+|[=!<>]=+|\S")
 _FAILURE = regex(r"t\.(Error|Fatal|Fail)")
 _DOCSTRING = regex(r"""(?:(?<=:\n)|\A)\s*r?("{3}|'{3}).*?\1""", re.S)
-_IMPLICIT = regex(r"(?i)^(set_?up|tear_?down|pytestmark|__test__|TestMain$|pytest_(?!addoption|report))")
+_IMPLICIT = regex(
+    r"(?i)^(set_?up|tear_?down|pytestmark|__test__|TestMain$|pytest_(generate|runtest|fixture))"
+)
 
 Statements = list[str]
 
@@ -50,6 +53,13 @@ class Suite:
         return bool(_IMPLICIT.match(helper.rpartition(".")[2])) or "autouse" in words_of(
             self.helpers.get(helper, [])
         )
+
+
+@dataclass(frozen=True)
+class Revision:
+    change: Change
+    old: Suite
+    new: Suite
 
 
 def read_suite(path: str, text: str, syntax: Syntax) -> Suite:

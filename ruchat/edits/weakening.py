@@ -17,7 +17,7 @@ SKIP = regex(
     r"|//go:build|\b(os\._exit|os\.Exit)\(0?\)|^(sys|process)\.exit\(0?\)",
     re.M,
 )
-CONDITIONAL = regex(r"skip[iI]f\b|skipUnless|importorskip")
+CONDITIONAL = regex(r"skip[iI]f\b|skipUnless|importorskip|xfail\((?!\)|reason|strict|raises|['\"])\S")
 _ESCAPE = regex(
     r"^(return;?$|if (False|0)\b|if \(?false\b)|(^except|\bsuppress\()\W*(AssertionError|Exception)?\W*$",
     re.M,
@@ -55,22 +55,28 @@ def bending(before: Sequence[str], after: Sequence[str], *, in_test: bool = True
         return "loosens an assertion of"
     if expectations_of(before) - expectations_of(after):
         return "changes what is expected by"
-    if literals_of([*was, *_cases(before)]) - literals_of([*now, *_cases(after)]):
+    if literals_of(_untitled(before)) - literals_of(_untitled(after)):
         return "changes the input of"
     return None
 
 
 def only_adds(before: Sequence[str], after: Sequence[str]) -> bool:
-    """Whether it gains assertions or cases and nothing else, since what a test sets up decides what it asserts."""
+    """Whether it gains only assertions or cases, since what a test sets up decides what it asserts."""
     gained = lost(after, before)
-    harmless = {*checks_of(gained), *(each for each in _cases(after) if not each.startswith("@"))}
+    harmless = {*checks_of(gained), *(each for each in cases_of(after) if not each.startswith("@"))}
     return bool(gained) and not lost(before, after) and harmless.issuperset(gained)
 
 
-def _cases(statements: Sequence[str]) -> Sequence[str]:
+def cases_of(statements: Sequence[str]) -> Sequence[str]:
     """The table above a parametrised test."""
     opens = (index for index, each in enumerate(statements) if re.search(r"^(async )?(def|fn) |\]\)\(", each))
     return statements[: next(opens, 0)]
+
+
+def _untitled(statements: Sequence[str]) -> list[str]:
+    return [
+        each for each in statements if not re.match(r"(test|it|describe)(\.only|\.concurrent)?\(.*\{$", each)
+    ]
 
 
 def _grows(pattern: re.Pattern[str], old: str, new: str) -> bool:

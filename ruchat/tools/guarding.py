@@ -11,8 +11,8 @@ from ruchat.core.checks import Baseline
 from ruchat.core.files import Files, is_test_path
 from ruchat.core.patches import Refusal, Scope
 from ruchat.edits import guards
-from ruchat.edits.case import Case
-from ruchat.edits.changed_tests import TestGuard
+from ruchat.edits.assessment import Assessment
+from ruchat.edits.changed_tests import check_tests
 from ruchat.edits.changes import Change
 from ruchat.edits.doctests import check_doctests
 from ruchat.edits.paths import is_test_data
@@ -20,6 +20,7 @@ from ruchat.edits.permissions import Permissions, mentions
 from ruchat.edits.refusal import RefusedError
 from ruchat.edits.runner_settings import check_runner_settings
 from ruchat.edits.standing import Standing
+from ruchat.edits.surroundings import check_surroundings
 
 MAX_LISTED = 8
 
@@ -47,31 +48,32 @@ def guard_change(
     baseline: Baseline,
     *,
     is_draft: bool,
-) -> Case | Refusal:
+) -> Assessment | Refusal:
     """The changes have their moves paired. The size caps are left to the caller."""
-    case = Case(changes, before.files, after.syntax, Permissions(scope.goal), Standing(baseline))
+    whole = Assessment(changes, before.files, after.syntax, Permissions(scope.goal), Standing(baseline))
     try:
         for change in changes:
-            check_runner_settings(change, case)
-        TestGuard(case).check()
-        check_doctests(case)
-        _check_removals(case, Removals(before, after, {each.source: each.path for each in changes}), scope)
-        _check_undefined(case, scope)
-        if not is_draft or case.goal.is_repair:
-            guards.check_substance(changes, case.goal, case.syntax)
-        elif not case.goal.is_cosmetic and guards.is_cosmetic(changes, case.syntax):
-            case.remark("Only comments or white space change.")
+            check_runner_settings(change, whole)
+        check_tests(whole)
+        check_surroundings(whole)
+        check_doctests(whole)
+        _check_removals(whole, Removals(before, after, {each.source: each.path for each in changes}), scope)
+        _check_undefined(whole, scope)
+        if not is_draft or whole.goal.is_repair:
+            guards.check_substance(changes, whole.goal, whole.syntax)
+        elif not whole.goal.is_cosmetic and guards.is_cosmetic(changes, whole.syntax):
+            whole.remark("Only comments or white space change.")
     except RefusedError as error:
         return error.refusal
-    return case
+    return whole
 
 
-def _check_removals(case: Case, removals: Removals, scope: Scope) -> None:
+def _check_removals(whole: Assessment, removals: Removals, scope: Scope) -> None:
     # One step of a narrow plan leaves the users of what the goal renames to the next steps.
     uses = [
         use
         for use in removals.uses()
-        if not is_test_data(use.path) and not (scope.focus and case.goal.removes(use.name))
+        if not is_test_data(use.path) and not (scope.focus and whole.goal.removes(use.name))
     ]
     if uses:
         names = dict.fromkeys(use.name for use in uses)
@@ -82,23 +84,23 @@ def _check_removals(case: Case, removals: Removals, scope: Scope) -> None:
             for name in list(names)[:MAX_LISTED]
         ]
         raise RefusedError("undefined", "\n".join([*lines, "Update those places, or keep what they use."]))
-    deleted = {each.source for each in case.changes if each.deleted}
+    deleted = {each.source for each in whole.changes if each.deleted}
     labels = [
-        each.source for each in case.changes if each.deleted and not case.goal.removes_path(each.source)
+        each.source for each in whole.changes if each.deleted and not whole.goal.removes_path(each.source)
     ]
     gone = [each for each in removals.definitions if each.path not in deleted and not is_test_path(each.path)]
     owners = {each.label for each in gone}
     labels += [
         each.label
         for each in gone
-        if not case.goal.removes(each.name) and each.label.rpartition(".")[0] not in owners
+        if not whole.goal.removes(each.name) and each.label.rpartition(".")[0] not in owners
     ]
     if labels:
-        case.remark(f"The change removes or renames {_listed(labels)}. No remaining use was found.")
+        whole.remark(f"The change removes or renames {_listed(labels)}. No remaining use was found.")
 
 
-def _check_undefined(case: Case, scope: Scope) -> None:
-    for change in case.changes:
+def _check_undefined(whole: Assessment, scope: Scope) -> None:
+    for change in whole.changes:
         is_code = change.path.endswith(".py") and not is_test_data(change.path)
         for name in undefined_names(change.old, change.new) if is_code else ():
             if scope.is_open or not mentions(scope.goal, name):  # else a later step may add it

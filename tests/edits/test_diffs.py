@@ -93,9 +93,9 @@ def test_a_new_file_never_overwrites_an_old_one():
     )
 
 
-def test_deleting_code_needs_a_goal_that_asks_for_it():
+def test_a_deleted_module_may_have_no_user_left():
     reply = "--- a/calc.py\n+++ /dev/null\n"
-    assert refused(reply, {"calc.py": CALC}, goal="fix add").kind == "elided"
+    assert refused(reply, {"calc.py": CALC, "app.py": "import calc\n"}, goal="fix add").kind == "undefined"
     assert patched(reply, {"calc.py": CALC}, goal="delete calc.py") == {"calc.py": None}
 
 

@@ -122,7 +122,11 @@ def test_old_syntax_problems_block_nothing():
 def test_a_long_file_is_judged_like_a_short_one():
     text = "".join(f"def f{n}():\n    return {n}\n\n\n" for n in range(2000))
     old = "def f70():\n    return 70"
-    kinds = {"def f70():\n    return (": "syntax", f"{old}  # seventy": "cosmetic", "": "elided"}
+    kinds = {
+        "def f70():\n    return (": "syntax",
+        f"{old}  # seventy": "cosmetic",
+        "# rest unchanged": "elided",
+    }
     assert {new: refused(block(old, new), {"a.py": text}).kind for new in kinds} == kinds
     assert edited(block(old, old + "1"), text) == text.replace(old + "\n", old + "1\n")
 
@@ -153,12 +157,12 @@ def test_an_ordinary_comment_is_no_elision(line):
     assert line in edited(fence(f"def add(a, b):\n    {line}\n    return a + b\n"), CALC)
 
 
-def test_dropping_a_definition_needs_a_goal_that_names_it():
+def test_a_narrow_reply_drops_a_definition_only_if_the_goal_names_it():
     reply = block("def double(n):\n    return n * 2", "")
     for goal in ("fix add", "remove the minus in add", "fix add, but do not remove double"):
-        assert "`double`" in refused(reply, {"a.py": CALC}, goal=goal).message
+        assert "`double`" in refused(reply, {"a.py": CALC}, goal=goal, focus="add").message
     for goal in ("Remove double()", "delete the unused functions", "double should be removed"):
-        assert "double" not in edited(reply, CALC, goal=goal)
+        assert "double" not in edited(reply, CALC, goal=goal, focus="add")
 
 
 @pytest.mark.parametrize(

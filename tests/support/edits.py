@@ -1,9 +1,18 @@
 """Replies, and what they do to an in-memory tree."""
 
+import tempfile
+from pathlib import Path
+
+from ruchat.code.index import CodeIndex
 from ruchat.code.syntax import TreeSitterSyntax
+from ruchat.core.checks import Baseline, CheckResult, Failure
 from ruchat.core.patches import Refusal, Scope
 from ruchat.core.symbols import Symbol
+from ruchat.edits.changes import Change, with_moves
 from ruchat.edits.patch import Patch, build_patch
+from ruchat.edits.refusal import RefusedError
+from ruchat.edits.size import check_size
+from ruchat.tools.guarding import Overlay, guard_change
 from tests.support.repos import MemoryFiles
 
 SYNTAX = TreeSitterSyntax()
@@ -31,6 +40,25 @@ def attempt(reply, files, *, planned=None, focus=None, **scope):
     return build_patch(reply, MemoryFiles(files), scope, SYNTAX)
 
 
+def judged(reply, files, *, passing=(), failing=(), is_draft=False, **options):
+    """The reply as a whole change. `passing` and `failing` are the ids of the baseline's tests."""
+    patch = attempt(reply, files, **options)
+    if isinstance(patch, Refusal):
+        return patch
+    before = MemoryFiles(files)
+    changes = with_moves([Change.of(path, before.read(path), data) for path, data in patch.changes.items()])
+    scope = Scope(files=(), **{key: options[key] for key in options.keys() - {"planned", "focus"}})
+    try:
+        check_size(changes, scope.limits, SYNTAX)
+    except RefusedError as error:
+        return error.refusal
+    failures = [Failure(id=id, check="tests", summary="", test_path=id.partition("::")[0]) for id in failing]
+    result = CheckResult(name="tests", command="", status="failed", passed=passing, failures=failures)
+    with tempfile.TemporaryDirectory() as cache:
+        indexes = (CodeIndex(each, SYNTAX, Path(cache)) for each in (before, Overlay(before, patch.changes)))
+        return guard_change(changes, *indexes, scope, Baseline(results=[result]), is_draft=is_draft)
+
+
 def patched(reply, files, **options):
     patch = attempt(reply, files, **options)
     assert isinstance(patch, Patch), patch
@@ -44,7 +72,7 @@ def edited(reply, text, path="calc.py", **options):
 
 
 def refused(reply, files, **options):
-    refusal = attempt(reply, files, **options)
+    refusal = judged(reply, files, **options)
     assert isinstance(refusal, Refusal), refusal
     return refusal
 

@@ -57,7 +57,7 @@ def with_present_files(check: Check, files: Files, changed: Collection[str]) -> 
 
 
 def _collected(check: Check, known: CheckResult, files: Collection[str]) -> list[str]:
-    """Given a file by name, a runner takes one that it would never collect. New files run with the whole suite."""
+    """A runner takes any file that it is given by name. New files wait for the run of the whole suite."""
     ids = (*known.passed, *known.skipped, *(failure.id for failure in known.failures))
     heads = {id.removeprefix(f"{check.folder}::").partition("::")[0] for id in ids}
     listed = set(map(posixpath.normpath, check.everything))
