@@ -50,6 +50,7 @@ class Context:
     warnings: tuple[str, ...] = ()
     usage: Usage = field(default_factory=Usage)
     answers: Mapping[str, int] = field(default_factory=dict)  # by role
+    windows: Mapping[str, int] = field(default_factory=dict)  # by model, where they have shrunk
     budget_spent: bool = False
     hold: Hold | None = None
     effects: Mapping[str, Effect] = field(default_factory=dict)  # of the stage in progress

@@ -18,7 +18,11 @@ class Dialogue(Frozen):
     submitted: str = ""  # the draft that last went to the checks
     heard: int = 0  # how many of the run's attempts it has been told about
     idle: int = 0  # turns in a row that brought nothing new
-    window: int = 0  # where the server has less than the profile says
+    window: int = 0  # less than the model's, once the server has found a prompt too long
     digest: str = ""  # what is left of the turns that were folded away
+    edited: tuple[str, ...] = ()  # the files that its tools have changed
     has_calls: bool = False
-    has_edits: bool = False
+
+    @property
+    def has_edits(self) -> bool:
+        return bool(self.edited)

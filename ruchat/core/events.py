@@ -79,6 +79,14 @@ class ModelAnswered(BaseEvent):
     seconds: float
 
 
+class WindowShrank(BaseEvent):
+    """The server has less room for a model than its profile says."""
+
+    kind: Literal["window_shrank"] = "window_shrank"
+    model: str
+    window: int
+
+
 class ToolRan(BaseEvent):
     kind: Literal["tool_ran"] = "tool_ran"
     key: str
@@ -269,6 +277,7 @@ Event = Annotated[
     | StageStarted
     | StageFinished
     | ModelAnswered
+    | WindowShrank
     | ToolRan
     | Noted
     | ApprovalAsked

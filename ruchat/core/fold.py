@@ -77,6 +77,8 @@ def _apply(context: Context, event: e.Event) -> Context:
             return replace(context, answer=event.answer, notes=notes)
         case e.ModelAnswered() | e.ToolRan() | e.Noted() | e.ApprovalAsked() | e.ApprovalGiven():
             return _after_effect(replace(context, effects={**context.effects, event.key: event}), event)
+        case e.WindowShrank():
+            return replace(context, windows={**context.windows, event.model: event.window})
         case e.TargetsChosen():
             return replace(context, targets=event.targets, baseline_log=event.log)
         case e.Located():
@@ -132,11 +134,12 @@ def _after_budget(context: Context, reason: str) -> Context:
     here, hold = context.position, Hold(context.position, context.effects)
     position = here.wind_up(context.spec.team.last)
     if context.node.kind == "worker" and not context.budget_spent:
+        # The edits of a turn that was cut short still count.
         results = (each.result for each in context.effects.values() if isinstance(each, e.ToolRan))
-        if drafts := [each["draft"] for each in results if isinstance(each, dict) and "draft" in each]:
-            cut_short = context.dialogue or Dialogue(draft=context.tree)
-            edited = cut_short.model_copy(update={"draft": drafts[-1], "has_edits": True})
-            context = replace(context, dialogue=edited)
+        for edit in (each for each in results if isinstance(each, dict) and "draft" in each):
+            dialogue = context.dialogue or Dialogue(draft=context.tree)
+            changes = {"draft": edit["draft"], "edited": (*dialogue.edited, *edit["files"])}
+            context = replace(context, dialogue=dialogue.model_copy(update=changes))
         if context.has_unchecked_draft:
             position, hold = here.jump(here.stage), Hold(here, {})
     return replace(

@@ -10,7 +10,7 @@ from ruchat.core.routing import Position
 from ruchat.core.spec import RunSpec
 from ruchat.core.team import END
 
-_OF_THE_WHOLE_RUN = ("status", "usage", "answers", "warnings", "guidance", "notes")
+_OF_THE_WHOLE_RUN = ("status", "usage", "answers", "windows", "warnings", "guidance", "notes")
 _BUDGETS = ("max_tokens", "max_calls", "max_seconds")
 
 

@@ -7,8 +7,10 @@ from itertools import count
 from typing import Any, Literal, TypeVar, cast
 
 from ruchat.core.chat import ChatModel, ChatRequest, Listener, Reply
-from ruchat.core.events import ApprovalAsked, ApprovalGiven, ModelAnswered, Noted, ToolRan
+from ruchat.core.errors import PromptTooLargeError
+from ruchat.core.events import ApprovalAsked, ApprovalGiven, ModelAnswered, Noted, ToolRan, WindowShrank
 from ruchat.core.spec import Actor
+from ruchat.core.window import cramped_window
 from ruchat.engine.halts import BudgetSpentError, Debugger, DeniedError, HaltError
 from ruchat.engine.question import Question, request_for
 from ruchat.engine.recorder import Recorder
@@ -46,6 +48,10 @@ class Step:
     def count_tokens(self, role: str, text: str) -> int:
         return self._world.model.count_tokens(self._actor(role).profile.model, text)
 
+    def window(self, role: str) -> int:
+        profile = self._actor(role).profile
+        return self._recorder.context.windows.get(profile.model, profile.technique.window)
+
     async def chat(self, role: str, question: Question) -> Reply | None:
         key, context = next(self._keys), self._recorder.context
         if isinstance(recorded := context.effects.get(key), ModelAnswered):
@@ -64,10 +70,14 @@ class Step:
             reply = (
                 await self._world.model.chat(request, self._listener(role, question)) if is_wanted else None
             )
+        except PromptTooLargeError as error:
+            self._shrink(role, error.window)
+            raise
         finally:
             self._recorder.in_flight.discard(key)
         seconds = self._recorder.elapsed - began
         self._recorder.record(ModelAnswered(key=key, request=request, reply=reply, seconds=seconds))
+        self._shrink(role, reply.window if reply else 0)
         return reply
 
     async def call(
@@ -139,6 +149,13 @@ class Step:
         context, bench = self._recorder.context, self._world.bench
         bench.aim(context.spec, context.base_tree)
         return await bench.use(tree, tool.run, read_only=tool.effect == "read")
+
+    def _shrink(self, role: str, window: int) -> None:
+        if 0 < window < self.window(role):
+            profile = self._actor(role).profile
+            self._recorder.record(WindowShrank(model=profile.model, window=window))
+            if text := " ".join(cramped_window(profile, window) or ()):
+                self._recorder.record(Noted(key=text, level="warning", text=text))
 
     def _actor(self, role: str) -> Actor:
         return self._recorder.context.spec.actors[role]

@@ -50,6 +50,16 @@ async def converse(
     speaker: Speaker, prompt: Prompt, tools: Sequence[type[Call]], sample: int = 0, *, is_shown: bool = False
 ) -> Call | Reply | None:
     """Serves tool calls until the model answers, in text or with a call that is an answer."""
+    try:
+        return await _converse(speaker, prompt, tools, sample, is_shown)
+    except PromptTooLargeError:  # the server has the last word on what fits
+        thrifty = replace(speaker, changes={"window": speaker.technique.window * 3 // 4})
+        return await _converse(thrifty, prompt, tools, sample, is_shown)
+
+
+async def _converse(
+    speaker: Speaker, prompt: Prompt, tools: Sequence[type[Call]], sample: int, is_shown: bool
+) -> Call | Reply | None:
     technique, uses = speaker.technique, Counter[str]()
     specs = [tool.spec() for tool in tools]
     reserved = speaker.count(json.dumps([spec.model_dump() for spec in specs]))

@@ -12,6 +12,7 @@ from ruchat.stages.prompting import Speaker
 
 WIDE: tuple[Rung, ...] = ("files", "explore")
 SHORT_BODY_LINES = 8
+TOOLS_WINDOW = 4096  # in less, the tools leave no room for the code
 
 
 def next_rungs(
@@ -60,7 +61,9 @@ def _applies(rung: Rung, speaker: Speaker, plan: Plan, earlier: Sequence[Attempt
         case "repair":
             failures = earlier[-1].failures if earlier else ()
             return any(technique.learns_from_tests or each.kind == "load" for each in failures)
-        case "rewrite" | "sample" | "files" | "explore":
+        case "explore":
+            return technique.window >= TOOLS_WINDOW or "files" not in technique.ladder
+        case "rewrite" | "sample" | "files":
             return True
 
 

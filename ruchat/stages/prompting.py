@@ -63,7 +63,12 @@ class Speaker:
 
     @property
     def technique(self) -> Technique:
-        return self.context.spec.actors[self.role].profile.technique.model_copy(update=self.changes)
+        technique = self.context.spec.actors[self.role].profile.technique.model_copy(update=self.changes)
+        window = min(technique.window, self.step.window(self.role))
+        reply = (
+            technique.reply_tokens if window == technique.window else min(technique.reply_tokens, window // 3)
+        )
+        return technique.model_copy(update={"window": window, "reply_tokens": reply})
 
     @property
     def room(self) -> int:

@@ -28,7 +28,14 @@ def checking_tools(speaker: Speaker) -> Tools:
 async def loop_tools(speaker: Speaker) -> tuple[Tools, Tools]:
     """Those that are listed, and all that are understood. A user's own tool keeps its name."""
     own = speaker.step.users_tools
-    built_in = (*reading_tools(speaker), *EDITING, *checking_tools(speaker), ApplyPatch, Finish, GiveUp)
+    built_in: Tools = (
+        *reading_tools(speaker),
+        *EDITING,
+        *checking_tools(speaker),
+        ApplyPatch,
+        Finish,
+        GiveUp,
+    )
     tools = tuple({tool.name: tool for tool in (*built_in, *own)}.values())
     technique = speaker.context.spec.actors[speaker.role].profile.technique  # constant through a dialogue
     lists_all = technique.all_tools and technique.window >= WORKABLE_WINDOW

@@ -6,7 +6,7 @@ from ruchat.core.work import Candidate, Plan
 from ruchat.stages import views
 from ruchat.stages.dialogue import ask, converse
 from ruchat.stages.prompting import Prompt, Speaker
-from ruchat.stages.toolbox import checking_tools, reading_tools
+from ruchat.stages.toolbox import Tools, checking_tools, reading_tools
 from ruchat.tools.briefings import ShowFiles
 from ruchat.tools.patching import ApplyPatch, GiveUp, RequestScope
 
@@ -18,7 +18,7 @@ async def write_files(
 ) -> Candidate | Refusal | RequestScope | GiveUp | None:
     prompt = await files_prompt(speaker, plan, speaker.context.tree)
     if with_tools:
-        tools = (*reading_tools(speaker), *checking_tools(speaker), ApplyPatch, RequestScope, GiveUp)
+        tools: Tools = (*reading_tools(speaker), *checking_tools(speaker), ApplyPatch, RequestScope, GiveUp)
         answer = await converse(speaker, prompt, tools, sample)
     else:
         answer = await ask(speaker, prompt, speaker.technique.reply_tokens, sample=sample)

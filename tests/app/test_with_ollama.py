@@ -7,6 +7,7 @@ import pytest
 
 from ruchat.core.errors import UsageError
 from tests.support.agent import CALC, FIX, cli, returning, run_agent
+from tests.support.calls import FINISH, replace
 from tests.support.fake_ollama import FakeOllama
 from tests.support.repos import git, write
 from tests.support.serving import LARGE, MEDIUM, SMALL, is_review, prompt, writer
@@ -36,7 +37,25 @@ def test_a_large_model_thinks_and_calls_tools_natively(calc):
         tool["function"]["name"] for tool in first["tools"]
     }
     assert second["messages"][-1]["role"] == "tool" and "test_calc.py" in second["messages"][-1]["content"]
+    assert second["messages"][-2]["thinking"] == "Hmm." and second["tools"] == first["tools"]
     assert run.result.evidence == "fixed"
+
+
+def test_every_role_goes_on_in_a_window_that_the_server_shrinks(calc):
+    write(calc, {"other.py": "".join(f"def greet_{n}():\n    return {n}\n\n\n" for n in range(3000))})
+    replies = writer("other.py `greet_1`", "other.py", replace("other.py", "return 2999", "return 0"), FINISH)
+
+    def respond(request):
+        if request["options"]["num_ctx"] > 8192:
+            return {"error": "out-of-memory during startup"}
+        if len(json.dumps(request["messages"])) > 4 * 8192:
+            return {"status": 400, "error": "the input length exceeds the context length"}
+        return replies(request)
+
+    with FakeOllama(respond, [LARGE]) as server:
+        run = run_agent(calc, host=server.url, goal="Tidy other.py", no_check=True)
+
+    assert run.result.files == ("other.py",) and any("8,192" in each for each in run.result.warnings)
 
 
 def test_critics_overlap_and_each_verdict_counts(calc):

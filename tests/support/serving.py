@@ -21,4 +21,4 @@ def writer(*replies):
 
 
 def prompt(request):
-    return request["messages"][0]["content"]
+    return next(each["content"] for each in request["messages"] if each["role"] == "user")

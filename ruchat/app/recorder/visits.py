@@ -8,7 +8,7 @@ from ruchat.core.context import Context
 from ruchat.core.outputs import output_of
 
 _CLOSING = (e.StageFinished, e.Continued, e.Delegated, e.Denied, e.BudgetSpent)
-_FROM_OUTSIDE = (e.StageStarted, e.RunEnded, e.RunResumed, e.Told)
+_FROM_OUTSIDE = (e.StageStarted, e.RunEnded, e.RunResumed, e.Told, e.WindowShrank)
 
 
 @dataclass

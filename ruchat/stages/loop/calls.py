@@ -18,8 +18,9 @@ from ruchat.tools.tool import Call, Tool
 
 REPEATED = "You made this very call on this very draft, and its result is above. Do something else."
 AFTER_A_REFUSAL = "Not done, because an earlier call of this reply was refused."
+TOO_LONG = "[There is no room for all of it. Ask for less at a time.]"
+SHORT_RESULT_TOKENS = 150
 AFTER_THE_ANSWER = "Not done, because it came after your answer."
-RESULT_SHARE = 4  # one result may take this part of the window
 
 
 @dataclass
@@ -34,13 +35,15 @@ class Calls:
     brought_news: bool = False
     _was_refused: bool = False
 
-    async def serve(self, calls: Sequence[ToolCall]) -> None:
+    async def serve(self, calls: Sequence[ToolCall], room: int) -> None:
+        spare = room // 3  # for all of its results, so that a fold can keep them
         for number, written in enumerate(calls):
             # A lane each, so that a resumed turn finds its records whichever calls it now passes over.
             text, digest = await self._serve(written, self.speaker.step.lane(f"{number}:"))
-            text = (
-                self.speaker.shorten(text, self.speaker.room // max(RESULT_SHARE, len(calls))) or text[:200]
-            )
+            if (shown := self.speaker.shorten(text, max(spare, SHORT_RESULT_TOKENS))) != text:
+                # Asked for alone, it may well fit, so it does not count as seen.
+                text, digest = f"{shown}\n{TOO_LONG}", digest * (number == 0)
+            spare -= self.speaker.count(text)
             self.results.append(self._entry(written.name, text, digest))
 
     def conclude(self, text: str) -> None:
@@ -86,9 +89,10 @@ class Calls:
             return f"Refused, and the draft is as it was. {outcome.message}"
         known = {self.speaker.context.tree, *(each.draft for each in self._in_view)}
         self.brought_news |= outcome.draft not in known or not outcome.files
-        if beyond := [path for path in outcome.files if path not in self.scope.files]:
+        first = [path for path in outcome.files if path not in self.dialogue.edited]
+        if beyond := [path for path in first if path not in self.scope.files]:
             step.note("info", f"Beyond the plan: {some_of(beyond)}.")
-        changes = {"draft": outcome.draft, "has_edits": self.dialogue.has_edits or bool(outcome.files)}
+        changes = {"draft": outcome.draft, "edited": (*self.dialogue.edited, *first)}
         self.dialogue = self.dialogue.model_copy(update=changes)
         return outcome.message
 

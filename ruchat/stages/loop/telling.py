@@ -25,17 +25,20 @@ def said(text: str) -> Entry:
     return Entry(message=Message(role="user", content=text))
 
 
-async def brought_up_to_date(
-    speaker: Speaker, plan: Plan, dialogue: Dialogue, tools: Sequence[ToolSpec]
-) -> Dialogue:
-    """With its opening or the news, and folded if it has outgrown the window."""
-    context = speaker.context
+def system_text(speaker: Speaker, tools: Sequence[ToolSpec]) -> tuple[str, int]:
+    """With the tokens that it and the tools leave for the dialogue."""
     is_native = speaker.technique.native_tools
-    system = speaker.render(
-        "worker_system", {"tools": () if is_native else tools, "fence": context.spec.files}
-    )
+    values = {"tools": () if is_native else tools, "fence": speaker.context.spec.files}
+    system = speaker.render("worker_system", values)
     listed = json.dumps([tool.model_dump() for tool in tools]) if is_native else ""
-    room = speaker.room - speaker.count(system + listed)
+    return system, speaker.room - speaker.count(system + listed)
+
+
+async def brought_up_to_date(
+    speaker: Speaker, plan: Plan, dialogue: Dialogue, system: str, room: int
+) -> Dialogue:
+    """With its opening or the news, and folded if it has outgrown the room."""
+    context = speaker.context
     entries = dialogue.entries
     if entries and (news := "\n\n".join(_news(speaker, plan, dialogue))):
         entries = (*entries, said(speaker.shorten(news, room // 4)))
@@ -52,7 +55,7 @@ async def brought_up_to_date(
 async def _opening(speaker: Speaker, plan: Plan, dialogue: Dialogue, room: int) -> str:
     """After a fold it shows the files as the draft has them."""
     context = speaker.context
-    budget = max(min(speaker.budget, room // 2), 1)
+    budget = max(min(speaker.budget, room * 2 // 5), 1)
     speaker = replace(speaker, changes={**speaker.changes, "prompt_tokens": budget})
     prompt = await files_prompt(speaker, plan, dialogue.draft)
     optional = {"digest": dialogue.digest, "draft": "", **prompt.optional}
@@ -115,8 +118,12 @@ def _size(speaker: Speaker, entries: Sequence[Entry]) -> int:
 def _recent(speaker: Speaker, turns: Sequence[Entry], tokens: int) -> Sequence[Entry]:
     """The last whole turns that fit. The very last gets more room, as its results are still unread."""
     kept: Sequence[Entry] = ()
+    turns = [
+        each.model_copy(update={"message": each.message.model_copy(update={"thinking": ""})})
+        for each in turns
+    ]
     for start in reversed([n for n, each in enumerate(turns) if each.message.role == "assistant"]):
-        if _size(speaker, turns[start:]) > (tokens if kept else tokens * 3 // 2):
+        if _size(speaker, turns[start:]) > (tokens if kept else tokens * 2):
             break
         kept = turns[start:]
     return kept

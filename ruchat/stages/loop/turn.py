@@ -16,7 +16,7 @@ from ruchat.edits.reply import read_reply
 from ruchat.engine.question import Question
 from ruchat.engine.step import Step
 from ruchat.stages.loop.calls import Calls
-from ruchat.stages.loop.telling import brought_up_to_date, said
+from ruchat.stages.loop.telling import brought_up_to_date, said, system_text
 from ruchat.stages.prompting import Speaker
 from ruchat.stages.toolbox import loop_tools
 from ruchat.stages.wide_ask import apply_answer
@@ -63,11 +63,13 @@ class Turn:
         if self.dialogue.idle >= MAX_IDLE_TURNS:
             handed = await self._hand_in()
             self.is_last = handed is None
-            return handed or STALLED
+            was_cut = self.dialogue.entries[-1] == said(CUT_OFF)
+            return handed or (Refusal(kind="cut_off", message=CUT_OFF) if was_cut else STALLED)
         offered, accepted = await loop_tools(self._speaker)
         specs = tuple(tool.spec() for tool in offered)
         teller = replace(self._speaker, step=self.step.lane("opening:"))
-        self.dialogue = await brought_up_to_date(teller, self.plan, self.dialogue, specs)
+        system, room = system_text(teller, specs)
+        self.dialogue = await brought_up_to_date(teller, self.plan, self.dialogue, system, room)
         technique = self._speaker.technique
         question = Question(
             tuple(each.message for each in self.dialogue.entries),
@@ -77,16 +79,15 @@ class Turn:
         )
         try:
             reply = await self.step.chat("Worker", question)
-        except PromptTooLargeError as error:  # the server has the last word on what fits
-            window = min(error.window or technique.window, technique.window * 3 // 4)
+        except PromptTooLargeError:  # an estimated count can be too low, and the server has the last word
+            window = min(self.step.window("Worker"), technique.window * 3 // 4)
             if window < SMALLEST_WINDOW:
                 raise
             self._update(window=window)
             return None
         if reply is None:
             return await self._hand_in() or Stop()
-        self._update(window=min(filter(None, [reply.window, self.dialogue.window]), default=0))
-        return await self._answer(reply, accepted)
+        return await self._answer(reply, accepted, room)
 
     @property
     def event(self) -> Conversed:
@@ -106,7 +107,7 @@ class Turn:
         grown = {"entries": (*self.dialogue.entries, *entries), **changes}
         self.dialogue = self.dialogue.model_copy(update=grown)
 
-    async def _answer(self, reply: Reply, tools: tuple[type[Call], ...]) -> Result:
+    async def _answer(self, reply: Reply, tools: tuple[type[Call], ...], room: int) -> Result:
         idle = self.dialogue.idle + 1
         if reply.cut_off:
             start = Message(role="assistant", content=f"{reply.text[:300]} [cut off]".strip())
@@ -125,7 +126,7 @@ class Turn:
                 self._update(said(result), idle=idle)
             return None if isinstance(result, str) else result
         calls = Calls(self._speaker, self.scope, tools, self.dialogue, bool(reply.tool_calls))
-        await calls.serve(written)
+        await calls.serve(written, room)
         self.dialogue = calls.dialogue
         answer = await self._follow(calls.answer[1]) if calls.answer else ""
         calls.conclude(answer if isinstance(answer, str) else "Handed to the checks.")
