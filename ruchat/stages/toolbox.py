@@ -4,14 +4,14 @@ from ruchat.core.window import WORKABLE_WINDOW
 from ruchat.stages.prompting import Speaker
 from ruchat.tools.editing import DeleteFile, EditFile, Finish, WriteFile
 from ruchat.tools.inspection import CHECKING, READING
-from ruchat.tools.moving import MoveDefinition, MoveFile
+from ruchat.tools.moving import MoveDefinition, MoveFile, RenameDefinition
 from ruchat.tools.patching import ApplyPatch, GiveUp, RequestScope
 from ruchat.tools.recall import Memorize, Retrieve
 from ruchat.tools.tool import Call
 
 Tools = tuple[type[Call], ...]
 
-EDITING = (EditFile, WriteFile, DeleteFile, MoveFile, MoveDefinition)
+EDITING = (EditFile, WriteFile, DeleteFile, MoveFile, MoveDefinition, RenameDefinition)
 _RARELY_NEEDED = ("git_log", "git_blame", "git_diff", "git_search_history", "lint", "memorize", "apply_patch")
 
 

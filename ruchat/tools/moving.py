@@ -1,10 +1,12 @@
-"""The tools that move code, so that a model types none of it twice."""
+"""The tools that move and rename code, so that a model types none of it twice."""
 
 from typing import Annotated, ClassVar
 
 from pydantic import Field
 
 from ruchat.code.mechanical.moving import circular_names, importers_after_move, mentions_left, move_definition
+from ruchat.code.mechanical.rename import renamed
+from ruchat.code.mechanical.rename_goal import Rename
 from ruchat.core.patches import Refusal
 from ruchat.tools.editing import Edit, files_at
 from ruchat.tools.workbench import Workbench
@@ -51,3 +53,21 @@ class MoveDefinition(Edit):
             return refusal
         names = ", ".join(circular_names(bench.index, source, target))
         return f"The two files now import each other. To end that, move these too: {names}." if names else ""
+
+
+class RenameDefinition(Edit):
+    """Rename a function, class, method or constant, with all of its uses."""
+
+    name: ClassVar = "rename_definition"
+    path: str
+    symbol: Annotated[str, Field(alias="name")]
+    to: Annotated[str, Field(pattern=r"^[\w$]+$")]
+
+    async def edit(self, bench: Workbench) -> str | Refusal:
+        if texts := renamed(bench.index, [Rename(self.symbol, self.to, normalize(self.path))]):
+            return self.write(bench, texts)
+        return Refusal(
+            kind="ambiguous",
+            message=f"{self.path} has no one definition of `{self.symbol}`, `{self.to}` is taken,"
+            " or a use is in doubt. Rename it with edit_file.",
+        )

@@ -130,10 +130,11 @@ def test_files_and_definitions_move_with_their_users(calc):
     moves = [
         call("move_file", path="calc.py", to="sums.py"),
         call("move_definition", path="sums.py", name="double", to="other.py"),
+        call("rename_definition", path="other.py", name="double", to="twice"),
     ]
     run = work(calc, MEND, *moves, FINISH, goal="Fix add, and tidy the modules")
 
-    assert run.result.status == "committed" and "def double" in committed(calc, run, "other.py")
+    assert run.result.status == "committed" and "def twice" in committed(calc, run, "other.py")
     assert "from sums import add" in committed(calc, run, "test_calc.py")
 
 
