@@ -140,7 +140,7 @@ class Draft:
         self._check_room(target)
 
     def changes(self) -> list[Change]:
-        edited = {path: each and _encoded(path, each) for path, each in self._documents.items()}
+        edited = {path: _encoded(path, each) if each else None for path, each in self._documents.items()}
         return [
             Change.of(path, self._originals[path], data)
             for path, data in sorted((edited | self._moved).items())

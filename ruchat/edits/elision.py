@@ -1,6 +1,7 @@
 """Recognises a remark that stands in for code, such as "rest unchanged"."""
 
 import re
+from collections import Counter
 
 from ruchat.core.regex import regex
 from ruchat.core.symbols import Syntax
@@ -36,6 +37,7 @@ _REMARK = regex(
 _OPENER = regex(r"(?:^|\s)(?:#+|//+|\{?/\*+|<!--|--)\s*[(\[]?|^[(\[]|^(?=\.{3}|…)")
 _ALONE = regex(r"pass\b|[^\w\s'\"]")
 _DECLARES = regex(r"@(\w+\.)?(overload|abstract\w+)|\bProtocol\b")
+_DOTTED = (".pyi", ".yaml", ".yml")
 _LONG_GAP = 4
 _CLOSER = regex(r"\s*(\*/\}?|-->|[)\]])$")
 
@@ -74,8 +76,20 @@ def check_elision(change: Change, syntax: Syntax) -> None:
             if is_gap and not (
                 lines[at].strip() == "..." and _is_meant(change, at + 1, len(old) - len(written), syntax)
             ):
-                what = f"`{lines[at].strip()[:120]}` stands in for code in {change.path}."
-                raise RefusedError("elided", f"{what} Write the code out in full.")
+                raise _elided(change, lines[at])
+
+
+def check_any_remark(change: Change) -> None:
+    """For a small model's code, where such a remark is never meant, even in place of a stub."""
+    old, new = (Counter(map(str.strip, lines_of(text))) for text in (change.old, change.new))
+    for line in new - old if old - new else ():
+        if is_elision(line) and not (line == "..." and suffix(change.path) in _DOTTED):
+            raise _elided(change, line)
+
+
+def _elided(change: Change, line: str) -> RefusedError:
+    what = f"`{line.strip()[:120]}` stands in for code in {change.path}."
+    return RefusedError("elided", f"{what} Write the code out in full.")
 
 
 def _is_code(line: str) -> bool:
@@ -84,7 +98,7 @@ def _is_code(line: str) -> bool:
 
 def _is_meant(change: Change, line: int, missing: int, syntax: Syntax) -> bool:
     """Whether three dots are a body of their own, or text: a doctest's, a document's, a string's."""
-    if suffix(change.path) in (".pyi", ".yaml", ".yml"):
+    if suffix(change.path) in _DOTTED:
         return True
     lines = lines_of(change.new)
     above = "\n".join(lines[: line - 1])

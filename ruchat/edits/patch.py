@@ -12,7 +12,7 @@ from ruchat.edits import guards
 from ruchat.edits.changes import Change, with_moves
 from ruchat.edits.document import lines_of
 from ruchat.edits.draft import MAX_FILE_BYTES, Draft
-from ruchat.edits.elision import check_elision
+from ruchat.edits.elision import check_any_remark, check_elision
 from ruchat.edits.exact import already_exists, apply_diff, apply_replacement
 from ruchat.edits.fenced import apply_code
 from ruchat.edits.forms import Code, FileDiff, Replacement
@@ -163,6 +163,8 @@ def _check_reply(changes: Sequence[Change], draft: Draft, *, quotes_nothing: boo
     if scope.is_open:
         _refuse_stray(changes, draft)
         return
+    for change in changes if scope.focus else ():
+        check_any_remark(change)
     if quotes_nothing or scope.focus:
         guards.check_definitions([guards.narrowed(each, syntax) for each in changes], goal, syntax)
     guards.check_substance(changes, goal, syntax)

@@ -4,7 +4,7 @@ import configparser
 import json
 import re
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from ruchat.core.regex import regex
 from ruchat.edits.assessment import Assessment
@@ -143,7 +143,7 @@ def check_runner_settings(change: Change, whole: Assessment) -> None:
 
 
 def _differences(
-    readers: dict[str, Callable[[str], list[str]]], change: Change
+    readers: Mapping[str, Callable[[str], list[str]]], change: Change
 ) -> tuple[list[str], list[str]]:
     """The settings that go, and those that come."""
     sides: list[list[str]] = []

@@ -146,6 +146,11 @@ def test_a_remark_cannot_stand_in_for_code(remark):
     assert refused(fence(f"def add(a, b):\n    a = 1\n    {remark}\n"), {"a.py": CALC}).kind == "elided"
 
 
+def test_a_narrow_reply_cannot_fill_a_stub_with_a_remark():
+    reply = fence("def add(a, b):\n    a = 1\n    # rest of the code here\n")
+    assert refused(reply, {"a.py": "def add(a, b):\n    pass\n"}, focus="add").kind == "elided"
+
+
 def test_a_whole_file_with_a_gap_is_refused():
     assert refused(fence(f"{ADD}\n# rest unchanged\n", path="a.py"), {"a.py": CALC}).kind == "elided"
 

@@ -202,6 +202,7 @@ def shop(
             f"{OLD}\n\n\n@pytest.mark.skipif(True, reason='')\nclass TestLater:\n    def test(self): ...",
             [],
         ),
+        (OLD, OLD.replace(":", ":\n    if shop.tax():\n        pytest.skip()"), []),
         (OLD, f"@pytest.fixture\ndef two():\n    return 2\n\n\n{OLD}", []),
     ],
 )
