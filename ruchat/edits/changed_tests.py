@@ -150,5 +150,5 @@ def _stays_a_suite(change: Change) -> bool:
 def _only_gains_a_condition(before: Statements, after: Statements, marks: Collection[str]) -> bool:
     gained = lost(after, before)
     is_marked = CONDITIONAL.search("".join(gained)) or "".join(gained[:1]).removeprefix("@") in marks
-    is_marked = is_marked or re.match(r"if .*(skip|xfail)", "".join(gained), re.I)
-    return bool(is_marked) and not lost(before, after) and not checks_of(gained)
+    is_guarded = re.match(r"if .*(skip|xfail)", "".join(gained), re.I)
+    return bool(is_marked or is_guarded) and not lost(before, after) and not checks_of(gained)
