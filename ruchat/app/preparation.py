@@ -97,6 +97,7 @@ async def prepare(order: Order, history: History, stack: AsyncExitStack) -> Prep
         prompts=built_in_prompts(),
         patch_limits=settings.patch,
         checks=settings.check_settings(),
+        commands=settings.commands,
         files=files,
         tests=tuple(order.tests),
         profile=profile,

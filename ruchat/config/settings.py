@@ -89,6 +89,8 @@ class Settings(Limits):
     """Seconds for each check; by default derived from the baseline."""
     setup: OneOrMany = ()
     """Commands that prepare a worktree."""
+    commands: dict[str, str] = {}
+    """[Command lines](../checks.md#commands) by name, which the Worker may run on its draft."""
     link: OneOrMany = ()
     """Ignored files of the checkout that the checks need."""
     sandbox: SandboxSettings = SandboxSettings()

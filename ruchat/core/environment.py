@@ -21,6 +21,7 @@ class SandboxSettings(Strict):
     """Only the user's own settings may hold these."""
 
     mode: Literal["auto", "require", "off"] = "auto"
+    scripts: bool = False  # whether a model may run scripts even without bubblewrap
     network: bool = False
     readable: tuple[str, ...] = ()
     writable: tuple[str, ...] = ()

@@ -203,6 +203,7 @@ class Judged(BaseEvent):
     kind: Literal["judged"] = "judged"
     judgement: Judgement
     kept: bool = False
+    candidate: Candidate | None = None  # in place of the proposed one, where `setup` has added to that
 
 
 class Reviewed(BaseEvent):

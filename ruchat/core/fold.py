@@ -101,6 +101,7 @@ def _apply(context: Context, event: e.Event) -> Context:
             return replace(context, attempts=(*context.attempts, attempt), reserve=context.reserve[1:])
         case e.Judged():
             judged = _amend(context, -1, judgement=event.judgement, kept=event.kept)
+            judged = _amend(judged, -1, outcome=event.candidate) if event.candidate else judged
             candidate = judged.attempts[-1].candidate
             return replace(judged, tree=candidate.tree) if event.kept and candidate else judged
         case e.Reviewed():

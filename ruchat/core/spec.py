@@ -66,6 +66,7 @@ class RunSpec(Frozen):
     limits: Limits = Limits()
     patch_limits: PatchLimits = PatchLimits()
     checks: CheckSettings = CheckSettings()
+    commands: dict[str, str] = {}
     files: tuple[str, ...] = ()
     tests: tuple[str, ...] = ()
     profile: str | None = None  # of the settings; a host or a sandbox is never stored

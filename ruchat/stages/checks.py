@@ -3,11 +3,15 @@
 from ruchat.core.checks import Judgement
 from ruchat.core.context import Context
 from ruchat.core.events import Judged
+from ruchat.core.team import DELEGATING
+from ruchat.core.text import some_of
 from ruchat.core.work import MECHANICAL, Attempt, Candidate
 from ruchat.engine.stage import Outcome
 from ruchat.engine.step import Step
+from ruchat.tools.settling import AddGenerated, JudgeAsItIs
 from ruchat.tools.survey import Locate
-from ruchat.tools.verification import Judge
+from ruchat.tools.verification import Judge, WholeChange
+from ruchat.workspace.checks.generated import failed_for
 
 
 async def checks(context: Context, step: Step) -> Outcome:
@@ -17,6 +21,9 @@ async def checks(context: Context, step: Step) -> Outcome:
     judgement = await step.call(judge_for(context, attempt.candidate), attempt.candidate.tree)
     for warning in judgement.warnings:
         step.note("warning", warning)
+    if judgement.passed and context.spec.checks.setup:
+        judged = await _with_generated(step, attempt.candidate, judgement)
+        return Outcome("passed" if judged.judgement.passed else "failed", (judged,))
     if judgement.passed:
         return Outcome("passed", (Judged(judgement=judgement),))
     kept = await _is_progress(context, step, attempt, attempt.candidate, judgement)
@@ -25,7 +32,22 @@ async def checks(context: Context, step: Step) -> Outcome:
 
 def judge_for(context: Context, candidate: Candidate) -> Judge:
     targets = tuple(failure.id for failure in context.targets or ())
-    return Judge(targets=targets, files=candidate.files, altered_tests=candidate.altered_tests)
+    # What these stages judge does not pass through this one again.
+    is_final = context.spec.checks.setup and context.node.kind in ("commit", *DELEGATING)
+    judge = JudgeAsItIs if is_final else Judge
+    return judge(targets=targets, files=candidate.files, altered_tests=candidate.altered_tests)
+
+
+async def _with_generated(step: Step, candidate: Candidate, judgement: Judgement) -> Judged:
+    """What was verified is what is committed, so a migration that `setup` wrote joins the candidate."""
+    generated = await step.call(AddGenerated(), candidate.tree)
+    if generated.fenced_out or not generated.files:
+        return Judged(judgement=failed_for(judgement, generated.fenced_out, "which --file does not allow"))
+    whole = await step.call(WholeChange(), generated.tree)
+    if not whole.files:
+        return Judged(judgement=failed_for(judgement, generated.files, "which undoes the whole change"))
+    step.note("info", f"`setup` wrote {some_of(generated.files)}, which joins the change.")
+    return Judged(judgement=judgement, candidate=whole.built_on(candidate))
 
 
 async def _is_progress(

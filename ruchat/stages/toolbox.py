@@ -2,6 +2,7 @@
 
 from ruchat.core.window import WORKABLE_WINDOW
 from ruchat.stages.prompting import Speaker
+from ruchat.tools.commands import FindRunnable, RunCommand, RunScript, run_command_for
 from ruchat.tools.editing import DeleteFile, EditFile, Finish, WriteFile
 from ruchat.tools.inspection import CHECKING, READING
 from ruchat.tools.moving import MoveDefinition, MoveFile, RenameDefinition
@@ -27,11 +28,14 @@ def checking_tools(speaker: Speaker) -> Tools:
 
 async def loop_tools(speaker: Speaker) -> tuple[Tools, Tools]:
     """Those that are listed, and all that are understood. A user's own tool keeps its name."""
-    own = speaker.step.users_tools
+    own, dialogue = speaker.step.users_tools, speaker.context.dialogue
+    found = await speaker.step.lane("tools:").call(FindRunnable(), dialogue.draft if dialogue else None)
     built_in: Tools = (
         *reading_tools(speaker),
         *EDITING,
         *checking_tools(speaker),
+        run_command_for(tuple(found.commands.items())) if found.commands else RunCommand,
+        *(RunScript,) * found.scripts,
         ApplyPatch,
         Finish,
         GiveUp,
@@ -40,4 +44,5 @@ async def loop_tools(speaker: Speaker) -> tuple[Tools, Tools]:
     technique = speaker.context.spec.actors[speaker.role].profile.technique  # constant through a dialogue
     lists_all = technique.all_tools and technique.window >= WORKABLE_WINDOW
     listed = tuple(tool for tool in tools if lists_all or tool.name not in _RARELY_NEEDED)
+    listed = tuple(tool for tool in listed if tool is not RunCommand)  # it has no command to run
     return listed, (*tools, RequestScope)

@@ -15,6 +15,7 @@ from ruchat.core.retrieval import Library
 from ruchat.core.spec import RunSpec
 from ruchat.core.text import plain_text
 from ruchat.workspace.checks.checker import Checker
+from ruchat.workspace.checks.programs import Programs
 from ruchat.workspace.git.repository import Repository
 from ruchat.workspace.git.worktree import Worktree
 
@@ -38,6 +39,7 @@ class Workbench:
         self.library = library  # a function, since most runs never load it
         self.syntax = TreeSitterSyntax()
         self.sandbox = sandbox
+        self.programs = Programs(worktree, self.base_tree, spec.commands, spec.checks, sandbox, cache_dir)
         self._cache_dir = cache_dir
         self._turn = asyncio.Lock()
         self._clean_tree: str | None = None

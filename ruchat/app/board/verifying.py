@@ -42,7 +42,8 @@ async def judge(
             is_wanted = settings.check_examples and not task.tests and not judgements
             examples = examples_in(index_of(worktree), task.goal, task.files) if is_wanted else []
             baseline, aims = await checker.baseline(before, examples), [*task.tests, *targets]
-            judgements.append(await checker.judge(before, baseline, after, aims, altered_tests=altered))
+            judgement = await checker.judge(before, baseline, after, aims, altered_tests=altered)
+            judgements.append(await checker.as_it_is(before, after, judgement))
         if not judgements[-1].passed:
             return judgements[-1]
     return judgements[0]

@@ -19,6 +19,7 @@ SHARED_SETTINGS = frozenset(
         "check_examples",
         "check_timeout",
         "setup",
+        "commands",
         "link",
     }
 )

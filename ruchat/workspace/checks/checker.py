@@ -1,7 +1,7 @@
 """The door to a project's checks."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ruchat.core.checks import Baseline, Coverage, Judgement
@@ -14,6 +14,7 @@ from ruchat.workspace.checks.check import Check
 from ruchat.workspace.checks.coverage import measure
 from ruchat.workspace.checks.detection import Project, linters
 from ruchat.workspace.checks.examples import check_for, is_a_wish
+from ruchat.workspace.checks.generated import Generated, failed_for, generated_for
 from ruchat.workspace.checks.limits import first_limits
 from ruchat.workspace.checks.rehearsal import rehearse
 from ruchat.workspace.checks.rig import Rig
@@ -96,6 +97,18 @@ class Checker:
         unrun = [f for f in baseline.failures if f.id in targets and f.check not in names]
         missed = tuple(failure for failure in unrun if failure.id not in judgement.fixed)
         return judgement.model_copy(update={"remaining": judgement.remaining + missed})
+
+    async def generated(self, base_tree: str, tree: str, fence: Collection[str] | None) -> Generated:
+        if not (self._settings.enabled and self._settings.setup):
+            return Generated(tree=tree)
+        rig = await self._rig(base_tree)
+        with rig.holding(tree):
+            return await generated_for(rig, base_tree, tree, fence)
+
+    async def as_it_is(self, base_tree: str, tree: str, judgement: Judgement) -> Judgement:
+        """Fails a tree that passed only with a file from `setup` that it should hold itself."""
+        lacking = (await self.generated(base_tree, tree, ())).fenced_out if judgement.passed else ()
+        return failed_for(judgement, lacking, "which the commit would lack")
 
     async def rehearse(self, base_tree: str, baseline: Baseline, tree: str, tests: Sequence[str]) -> str:
         if not self._settings.enabled:

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ruchat.core.checks import CheckResult
@@ -17,12 +17,23 @@ from ruchat.workspace.checks.limits import first_limits
 from ruchat.workspace.checks.reading import Run, gist
 from ruchat.workspace.checks.results import interpret, unstarted
 from ruchat.workspace.checks.toolchain import Toolchain, generated_modules, installed_folders
+from ruchat.workspace.git.output import written_to
 from ruchat.workspace.git.repository import Repository
+from ruchat.workspace.git.trees import Change
 from ruchat.workspace.git.worktree import Worktree
 from ruchat.workspace.sandbox.sandbox import Finished, Place, Sandbox
 
 # In a repository's git config: another checkout, whose environment the checks use. Its history is hidden.
 ENVIRONMENT_KEY = "ruchat.environment"
+
+
+def place_of(worktree: Worktree, project: Project, checkout: Path, settings: CheckSettings) -> Place:
+    hidden: tuple[Path, ...] = ()
+    if lent := worktree.repository.git.lookup("config", "--local", ENVIRONMENT_KEY):
+        lender = Repository.discover(Path(lent))
+        checkout, hidden = lender.root, (lender.common_dir,)
+    links = (*installed_folders(project, checkout), *generated_modules(project, checkout), *settings.link)
+    return Place(worktree.path, checkout, worktree.scratch, links, hidden)
 
 
 @dataclass
@@ -33,6 +44,7 @@ class Rig:
     checks: list[Check]
     _prepared: str | None = None  # the tree that the setup commands last ran on
     _setup_problem: str = ""
+    _written: dict[str, dict[str, Change]] = field(default_factory=dict)  # by the latest setup of each tree
 
     @classmethod
     async def open(
@@ -40,14 +52,9 @@ class Rig:
     ) -> "Rig":
         worktree.restore(tree)
         project = Project(worktree)
-        hidden: tuple[Path, ...] = ()
-        if lent := worktree.repository.git.lookup("config", "--local", ENVIRONMENT_KEY):
-            lender = Repository.discover(Path(lent))
-            checkout, hidden = lender.root, (lender.common_dir,)
-        links = (*installed_folders(project, checkout), *generated_modules(project, checkout), *settings.link)
-        place = Place(worktree.path, checkout, worktree.scratch, links, hidden)
+        place = place_of(worktree, project, checkout, settings)
         commands = "\n".join([*settings.commands, *settings.compare.values(), *settings.setup])
-        toolchain = await Toolchain.find(project, Sandbox(sandbox, place), checkout, commands)
+        toolchain = await Toolchain.find(project, Sandbox(sandbox, place), place.checkout, commands)
         has_pytest = {folder: python.has_pytest for folder, python in toolchain.pythons.items()}
         detected = [] if settings.commands else detect(project, has_pytest)
         given = configured(settings)
@@ -76,12 +83,19 @@ class Rig:
         if self._prepared != tree or not self.settings.setup:  # restoring might undo the setup
             self.worktree.restore(tree)
             self._prepared, self._setup_problem = tree, await self._set_up()
+            self._written[tree] = written_to(self.worktree) if self.settings.setup else {}
         # Bytecode is checked by size and second, so it can outlive a quick edit.
         for folder in {posixpath.dirname(path) for path in self.worktree.blobs() if path.endswith(".py")}:
             cache = self.worktree.path / folder / "__pycache__"
             if cache.is_dir() and cache.resolve() == cache:
                 shutil.rmtree(cache, ignore_errors=True)
         return self._setup_problem
+
+    async def written_by_setup(self, tree: str, *, afresh: bool = False) -> dict[str, Change]:
+        if afresh or tree not in self._written:
+            self._prepared = None
+            await self.prepare(tree)
+        return self._written[tree]
 
     @contextmanager
     def reports(self) -> Iterator[Path]:

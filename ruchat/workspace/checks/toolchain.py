@@ -7,16 +7,19 @@ import posixpath
 import re
 import shutil
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from ruchat.core.data import Frozen
+from ruchat.core.files import is_secret_path
 from ruchat.core.regex import regex
 from ruchat.workspace.checks.check import Check
 from ruchat.workspace.checks.detection import Project
 from ruchat.workspace.git.command import Git, nul_split
+from ruchat.workspace.git.environments import installed_among, is_environment, is_python_environment
 from ruchat.workspace.sandbox.sandbox import Sandbox
 
 _VENVS = (".venv", "venv", "env")
@@ -43,10 +46,25 @@ class Python(Frozen):
 
 def installed_folders(project: Project, checkout: Path) -> list[str]:
     """The checkout's virtual environments and node_modules."""
-    places = [(folder, name) for folder in {"", *project.python_folders()} for name in _VENVS]
-    venvs = [posixpath.join(*place) for place in places if checkout.joinpath(*place, "pyvenv.cfg").is_file()]
+    beside = (each for folder in {"", *project.python_folders()} for each in (checkout / folder).glob("*/"))
+    venvs = [each.relative_to(checkout).as_posix() for each in beside if is_python_environment(each)]
     modules = [posixpath.join(f, "node_modules") for f in {"", *project.folders_with("package.json")}]
-    return sorted(venvs + [path for path in modules if (checkout / path).is_dir()])
+    return sorted({*venvs, *(path for path in modules if (checkout / path).is_dir()), *_untracked(checkout)})
+
+
+def _untracked(checkout: Path) -> Iterator[str]:
+    """What the snapshot leaves out as installed, though nobody has ignored it."""
+    others = ("ls-files", "-z", "--others", "--directory", "--exclude-standard")
+    paths = [path.rstrip("/") for path in nul_split(Git(checkout).call(*others, ok=(0, 128)).stdout)]
+    added = installed_among(paths, [checkout])  # to an environment that git tracks
+    yield from (path for path in added if not is_secret_path(path))
+    for path in set(paths) - added:
+        for folder, inner, _ in os.walk(checkout / path) if not (checkout / path).is_symlink() else ():
+            if is_environment(Path(folder)):
+                yield Path(folder).relative_to(checkout).as_posix()
+                inner.clear()
+            elif ".git" in inner:
+                inner.clear()
 
 
 def generated_modules(project: Project, checkout: Path) -> list[str]:
@@ -72,21 +90,25 @@ class Toolchain:
     node_reports: bool  # whether node's runner can be given a reporter
 
     @classmethod
-    async def find(cls, project: Project, sandbox: Sandbox, checkout: Path, commands: str) -> "Toolchain":
+    async def find(
+        cls, project: Project, sandbox: Sandbox, checkout: Path, commands: str | None
+    ) -> "Toolchain":
+        """`commands` are the lines of the checks. None is for programs that need no test runner."""
+        for_checks, commands = commands is not None, commands or ""
         installed = installed_folders(project, checkout)
         folders = project.python_folders()
         pythons = {}
         for folder in {
             *folders,
-            *([""] if commands and any(p.endswith(".py") for p in project.paths) else []),
+            *([""] if (commands or not for_checks) and any(p.endswith(".py") for p in project.paths) else []),
         }:
             wants_pytest = "pytest" in commands or (folder in folders and project.needs_pytest(folder))
             path = _search_path(folder, installed, checkout, folders)
-            pythons[folder] = await _find_python(sandbox, path, folder, wants_pytest)
+            pythons[folder] = await _find_python(sandbox, path, folder, wants_pytest and for_checks)
         scripts = [project.text(p) for p in project.paths if p.endswith(("package.json", "akefile"))]
         has_own = "--test-reporter" in "".join([commands, *scripts])
         uses_node = any(path.endswith(("js", "ts")) for path in project.paths)
-        reports = uses_node and not has_own and await _node_version(sandbox) >= 20
+        reports = for_checks and uses_node and not has_own and await _node_version(sandbox) >= 20
         return cls(tuple(folders), tuple(installed), pythons, sandbox, checkout, reports)
 
     def variables(self, check: Check) -> dict[str, str]:
@@ -166,7 +188,10 @@ def _search_path(
     venvs = [posixpath.join(place, name) for place in (folder, "", *projects[:1]) for name in _VENVS]
     own = [str(checkout / venv / "bin") for venv in venvs if venv in installed][:1]
     active = [f"{venv}/bin"] if (venv := os.environ.get("VIRTUAL_ENV")) else []
-    return own + active + os.environ.get("PATH", os.defpath).split(os.pathsep)
+    others = [each for each in installed if posixpath.dirname(each) in (folder, "")]
+    others = [str(checkout / each / "bin") for each in others if is_python_environment(checkout / each)]
+    is_the_one = len(others) == 1 and not (own or active or os.environ.get("CONDA_PREFIX"))
+    return own + active + others * is_the_one + os.environ.get("PATH", os.defpath).split(os.pathsep)
 
 
 async def _find_python(sandbox: Sandbox, search: list[str], folder: str, wants_pytest: bool) -> Python:

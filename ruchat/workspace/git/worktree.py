@@ -74,6 +74,18 @@ class Worktree:
             self.checkout.reset(resolved)
         self._tree, self._settled_at = resolved, self._next_tick()
 
+    @contextmanager
+    def visiting(self, tree: str) -> Iterator[None]:
+        """The files are `tree` for a while, and then the present tree again."""
+        present = self.tree
+        if tree != present:
+            self.restore(tree)
+        try:
+            yield
+        finally:
+            if self.tree != present:
+                self.restore(present)
+
     def write(self, changes: Mapping[str, bytes | None]) -> str:
         """Changes the current tree, all or nothing, and returns the new one. None deletes a file."""
         targets = {self._writable(path, data): data for path, data in changes.items()}

@@ -52,7 +52,12 @@ def layout(
     tools = [*toolchains(home, env), *installations(programs), *map(Path, _SYSTEM_FILES)]
     tools += [path for link in links for path in installations(link.source / "bin")]
     mounts.reveal([*_ordinary_entries(home), *tools], never=shared_folders(home))
-    for secret in (*private(home, env), *place.hidden):
+    for folder in place.hidden:
+        if real(folder) not in loosened:
+            mounts.hide(folder)
+    if place.hidden:  # an environment may lie in one of them
+        mounts.reveal(tools, never=shared_folders(home))
+    for secret in private(home, env):
         if real(secret) not in loosened:
             mounts.hide(secret)
     if mounts.table.get(home) == Mount("empty"):

@@ -10,6 +10,7 @@ from pathlib import Path, PurePath
 
 from ruchat.core.errors import UsageError
 from ruchat.core.files import is_secret_path
+from ruchat.workspace.git.environments import is_environment
 
 # Tools write to these folders inside node_modules, so each command gets its own.
 CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
@@ -84,7 +85,7 @@ def _tracked(tree: Path, paths: Sequence[PurePath]) -> list[PurePath]:
 def _own_files(source: Path) -> Iterator[Path]:
     """Installed packages are left out: they are many, and their certificates are not the user's secrets."""
     for folder, folders, files in os.walk(source):
-        if Path(folder).name in ("node_modules", "site-packages") or "pyvenv.cfg" in files:
+        if is_environment(Path(folder)):
             folders.clear()
         else:
             yield from (Path(folder, name) for name in files)
