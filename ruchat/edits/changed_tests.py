@@ -86,7 +86,8 @@ def _fault(
         return None
     is_bound = whole.is_bound(fails, before, after)
     if not after:
-        return None if not is_bound and _uses_what_is_gone(whole, change, before) else "deletes"
+        is_outdated = (whole.goal.reverts and whole.code) or _uses_what_is_gone(whole, change, before)
+        return None if is_outdated and not is_bound else "deletes"
     if checks_of(before) and not checks_of(after) and not _CALL.search(text_of(lost(after, before))):
         return None if not is_bound and _CALL.search(text_of(after)) and len(after) > 2 else "empties"
     return bending(before, after) if is_bound and not whole.goal.edits_tests else None

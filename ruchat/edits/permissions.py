@@ -90,6 +90,11 @@ class Permissions:
         return bool(self._objects(_REMOVE))
 
     @property
+    def reverts(self) -> bool:
+        """As git words it."""
+        return self._lowered.startswith("revert ")
+
+    @property
     def restructures(self) -> bool:
         """Whether it leaves open which definitions go."""
         return bool(re.search(_CLUTTER, self._objects(_REMOVE)) or self._objects("refactor|restructure"))

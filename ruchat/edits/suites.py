@@ -143,4 +143,5 @@ def _short(names: Collection[str]) -> set[str]:
 
 
 def _is_test(symbol: Symbol) -> bool:
-    return symbol.is_test and symbol.kind in ("function", "method")
+    is_helper = symbol.path.endswith(".py") and not symbol.short_name.startswith("test")
+    return symbol.is_test and not is_helper and symbol.kind in ("function", "method")

@@ -231,7 +231,14 @@ def test_a_test_may_go_with_its_subject():
         "code": ("def tax():\n    return 0", ""),
     }
     assert list(shop(**gone, goal="Simplify the shop").changed_tests) == [TAX]
+    assert shop(gone["old"], "", goal='Revert "Round down"').changed_tests
     assert shop(**gone, goal="Make the tests pass").kind == "weakens_tests"
+
+
+def test_a_changed_set_up_method_is_no_test_but_takes_the_proof_of_its_class():
+    text = "class TestA:\n    def setup_method(self):\n        self.n = 1\n\n    def test_a(self): ...\n"
+    whole = judged(block("n = 1", "n = 2"), {"test_a.py": text}, failing=["test_a.py::TestA::test_a"])
+    assert (list(whole.altered_tests), whole.changed_tests) == (["test_a.py::TestA::test_a"], {})
 
 
 def test_an_example_is_a_test_only_where_the_checks_run_it():
