@@ -82,7 +82,7 @@ def summary_between_rounds(run):
 
 def out_of_scope(run):
     refused, accepted = run.context.attempts
-    assert refused.outcome.kind == "out_of_scope" and accepted.candidate.files == ("calc.py",)
+    assert refused.outcome.kind == "forbidden" and accepted.candidate.files == ("calc.py",)
     assert refused.outcome.message in run.seen_by("Worker")[1]
 
 
