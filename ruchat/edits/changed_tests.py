@@ -42,9 +42,8 @@ def check_tests(whole: Assessment) -> None:
         for name in file.old.tests:
             _check_test(whole, file, name, successors)
     if whole.goal.removes_something:  # cases that the code itself lists
-        gone = set(
-            filter(whole.goal.removes, words_of([line for each in whole.code for line in -each.balance]))
-        )
+        dropped = words_of([each.old for each in whole.code]) - words_of([each.new for each in whole.code])
+        gone = set(filter(whole.goal.removes, dropped))
         whole.record([id for id in whole.standing.naming("[") if gone & words_of([id.partition("[")[2]])])
 
 

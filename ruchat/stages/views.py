@@ -41,7 +41,7 @@ def setback(context: Context) -> str:
 
 def doubts(candidate: Candidate) -> list[str]:
     """What may be right, and deserves a second look."""
-    tests = f"Existing tests now expect something else, or are gone: {some_of(candidate.changed_tests, 10)}."
+    tests = f"The change alters or removes these existing tests: {some_of(candidate.changed_tests, 10)}."
     return [*[tests] * bool(candidate.changed_tests), *candidate.remarks]
 
 

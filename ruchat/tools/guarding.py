@@ -10,6 +10,7 @@ from ruchat.code.undefined import undefined_names
 from ruchat.core.checks import Baseline
 from ruchat.core.files import Files, is_test_path
 from ruchat.core.patches import Refusal, Scope
+from ruchat.core.text import some_of
 from ruchat.edits import guards
 from ruchat.edits.assessment import Assessment
 from ruchat.edits.changed_tests import check_tests
@@ -89,6 +90,13 @@ def _check_removals(whole: Assessment, removals: Removals, scope: Scope) -> None
         each.source for each in whole.changes if each.deleted and not whole.goal.removes_path(each.source)
     ]
     gone = [each for each in removals.definitions if each.path not in deleted and not is_test_path(each.path)]
+    moved = {
+        symbol.name
+        for each in whole.changes
+        for symbol in whole.syntax.definitions(each.path, each.new)
+        if not mentions(each.old, symbol.short_name) or each.created
+    }
+    gone = [each for each in gone if each.name not in moved]
     owners = {each.label for each in gone}
     labels += [
         each.label
@@ -111,8 +119,7 @@ def _check_undefined(whole: Assessment, scope: Scope) -> None:
 
 
 def _listed(items: Sequence[str]) -> str:
-    items = list(dict.fromkeys(items))
-    return ", ".join(items[:MAX_LISTED]) + f" and {len(items) - MAX_LISTED} more" * (len(items) > MAX_LISTED)
+    return some_of(list(dict.fromkeys(items)), MAX_LISTED)
 
 
 def _blob_id(data: bytes) -> str:

@@ -10,7 +10,7 @@ from ruchat.app.recorder.replay import replay
 from ruchat.core.errors import StorageError
 from ruchat.core.events import Judged, ModelAnswered, Noted, Planned, ToolRan
 from tests.app.test_resume import failing_appends
-from tests.support.agent import APPROVE, CALC, FIX, PROJECT, edit, reject, run_agent
+from tests.support.agent import APPROVE, CALC, FIX, LEAN_PYTEST, PROJECT, edit, reject, run_agent
 from tests.support.calls import FINISH, MEND, SPOIL, call, replace, together
 from tests.support.repos import git, make_repo, write
 from tests.support.running import denied, resumed
@@ -249,3 +249,25 @@ def test_without_a_failing_test_the_scoper_and_the_architect_look_for_the_place(
 def test_a_goal_that_points_nowhere_is_left_to_the_worker(calc):
     run = work(calc, GREET, goal="Be more casual", no_check=True)
     assert run.result.files == ("other.py",)
+
+
+def test_only_the_tests_that_a_change_touches_are_listed_and_shown_to_the_critics(tmp_path):
+    shop = "LIMIT = 9\n\n\ndef price(text):\n    return int(text) // 2\n"
+    tests = (
+        "import pytest\nfrom shop import price\n\n\ndef test_negative():\n    assert price('-2') == -1\n\n\n"
+        "@pytest.mark.parametrize('kind', ['text'])\ndef test_kinds(kind):\n    assert price('2') == 1\n"
+    )
+    repo = make_repo(tmp_path / "shop", {"shop.py": shop, "test_shop.py": tests, "pytest.ini": LEAN_PYTEST})
+    edits = together(
+        call("move_definition", path="shop.py", name="LIMIT", to="limits.py"),
+        replace(
+            "shop.py", "return int(text)", "if '-' in text:\n        raise ValueError\n    return int(text)+0"
+        ),
+        replace(
+            "test_shop.py", "assert price('-2') == -1", "with pytest.raises(ValueError):\n        price('-2')"
+        ),
+    )
+    run = work(repo, edits, goal="Move the text limit out, and raise ValueError for negative amounts")
+
+    assert run.result.status == "committed" and run.result.changed_tests == ("test_shop.py::test_negative",)
+    assert "test_shop.py::test_negative" in run.seen_by("Critic_0")[0] and len(run.result.warnings) == 1

@@ -21,7 +21,7 @@ from ruchat.app.order import MAX_GOAL_CHARACTERS
 from ruchat.config.settings import cache_dir
 from ruchat.core.checks import log_of
 from ruchat.core.data import Frozen
-from ruchat.core.text import clip
+from ruchat.core.text import clip, some_of
 from ruchat.workspace.git.checkout import short_hash
 from ruchat.workspace.git.repository import Repository
 
@@ -90,7 +90,7 @@ class CommitExercise:
             replies.write_text(
                 json.dumps({"Worker": script.replies(commit.subject)}, indent=1), encoding="utf-8"
             )
-            notes += [f"Left out, since no tool writes such a file: {_some(script.left_out)}"] * bool(
+            notes += [f"Left out, since no tool writes such a file: {some_of(script.left_out)}"] * bool(
                 script.left_out
             )
         with tempfile.TemporaryDirectory(prefix="ruchat-trial-", ignore_cleanup_errors=True) as folder:
@@ -112,7 +112,7 @@ class CommitExercise:
             *set(self.screening.fixed) - set(passed(results)),
         }
         if missed:
-            note = f"Tests that pass on the true commit do not: {_some(sorted(missed))}"
+            note = f"Tests that pass on the true commit do not: {some_of(sorted(missed))}"
             return Verdict(outcome="wrong-commit", output=log_of(results), notes=(note,))
         return Verdict(outcome="solved", output=log_of(results))
 
@@ -123,8 +123,4 @@ class CommitExercise:
         if result.commit and (
             paths := changed_paths(self.lab.git, repo.git.tree_of(result.commit), self.commit.id)
         ):
-            yield f"The delivered tree differs from the true one in {_some(paths)}"
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
+            yield f"The delivered tree differs from the true one in {some_of(paths)}"
