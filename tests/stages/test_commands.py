@@ -1,17 +1,23 @@
 """The project's commands, throw-away scripts, and what `setup` adds to a change."""
 
+import asyncio
 import json
 import shutil
 import sys
+from types import SimpleNamespace
 
 import pytest
 
+from ruchat.app.board.verifying import fault_in, judge
+from ruchat.config.settings import Settings
 from ruchat.core.environment import SandboxSettings
 from ruchat.core.events import ApprovalAsked, Judged, ModelAnswered, ToolRan
+from ruchat.workspace.git.repository import Repository
 from ruchat.workspace.sandbox.probe import probe
 from tests.support.agent import APPROVE, CALC, FIX, run_agent
 from tests.support.calls import FINISH, MEND, call, replace
 from tests.support.repos import git, make_repo, write
+from tests.support.teams import example
 
 CHECK = "grep -q 'a + b' calc.py"
 MANAGE = """\
@@ -115,6 +121,14 @@ def test_without_a_command_the_tool_is_not_listed(project):
     assert "run_command" not in system_texts(run).pop()
 
 
+def test_a_users_tool_keeps_its_name(project):
+    tools = {
+        name: {"description": "Mine.", "command": ["echo", "mine"]} for name in ("run_command", "run_script")
+    }
+    run = work(project(MIGRATED), *map(call, tools), MEND, FINISH, tools=tools)
+    assert [results(run, name) for name in tools] == [["mine"], ["mine"]]
+
+
 def test_makemigrations_is_found_and_a_users_entry_wins(project):
     repo = project(MIGRATED)
     replies = MEND, command("makemigrations"), FINISH
@@ -190,6 +204,20 @@ def test_the_fence_fails_a_change_that_needs_a_migration_and_no_other(project):
     unrelated = replace("calc.py", "a * 2", "a + a")
     run = work(repo, unrelated, FINISH, setup=[MIGRATE], files=["calc.py"], check="grep 'a + a' calc.py")
     assert run.result.files == ("calc.py",)
+
+
+def test_a_sub_team_hands_back_its_migration(project):
+    run = work(project(MIGRATED), FIX, setup=[MIGRATE], check=CHECK, team=example("escalate"))
+    assert run.result.files == ("calc.py", "migrations/0002.py")
+
+
+def test_a_merge_that_lacks_its_migration_is_faulted(project):
+    repo = project(MIGRATED)
+    write(repo, {"calc.py": CALC.replace("a - b", "a + b")})
+    repository, task = Repository.discover(repo), SimpleNamespace(checks=[CHECK], tests=[], goal="", files=[])
+    start = repository.snapshot()
+    judging = judge(repository, Settings(setup=MIGRATE), task, start.head_tree, start.tree, ())
+    assert "migrations/0002.py" in fault_in(asyncio.run(judging))
 
 
 def test_a_hook_cannot_make_the_commit_lack_a_migration(project):

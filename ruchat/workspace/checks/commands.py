@@ -33,7 +33,7 @@ _FORMATTERS: tuple[tuple[str, tuple[str, ...], dict[str, str]], ...] = (
         {"biome.json*": r'\A(?![\s\S]*"formatter"\s*:\s*\{\s*"enabled"\s*:\s*false)'},
     ),
     (
-        "prettier --write --ignore-unknown --log-level=warn",
+        "prettier --write --ignore-unknown",
         _PRETTIER,
         {".prettierrc*": "", "prettier.config.*": "", "package.json": r'"prettier["\s]'},
     ),

@@ -43,6 +43,7 @@ _RECIPES = {
     "just": ("justfile", "Justfile"),
 }
 _ABSOLUTE = regex(r"(?:file://|(?<![\w./:>~-]))((?:/[\w.@+-]+){2,})")
+_DURATION = regex(r"( in)? \d+(\.\d+)? ?(ms|µs|s|seconds)\b")
 _IMPORT = regex(r"^\s*(import|export)\b(?!\s*\()", re.M)
 
 
@@ -94,7 +95,8 @@ class Programs:
         written = {path: change for path, change in written.items() if path not in recipes}
         if lines[0].suffixes:  # rustfmt also follows a file's modules
             written = {path: change for path, change in written.items() if path in changed}
-        return "\n".join(each.report for each in runs) or "You have changed no file that it formats.", written
+        said = _DURATION.sub("", "\n".join(each.report for each in runs))
+        return said or "You have changed no file that it formats.", written
 
     async def run_script(self, language: Language, code: str) -> str:
         """On a copy of the files that the model may read, in a sandbox of its own."""

@@ -22,7 +22,10 @@ def written_to(worktree: Worktree) -> dict[str, trees.Change]:
         file, entry = worktree.path / path, view.entries.get(path)
         was_plain = entry is None or entry.mode in (trees.PLAIN_FILE, trees.EXECUTABLE)
         is_link = any((worktree.path / each).is_symlink() for each in (path, *trees.folders_of(path)))
-        return was_plain and not is_link and (file.is_file() or entry is not None)
+        if not was_plain or is_link or not file.is_file():
+            return was_plain and not is_link and entry is not None
+        # Merely connecting to SQLite, as makemigrations does, leaves an empty database.
+        return not path.endswith((".sqlite3", ".sqlite", ".db")) or file.stat().st_size > 0
 
     listed = set(git.fields("ls-files", "-z", "--modified", "--others", "--exclude-standard"))
     named = [path for path in listed if path.isprintable() and not _CACHE.search(path)]

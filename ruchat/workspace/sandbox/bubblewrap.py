@@ -52,9 +52,9 @@ def layout(
     tools = [*toolchains(home, env), *installations(programs), *map(Path, _SYSTEM_FILES)]
     tools += [path for link in links for path in installations(link.source / "bin")]
     mounts.reveal([*_ordinary_entries(home), *tools], never=shared_folders(home))
-    for folder in place.hidden:
-        if real(folder) not in loosened:
-            mounts.hide(folder)
+    for other in place.hidden:
+        if real(other) not in loosened:
+            mounts.hide(other)
     if place.hidden:  # an environment may lie in one of them
         mounts.reveal(tools, never=shared_folders(home))
     for secret in private(home, env):
