@@ -261,7 +261,9 @@ def test_only_the_tests_that_a_change_touches_are_listed_and_shown_to_the_critic
     edits = together(
         call("move_definition", path="shop.py", name="LIMIT", to="limits.py"),
         replace(
-            "shop.py", "return int(text)", "if '-' in text:\n        raise ValueError\n    return int(text)+0"
+            "shop.py",
+            "return int(text)",
+            "if '-' in text:\n        raise ValueError\n    return int(text or 0)",
         ),
         replace(
             "test_shop.py", "assert price('-2') == -1", "with pytest.raises(ValueError):\n        price('-2')"
@@ -269,5 +271,5 @@ def test_only_the_tests_that_a_change_touches_are_listed_and_shown_to_the_critic
     )
     run = work(repo, edits, goal="Move the text limit out, and raise ValueError for negative amounts")
 
-    assert run.result.status == "committed" and run.result.changed_tests == ("test_shop.py::test_negative",)
+    assert (run.result.reason, run.result.changed_tests) == (None, ("test_shop.py::test_negative",))
     assert "test_shop.py::test_negative" in run.seen_by("Critic_0")[0] and len(run.result.warnings) == 1
