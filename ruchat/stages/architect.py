@@ -60,6 +60,7 @@ async def _ask(speaker: Speaker, places: Places, draft: Plan | None) -> Plan | N
             failures=context.open_failures,
             characters=speaker.budget,
             map_characters=speaker.budget // 2,
+            can_read_on=speaker.technique.loops,
         )
     )
     required = {"fixed_files": context.spec.files, "request": context.scope_request}

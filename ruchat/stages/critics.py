@@ -1,5 +1,6 @@
 """Reviews the real diff from several angles at once, on one frozen Context."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Literal
 
@@ -8,7 +9,9 @@ from pydantic import field_validator
 from ruchat.core.context import Context
 from ruchat.core.data import Frozen
 from ruchat.core.events import Reviewed
+from ruchat.core.files import is_test_path
 from ruchat.core.team import Critic
+from ruchat.core.text import some_of
 from ruchat.core.work import Review
 from ruchat.engine.halts import BudgetSpentError
 from ruchat.engine.stage import Outcome
@@ -85,7 +88,11 @@ async def _review(context: Context, role: str, name: str, critic: Critic, step: 
             "warning", f"The diff is too long for the window of the critic {name}, which saw part of it."
         )
     doubts = views.doubts(attempt.candidate) if attempt and attempt.candidate else []
-    required = {"task": critic.task, "diff": shown, "evidence": "\n".join([EVIDENCE[evidence], *doubts])}
+    required = {
+        "task": critic.task,
+        "diff": shown,
+        "evidence": "\n".join([EVIDENCE[evidence], *doubts, *_about_the_draft(context, name)]),
+    }
     optional = {"rules": context.rules, "background": views.background(context), "summary": context.summary}
     try:
         reply = await ask(
@@ -98,6 +105,22 @@ async def _review(context: Context, role: str, name: str, critic: Critic, step: 
     if verdict := read_json(reply, Verdict):
         return Review(critic=name, verdict=verdict.verdict, reason=verdict.reason or "gave no reason")
     return Review(critic=name, verdict="unreadable", reason=UNREADABLE)
+
+
+def _about_the_draft(context: Context, critic: str) -> Iterator[str]:
+    candidate = context.latest.candidate if context.latest else None
+    if not (candidate and context.plan and context.dialogue and context.is_drafting):
+        return
+    if any(map(is_test_path, candidate.files)):
+        yield "A test that the change adds is run too, but is not counted as proof."
+    if left := [each for each in context.plan.steps if each.action and each.file not in candidate.files]:
+        yield f"Planned, and left alone: {some_of([f'{each.file} ({each.action})' for each in left])}."
+    reviews = (
+        review for attempt in context.attempts for review in attempt.reviews if review.critic == critic
+    )
+    if objections := [review.reason for review in reviews if review.verdict == "reject"]:
+        yield f"You objected to an earlier version: {objections[-1]}"
+        yield f"Its author now says: {context.dialogue.summary or 'nothing'}"
 
 
 def _buys_a_round(context: Context, role: str, critic: Critic, review: Review | None) -> bool:

@@ -44,7 +44,7 @@ async def apply_answer(
     return outcome
 
 
-async def files_prompt(speaker: Speaker, plan: Plan, tree: str) -> Prompt:
+async def files_prompt(speaker: Speaker, plan: Plan, tree: str, *, can_read_on: bool = False) -> Prompt:
     context = speaker.context
     suspects = context.places.suspects if context.places else ()
     overview = await speaker.step.call(
@@ -57,6 +57,7 @@ async def files_prompt(speaker: Speaker, plan: Plan, tree: str) -> Prompt:
             failures=context.open_failures,
             characters=int(speaker.budget * FILE_CHARACTERS_PER_TOKEN),
             map_characters=speaker.budget // 3 if speaker.technique.plans else 0,
+            can_read_on=can_read_on,
         ),
         tree,
     )

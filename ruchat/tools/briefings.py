@@ -6,13 +6,16 @@ from textwrap import dedent
 from typing import ClassVar
 
 from ruchat.code.briefing import needs, repository_map
+from ruchat.code.lexical import lexical_scores
 from ruchat.code.signatures import declaration
 from ruchat.code.stubs import is_stub
 from ruchat.core.checks import Failure
 from ruchat.core.data import Frozen
 from ruchat.core.errors import ForbiddenPathError
+from ruchat.core.files import is_test_path
 from ruchat.core.symbols import Symbol
 from ruchat.core.text import clip, split_lines
+from ruchat.core.words import words
 from ruchat.tools.tool import Tool
 from ruchat.tools.workbench import Workbench
 
@@ -20,6 +23,8 @@ RULES_FILE = "AGENTS.md"
 MAX_RULES_CHARACTERS = 32_000
 MAX_TEST_CHARACTERS = 1_500
 MAX_TESTS = 4
+TOP_LINES = 30
+GLIMPSE_CHARACTERS = 5_000
 PLACEHOLDER_WORDS = 6
 
 
@@ -98,6 +103,7 @@ class ShowFiles(Tool[Overview]):
     failures: tuple[Failure, ...]
     characters: int
     map_characters: int
+    can_read_on: bool = False  # the reader has tools, so it needs little of a long document or test file
 
     async def run(self, bench: Workbench) -> Overview:
         views, room = [], self.characters
@@ -112,11 +118,16 @@ class ShowFiles(Tool[Overview]):
         text, language = bench.text(path), bench.syntax.language(path) or ""
         if text is None:
             return FileView(path=path, language=language, text="", state="does not exist yet")
+        if self.can_read_on and (not language or is_test_path(path)):
+            room = min(room, GLIMPSE_CHARACTERS)
         if len(text) <= room:
             return FileView(path=path, language=language, text=text)
         lines = split_lines(text)
         spans = [(each.start, each.end) for each in bench.syntax.imports(path, text)[:30]]
-        spans += [(each.start, each.end) for each in self.symbols if each.path == path]
+        if not language:  # the newest entries of a changelog, or the title of a page
+            spans.append((1, TOP_LINES))
+        wanted_here = [each for each in self.symbols if each.path == path]
+        spans += [(each.start, each.end) for each in wanted_here or _nearest(bench, path)]
         shown: set[int] = set()
         for start, end in spans:
             wanted = shown | set(range(start - 1, min(end, len(lines))))
@@ -125,6 +136,13 @@ class ShowFiles(Tool[Overview]):
         parts = [("" if n - 1 in shown or n == 0 else "\n⋮\n\n") + lines[n] for n in sorted(shown)]
         excerpt = "".join(parts) or clip(text, room)
         return FileView(path=path, language=language, text=excerpt, state="excerpts; ⋮ marks a gap")
+
+
+def _nearest(bench: Workbench, path: str) -> list[Symbol]:
+    """The few functions of a file that share the most with the goal's words, and its last one."""
+    scores = lexical_scores(bench.index, words(bench.spec.goal), [path], tests=True)
+    functions = [each for each in bench.index.symbols(path) if each.kind in ("function", "method")]
+    return [*sorted(filter(scores.get, functions), key=lambda each: -scores[each])[:3], *functions[-1:]]
 
 
 def _failing_tests(bench: Workbench, failures: Sequence[Failure]) -> tuple[FailingTest, ...]:

@@ -33,7 +33,8 @@ class FindRunnable(Tool[Runnable]):
     is_repeatable: ClassVar = False  # it depends on the machine
 
     async def run(self, bench: Workbench) -> Runnable:
-        commands = {name: ", ".join(map(str, lines)) for name, lines in bench.programs.commands.items()}
+        offered = await bench.programs.offered()
+        commands = {name: ", ".join(map(str, lines)) for name, lines in offered.items()}
         return Runnable(commands=commands, scripts=bench.programs.runs_scripts)
 
 

@@ -47,7 +47,7 @@ class Edit(Tool[Edited | Refusal]):
         bench.repository.keep(bench.spec.id, draft)
         files = bench.repository.changed_files(before, draft)
         changed = f"Changed: {some_of(files, 12)}." if files else "No file changed."
-        return Edited(draft=draft, files=files, message=f"{changed}\n{said}".strip())
+        return Edited(draft=draft, files=files, message=f"{said}\n{changed}".strip())
 
     @abstractmethod
     async def edit(self, bench: Workbench) -> str | Refusal:

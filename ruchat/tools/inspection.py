@@ -6,6 +6,7 @@ from itertools import accumulate
 from typing import Annotated, ClassVar
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from ruchat.core.errors import ForbiddenPathError, UsageError
 from ruchat.core.files import is_test_path
@@ -166,30 +167,40 @@ class RunChecks(Inspection):
     effect: ClassVar = "execute"
     budget: ClassVar = 1
     tests: Annotated[tuple[str, ...], Field(description="Test files or ids. All by default.")] = ()
+    targets: SkipJsonSchema[tuple[str, ...]] = ()  # set by the stage
 
     async def look(self, bench: Workbench) -> str:
         tree, tests = (
             bench.worktree.tree,
             [each for given in self.tests for each in _tests_like(bench, given)],
         )
-        return await bench.checker.rehearse(bench.base_tree, await bench.baseline(), tree, tests)
+        return await bench.checker.rehearse(
+            bench.base_tree, await bench.baseline(), tree, tests, self.targets
+        )
 
 
 def _tests_like(bench: Workbench, given: str) -> list[str]:
-    """As `path::name`, however it was written."""
-    written, separator, name = given.replace(" > ", "::").partition("::")
+    """As `path::name`, from a file, an id, or a part of a name as pytest's `-k` takes it."""
+    place, _, part = (each.strip(" '\"") for each in f" {given}".partition(" -k "))
+    written, separator, name = place.replace(" > ", "::").partition("::")
     known = bench.worktree.blobs()
     path = resolve_path(written, known).rstrip("/")
-    if path in known or any(each.startswith(f"{path}/") for each in known):
+    is_known = path in known or any(each.startswith(f"{path}/") for each in known)
+    if is_known and not part:
         return [path + separator + name]
-    found = bench.index.find(re.split(r"::|\.", given.partition("[")[0])[-1])
-    if tests := [
-        f"{each.path}::{each.name.replace('.', '::')}"
-        for each in found
-        if is_test_path(each.path) or each.is_test
-    ]:
-        return tests
-    raise UsageError(f"No test file or test is called {given}.")
+    part = part or re.split(r"::|\.", place.partition("[")[0])[-1]
+    files = (each for each in known if is_test_path(each) and each.startswith(path * is_known))
+    found = [
+        symbol
+        for each in files
+        if part in (bench.text(each) or "")
+        for symbol in bench.index.symbols(each)
+        if symbol.is_test and part in symbol.short_name
+    ] or [each for each in bench.index.find(part) if each.is_test]
+    if not found:
+        raise UsageError(f"No test file or test is called {given}. Give a path, or path::name.")
+    chosen = [each for each in found if each.short_name == part] or found
+    return [f"{each.path}::{each.name.replace('.', '::')}" for each in chosen]
 
 
 class Lint(Inspection):

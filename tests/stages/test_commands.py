@@ -117,7 +117,7 @@ def test_the_configured_formatter_gets_only_the_changed_files(project):
 
 
 def test_without_a_command_the_tool_is_not_listed(project):
-    run = work(project({"pyproject.toml": "[tool.ruff.lint]\n"}), MEND, FINISH)
+    run = work(project({"pyproject.toml": "[tool.ruff]\n[tool.ruff.lint]\n"}), MEND, FINISH)
     assert "run_command" not in system_texts(run).pop()
 
 

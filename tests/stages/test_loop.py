@@ -71,6 +71,7 @@ def test_failed_checks_and_objections_return_to_the_draft(calc):
 
     assert "checks fail" in told(run)[2] and "greet is left" in told(run)[4]
     assert run.result.files == ("calc.py", "other.py") and run.result.objections == ()
+    assert "greet is left\nIts author now says: Done." in run.seen_by("Critic_0")[1]
     assert not run.seen_by("Architect") and requests(run)[-1].messages[1] == requests(run)[0].messages[1]
 
 
@@ -273,3 +274,23 @@ def test_only_the_tests_that_a_change_touches_are_listed_and_shown_to_the_critic
 
     assert (run.result.reason, run.result.changed_tests) == (None, ("test_shop.py::test_negative",))
     assert "test_shop.py::test_negative" in run.seen_by("Critic_0")[0] and len(run.result.warnings) == 1
+
+
+def test_a_run_of_the_checks_tells_old_failures_from_news(calc):
+    old = "".join(f"def test_old_{n}():\n    assert 'stale' == {n}\n\n\n" for n in range(4))
+    write(calc, {"test_old.py": old})
+    new = call("write_file", path="test_new.py", content="def test_new():\n    assert 1 + 1 == 2\n")
+    report = told(work(calc, together(MEND, new, call("run_checks"))))[1]
+
+    assert "pass now: test_calc.py::test_add." in report and "New, and pass: test_new.py::test_new." in report
+    assert "need not pass: test_old.py::test_old_0" in report and "stale" not in report
+
+
+def test_a_long_file_of_the_plan_shows_its_top_or_what_is_near_the_goal(calc):
+    filler = "".join(f"def test_filler_{n}():\n    assert {n} >= 0\n\n\n" for n in range(2000))
+    news = "# Unreleased\n\n" + "".join(f"- Entry {n}\n" for n in range(9000)) + "- Casual greetings\n"
+    write(calc, {"NEWS.md": news, "test_big.py": f"import os\n{filler}def test_casual():\n    assert os\n"})
+    plan = {"steps": [{"file": "NEWS.md"}, {"file": "test_big.py"}]}
+    (prompt,) = work(calc, others={"Architect": [plan]}, goal="Be casual", no_check=True).seen_by("Worker")
+
+    assert "# Unreleased" in prompt and "def test_casual" in prompt

@@ -28,6 +28,10 @@ def use(repo, tool, **arguments):
         ("git_diff", {}, "+def greet"),
         ("git_search_history", {"pattern": "greet"}, "Start"),
         ("run_checks", {}, "assert -1 == 5"),
+        ("run_checks", {"tests": ["test_calc.py -k doub"]}, "passed, 1 pass, 0 fail"),
+        ("run_checks", {"tests": "test_calc.py::test_add"}, "0 pass, 1 fail"),
+        ("run_checks", {"tests": ["--collect-only"]}, "No test file or test"),
+        ("grep", {"pattern": "greet|nothing"}, "other.py:1"),
         ("lint", {}, "no linter"),
     ],
 )

@@ -12,6 +12,7 @@ from ruchat.engine.step import Step
 from ruchat.stages.prompting import Speaker
 from ruchat.tools.editing import Edit, Edited
 from ruchat.tools.healing import Unusable, heal
+from ruchat.tools.inspection import RunChecks
 from ruchat.tools.patching import RequestScope
 from ruchat.tools.survey import FilesLike
 from ruchat.tools.tool import Call, Tool
@@ -80,6 +81,9 @@ class Calls:
         if isinstance(call, Edit):
             outcome = await step.call(call.model_copy(update={"scope": self.scope}), draft, is_asked_for=True)
             return self._after_edit(outcome, step), digest
+        if isinstance(call, RunChecks):
+            targets = tuple(each.id for each in self.speaker.context.targets or ())
+            call = call.model_copy(update={"targets": targets})
         self.brought_news = True
         return str(await step.call(call, draft, is_asked_for=True)), digest
 

@@ -57,7 +57,7 @@ async def _opening(speaker: Speaker, plan: Plan, dialogue: Dialogue, room: int) 
     context = speaker.context
     budget = max(min(speaker.budget, room * 2 // 5), 1)
     speaker = replace(speaker, changes={**speaker.changes, "prompt_tokens": budget})
-    prompt = await files_prompt(speaker, plan, dialogue.draft)
+    prompt = await files_prompt(speaker, plan, dialogue.draft, can_read_on=True)
     optional = {"digest": dialogue.digest, "draft": "", **prompt.optional}
     if dialogue.draft != context.tree:
         optional["draft"] = views.hunks((await speaker.step.call(WholeChange(), dialogue.draft)).diff)
@@ -100,7 +100,7 @@ def _verdict(attempt: Attempt) -> str:
     more = [f"And {len(failures) - FAILURES_SHOWN} more."] * (len(failures) > FAILURES_SHOWN)
     why = "\n\n".join(["The checks fail:", *details, *more]) if failures else attempt.complaint
     if attempt.passed and attempt.objections and why == attempt.complaint and not attempt.denial:
-        why = f"The checks pass, but a review objects:\n{why}\nIf it is mistaken, call finish again."
+        why = f"The checks pass, but a review objects:\n{why}\nMend that, or say why not and finish again."
     is_kept = attempt.method == DRAFTED or attempt.kept
     fate = "Your change is still in the draft." if is_kept else "That last change was rolled back."
     return f"{why}\n\n{fate}".strip()

@@ -9,6 +9,7 @@ from ruchat.core.dialogue import Dialogue, Entry
 from ruchat.core.errors import PromptTooLargeError
 from ruchat.core.events import Conversed
 from ruchat.core.patches import Refusal, Scope
+from ruchat.core.text import clip
 from ruchat.core.work import Candidate, Plan
 from ruchat.edits.forms import Code, Replacement
 from ruchat.edits.refusal import RefusedError
@@ -27,6 +28,7 @@ from ruchat.tools.tool import Call
 
 MAX_IDLE_TURNS = 5
 SMALLEST_WINDOW = 2048
+SUMMARY_CHARACTERS = 600
 CUT_OFF = "Your reply was cut off, so nothing in it was done. Work in parts, with one short call at a time."
 BROKEN_CALL = (
     "A call in your reply cannot be read, so nothing was done. Write valid JSON, with quotes and backslashes"
@@ -139,6 +141,8 @@ class Turn:
         """A text is what the model is told, where the dialogue goes on at once."""
         if isinstance(answer, ApplyPatch):
             return await apply_answer(self._speaker, self.plan, self.scope, answer, self.dialogue.draft)
+        if isinstance(answer, Finish):
+            self._update(summary=clip(answer.summary, SUMMARY_CHARACTERS))
         self.is_last = isinstance(answer, GiveUp)
         return answer if isinstance(answer, GiveUp) else await self._finish()
 
@@ -154,7 +158,7 @@ class Turn:
             # A closing reply often quotes what it has already done.
             if isinstance(result, Candidate) or any(isinstance(each, Replacement) for each in edits):
                 return result
-        return await self._follow(Finish())
+        return await self._follow(Finish(summary=text))
 
     async def _finish(self) -> Result | str:
         draft, attempts = self.dialogue.draft, self.context.attempts

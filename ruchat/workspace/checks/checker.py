@@ -110,12 +110,14 @@ class Checker:
         lacking = (await self.generated(base_tree, tree, ())).fenced_out if judgement.passed else ()
         return failed_for(judgement, lacking, "which the commit would lack")
 
-    async def rehearse(self, base_tree: str, baseline: Baseline, tree: str, tests: Sequence[str]) -> str:
+    async def rehearse(
+        self, base_tree: str, baseline: Baseline, tree: str, tests: Sequence[str], targets: Sequence[str]
+    ) -> str:
         if not self._settings.enabled:
             return "Checks are turned off."
         rig = await self._rig(base_tree)
         with rig.holding(tree):
-            return await rehearse(rig, tree, baseline, tests)
+            return await rehearse(rig, tree, baseline, tests, targets)
 
     async def coverage(self, tree: str, failing_ids: Sequence[str]) -> Coverage | None:
         if not self._settings.enabled or not failing_ids:

@@ -16,6 +16,8 @@ _PRETTIER = (*_WEB, ".scss", ".less", ".html", ".vue", ".svelte", ".md", ".mdx",
 _C = (".c", ".h", ".cc", ".hh", ".cpp", ".hpp", ".cxx", ".hxx", ".cu", ".m", ".mm")
 _RUFF = "ruff format --no-cache --force-exclude"
 _PYPROJECT, _HOOKS = "pyproject.toml", ".pre-commit-config.yaml"
+# Many projects only lint with ruff, and its formatter would restyle them.
+_NO_LINT = r"\A(?![\s\S]*^(?:\[(?:tool\.ruff\.)?lint|(?:lint\.|extend-)?select\b))[\s\S]*?"
 
 # A line, the files that it formats, and what shows that it is configured: a file's name, and a text in it.
 # A file goes to the first that fits.
@@ -23,10 +25,20 @@ _FORMATTERS: tuple[tuple[str, tuple[str, ...], dict[str, str]], ...] = (
     (
         _RUFF,
         PYTHON,
-        {_PYPROJECT: r"^\[tool\.ruff\.format", "*ruff.toml": r"^\[format", _HOOKS: "ruff-format"},
+        {
+            _PYPROJECT: r"^\[tool\.ruff\.format",
+            "*ruff.toml": r"^\[format",
+            _HOOKS: "ruff-format",
+            "Makefile": "ruff format",
+            "tox.ini": "ruff format",
+        },
     ),
     ("black --quiet", PYTHON, {_PYPROJECT: r"^\[tool\.black\]", _HOOKS: r"id: black\s*$"}),
-    (_RUFF, PYTHON, {_PYPROJECT: r"^\[tool\.ruff\]", "ruff.toml": "", ".ruff.toml": ""}),
+    (
+        _RUFF,
+        PYTHON,
+        {_PYPROJECT: rf"{_NO_LINT}^\[tool\.ruff\]", "ruff.toml": _NO_LINT, ".ruff.toml": _NO_LINT},
+    ),
     (
         "biome format --write --no-errors-on-unmatched",
         _WEB,

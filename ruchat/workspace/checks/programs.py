@@ -70,6 +70,19 @@ class Programs:
         with self.worktree.visiting(self.base):
             return commands_of(self.worktree, self.given)
 
+    async def offered(self) -> dict[str, tuple[Line, ...]]:
+        """Without the formatters that are configured, but not installed."""
+        if not any(line.suffixes for lines in self.commands.values() for line in lines):
+            return self.commands
+        toolchain = await self._found()
+
+        def can_start(line: Line) -> bool:
+            path = toolchain.variables(Check(line.text, line.text, folder=line.folder))["PATH"]
+            modules = toolchain.checkout / line.folder / "node_modules/.bin"
+            return not line.suffixes or bool(shutil.which(line.text.split()[0], path=f"{modules}:{path}"))
+
+        return {name: lines for name, lines in self.commands.items() if any(map(can_start, lines))}
+
     @property
     def runs_scripts(self) -> bool:
         is_allowed = self.sandbox.scripts and self.sandbox.mode != "require"

@@ -1,10 +1,10 @@
 """A run of the checks that a model asks for. It informs, and judges nothing."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ruchat.core.checks import Baseline, CheckResult
-from ruchat.core.text import clip
+from ruchat.core.text import clip, some_of
 from ruchat.workspace.checks.check import Check
 from ruchat.workspace.checks.limits import candidate_limits, first_limits
 from ruchat.workspace.checks.rig import Rig
@@ -13,15 +13,20 @@ FAILURES_SHOWN = 8
 DETAIL_CHARACTERS = 1_500
 
 
-async def rehearse(rig: Rig, tree: str, baseline: Baseline, tests: Sequence[str]) -> str:
+async def rehearse(
+    rig: Rig, tree: str, baseline: Baseline, tests: Sequence[str], targets: Collection[str]
+) -> str:
     """Each of `tests` is a file or a folder, with or without `::` and a test's name."""
     before = {result.name: result for result in baseline.results}
     chosen = [(check, selection) for check in rig.checks if (selection := _selection(check, tests))]
-    reports = []
+    reports = ["The runner cannot pick out those tests, so all ran."] * bool(
+        tests and rig.checks and not chosen
+    )
     for check, selection in chosen or [(check, []) for check in rig.checks]:
         old, timeout = before.get(check.name), rig.settings.timeout
         limits = candidate_limits(check, old, timeout) if old else first_limits(timeout)
-        reports.append(_report(await rig.run(tree, check, limits, selection), old))
+        result = await rig.run(tree, check, limits, selection)
+        reports.append(_report(result, old or result, targets))
     return "\n\n".join(reports) or "There are no checks."
 
 
@@ -41,14 +46,34 @@ def _selection(check: Check, tests: Sequence[str]) -> list[str]:
     return selection
 
 
-def _report(result: CheckResult, before: CheckResult | None) -> str:
-    old = {each.id for each in before.failures} | set(before.excused) if before else set()
-    failures = sorted(result.failures, key=lambda each: each.id in old)
-    counts = f", {len(result.passed)} pass, {len(failures)} fail" * bool(result.passed)
+def _report(result: CheckResult, before: CheckResult, targets: Collection[str]) -> str:
+    """Old failures that nobody has to mend are only named, where there are several."""
+    old = {each.id for each in before.failures} | set(before.excused)
+    unrelated = [each.id for each in result.failures if each.id in old and each.id not in targets]
+    unrelated *= len(unrelated) > 2
+    failures = sorted(
+        (each for each in result.failures if each.id not in unrelated), key=lambda each: each.id in old
+    )
+    known = {*old, *before.passed}
+    groups = {
+        "Failed before, and pass now": [id for id in result.passed if id in old],
+        "New, and pass": [id for id in result.passed if id not in known and before.passed],
+        "Failed before your change too, and need not pass": unrelated,
+    }
+    counts = f", {len(result.passed)} pass, {len(result.failures)} fail" * bool(
+        result.passed or any(each.kind == "test" for each in result.failures)
+    )
     details = [
         f"\n{each.id}{' (it failed before your change too)' * (each.id in old)}\n"
         + clip(each.detail or each.summary, DETAIL_CHARACTERS)
         for each in failures[:FAILURES_SHOWN]
     ]
-    more = [f"\nAnd {len(failures) - FAILURES_SHOWN} more."] * (len(failures) > FAILURES_SHOWN)
-    return "\n".join([f"{result.name}: {result.status}{counts}", *result.warnings, *details, *more])
+    return "\n".join(
+        [
+            f"{result.name}: {result.status}{counts}",
+            *result.warnings,
+            *(f"{title}: {some_of(ids)}." for title, ids in groups.items() if ids),
+            *details,
+            *[f"\nAnd {len(failures) - FAILURES_SHOWN} more."] * (len(failures) > FAILURES_SHOWN),
+        ]
+    )
