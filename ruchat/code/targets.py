@@ -12,6 +12,7 @@ from ruchat.core.regex import regex
 from ruchat.core.symbols import Symbol
 from ruchat.core.words import identifiers, words
 
+MAX_BYSTANDERS = 8
 _NOT_A_BUG = regex(r"\W*(please )?(rename|refactor|document|reformat|move|tidy)\b", re.IGNORECASE)
 _ONLY_TESTS = regex(r"\A(?!.*\b(lint|typ|format|check))(?=.*\btests?\b)", re.I | re.S)
 _ADDS = regex(r"\b(add|create|write|document|rename|refactor)\b", re.IGNORECASE)
@@ -75,11 +76,28 @@ def _reaching(index: CodeIndex, goal: Goal, failures: Sequence[Failure]) -> list
         )
 
     reaching = [failure for failure in failures if reaches(failure)]
+    if not (goal.about_failures or goal.about_an_error):
+        reaching = _without_bystanders(index, goal, named, reaching)
     if named or is_addition or goal.about_failures or not goal.words:
         return reaching
     # A file holds much else, so the rest of the goal chooses among the failures that reach it.
     described = [failure for failure in reaching if _is_described(index, goal, failure)]
     return described or ([] if _ADDS.search(goal.text) else reaching)
+
+
+def _without_bystanders(
+    index: CodeIndex, goal: Goal, named: set[Symbol], reaching: list[Failure]
+) -> list[Failure]:
+    """A crowd of failures that call no named function themselves mostly has a cause of its own."""
+    functions = [symbol for symbol in named if symbol.kind in ("function", "method")]
+
+    def is_direct(failure: Failure) -> bool:
+        closeness = index.closeness(failure)
+        return not index.test_of(failure) or any(closeness.get(each) == 1 for each in functions)
+
+    direct = list(filter(is_direct, reaching)) if functions else reaching
+    is_crowd = len(reaching) - len(direct) > MAX_BYSTANDERS
+    return direct if is_crowd and (direct or _ADDS.search(goal.text)) else reaching
 
 
 def _asks_for_addition(goal: Goal) -> bool:

@@ -171,11 +171,15 @@ class Context:
 
     @property
     def best(self) -> Attempt | None:
-        """Of the candidates that passed their checks: the least contested, best proven, latest."""
+        """Of those that passed: the Worker's choice, the best proven, least contested, latest."""
 
-        def merit(attempt: Attempt) -> tuple[bool, bool, bool, int]:
+        number = self.dialogue.stands_by if self.dialogue else None
+        chosen = None if number is None else self.attempts[number]
+
+        def merit(attempt: Attempt) -> tuple[bool, bool, bool, bool, int]:
             proven = attempt.judgement is not None and attempt.judgement.evidence == "fixed"
-            return attempt.hook_output is None, not self.blockers(attempt), proven, -len(attempt.objections)
+            is_free = not self.blockers(attempt)
+            return attempt.hook_output is None, is_free, attempt is chosen, proven, -len(attempt.objections)
 
         standing = (
             attempt for attempt in reversed(self.attempts) if attempt.passed and attempt.denial is None

@@ -17,6 +17,7 @@ class Dialogue(Frozen):
     round: int = 1  # in which it began
     submitted: str = ""  # the draft that last went to the checks
     summary: str = ""  # what the Worker last said of it
+    stands_by: int | None = None  # the attempt that it kept to, against an objection
     heard: int = 0  # how many of the run's attempts it has been told about
     idle: int = 0  # turns in a row that brought nothing new
     window: int = 0  # less than the model's, once the server has found a prompt too long

@@ -89,7 +89,24 @@ def _fault(
         return None if is_outdated and not is_bound else "deletes"
     if checks_of(before) and not checks_of(after) and not _CALL.search(text_of(lost(after, before))):
         return None if not is_bound and _CALL.search(text_of(after)) and len(after) > 2 else "empties"
-    return bending(before, after) if is_bound and not whole.goal.edits_tests else None
+    if not is_bound or whole.goal.edits_tests:
+        return None
+    return bending(before, after) or (
+        "changes what is called by" if _calls_other_code(whole, change, before, after) else None
+    )
+
+
+def _calls_other_code(whole: Assessment, change: Change, before: Statements, after: Statements) -> bool:
+    """A test may follow a function to its new name, but may not wrap it, or call a stand-in of its own."""
+    old, new = (set(_CALL.findall(text_of(side))) for side in (lost(before, after), lost(after, before)))
+
+    def defined_in(each: Change) -> set[str]:
+        return {symbol.short_name for symbol in whole.syntax.definitions(each.path, each.new)}
+
+    strangers = (new - old).difference(*map(defined_in, whole.code))
+    if old - new:
+        return bool(strangers & defined_in(change))
+    return bool(strangers and lost(checks_of(before), checks_of(after)))
 
 
 def _uses_what_is_gone(whole: Assessment, change: Change, test: Statements) -> bool:

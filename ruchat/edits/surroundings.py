@@ -38,6 +38,11 @@ def _check_suite(whole: Assessment, file: Revision) -> None:
     path, old, new, standing = file.change.source, file.old, file.new, whole.standing
     _check_marks(whole, file)
     names, is_wide = _unsettled(whole, file)
+    own = {name for name, statement in old.imports.items() if _leads_to_the_code(whole, statement)}
+    for name in sorted(old.users(own & new.helpers.keys() - old.helpers.keys())):
+        fails = standing.fails(path, standing.ids(path, name, old.tests))
+        if whole.is_bound(fails, [], []) and not whole.goal.edits_tests:
+            raise weakens(f"puts a stand-in for the real code under `{name}` in {path}", [], fails)
     for table in sorted(names & old.variables):
         before, after = old.helpers.get(table, []), new.helpers.get(table, [])
         for name in sorted(old.users([table]) if literals_of(before) - literals_of(after) else ()):

@@ -43,7 +43,7 @@ _ARGUMENT_SYNONYMS = {
 }
 _EDIT_MARKS = regex(r"^(<{5,} ?SEARCH|@@ |[#*` ]*[\w/-][\w./-]*\.\w+[*`: ]*\n+```)", re.MULTILINE)
 _CODE_FENCE = regex(r"^```(?!json|tool_call)\w.*?(?:^```|\Z)", re.MULTILINE | re.DOTALL)
-_CALL_START = regex(r'\{\s*"(?:tool|name)"\s*:\s*"(\w+)"')
+_CALL_START = regex(r'(?:\{\s*"(?:tool|name)"\s*:\s*"|^<function=)(\w+)[">]', re.MULTILINE)
 # The form that Qwen's coders are trained on, which reaches the text when they forget a tag around it.
 _XML_CALL = regex(r"<function=(\w+)>(.*?)</function>", re.DOTALL)
 _XML_ARGUMENT = regex(r"<parameter=(\w+)>\n?(.*?)\n?</parameter>", re.DOTALL)

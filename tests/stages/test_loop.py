@@ -80,6 +80,41 @@ def test_it_may_stand_by_a_change_that_a_critic_dislikes(calc):
     assert (run.result.files, run.result.objections) == (("calc.py",), ("correctness: hmm",))
 
 
+def test_the_version_that_it_goes_back_to_is_the_one_that_lands(calc):
+    back = replace("other.py", "'yo'", "'hi'")
+    objections = {"Critic_0": [reject("hmm"), APPROVE], "Critic_1": [APPROVE, reject("worse")]}
+    run = quickly(calc, MEND, FINISH, GREET, FINISH, back, FINISH, others=objections)
+    assert run.result.files == ("calc.py",) and run.result.status == "committed"
+
+
+def test_a_denial_of_a_stalled_draft_is_still_put_to_the_worker(calc):
+    quickly(calc, MEND, *[call("nonsense")] * 5, GREET, FINISH, order={"approve": True})
+    assert denied(calc, "greet must change too").result.files == ("calc.py", "other.py")
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        "",
+        "<think>Now greet.</think>",
+        "<function=edit_file>\n<parameter=path>other.py</parameter>",
+        "--- a/other.py\n+++ b/other.py\n@@ -2 +2 @@\n-    return 'hello'\n+    return 'yo'\n",
+        "new.py\n```python\ndef broken(:\n```",
+    ],
+)
+def test_a_slip_is_not_taken_for_the_end(calc, slip):
+    assert quickly(calc, MEND, slip, GREET, FINISH).result.files == ("calc.py", "other.py")
+
+
+def test_a_quoted_addition_is_not_made_twice(calc):
+    line = "def greet():"
+    quoted = edit("other.py", line, f"{line}\n    print('called')")
+    run = quickly(
+        calc, MEND, replace("other.py", line, f"{line}\n    print('called')"), f"I did this:\n{quoted}"
+    )
+    assert committed(calc, run, "other.py").count("called") == 1
+
+
 def test_a_denial_returns_to_the_draft(calc):
     quickly(calc, MEND, FINISH, FINISH, GREET, FINISH, order={"approve": True})
     run = denied(calc, "greet must change too")
@@ -164,11 +199,15 @@ def test_a_worker_that_goes_in_circles_loses_its_draft_and_starts_again(calc):
     "closing",
     [
         "Done:\n```python\ndef add(a, b):\n    ...\n```",
+        "You can try it with `demo.py`:\n```python\nprint(1)\n```",
+        "**calc.py**\n```python\ndef add(a, b):\n    return a + b\n# ... rest unchanged\n```",
         "Done:\n```diff\n-    return a - b\n+    return a + b\n```",
     ],
 )
 def test_a_closing_reply_is_prose(calc, closing):
-    assert committed(calc, quickly(calc, MEND, closing)) == CALC.replace("a - b", "a + b").strip()
+    run = quickly(calc, MEND, closing)
+    assert committed(calc, run) == CALC.replace("a - b", "a + b").strip()
+    assert run.result.files == ("calc.py",) and len(requests(run)) == 2
 
 
 def test_a_change_in_text_lies_on_the_draft_and_only_it_is_rolled_back(calc):
@@ -294,3 +333,13 @@ def test_a_long_file_of_the_plan_shows_its_top_or_what_is_near_the_goal(calc):
     (prompt,) = work(calc, others={"Architect": [plan]}, goal="Be casual", no_check=True).seen_by("Worker")
 
     assert "# Unreleased" in prompt and "def test_casual" in prompt
+
+
+def test_a_crowd_of_old_failures_nearby_does_not_block_a_new_feature(calc):
+    old = "".join(f"def test_shout_{n}():\n    assert shout() == {n}\n\n\n" for n in range(10))
+    shout = "def greet():\n    return 'hi'\n\n\ndef shout():\n    return greet().upper()\n"
+    write(calc, {"other.py": shout, "test_shout.py": f"from other import shout\n\n\n{old}"})
+    named = replace("other.py", "def greet():", "def greet(name=''):")
+
+    assert work(calc, named, goal="Add a name option to `greet`").result.evidence == "unbroken"
+    assert work(calc, named, goal="Fix `greet`").result.status == "failed"

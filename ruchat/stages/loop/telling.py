@@ -99,10 +99,15 @@ def _verdict(attempt: Attempt) -> str:
     details = [f"{each.id}\n{each.detail or each.summary}" for each in failures[:FAILURES_SHOWN]]
     more = [f"And {len(failures) - FAILURES_SHOWN} more."] * (len(failures) > FAILURES_SHOWN)
     why = "\n\n".join(["The checks fail:", *details, *more]) if failures else attempt.complaint
-    if attempt.passed and attempt.objections and why == attempt.complaint and not attempt.denial:
-        why = f"The checks pass, but a review objects:\n{why}\nMend that, or say why not and finish again."
     is_kept = attempt.method == DRAFTED or attempt.kept
-    fate = "Your change is still in the draft." if is_kept else "That last change was rolled back."
+    fate = (
+        "Your change is still in the draft."
+        if is_kept
+        else "That last change was rolled back, so make it anew."
+    )
+    if attempt.passed and attempt.denial is None and attempt.hook_output is None and attempt.objections:
+        why = f"The checks pass, but a review objects:\n{why}"
+        fate += " Mend that, or say why not and finish again." * is_kept
     return f"{why}\n\n{fate}".strip()
 
 

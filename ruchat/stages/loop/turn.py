@@ -10,10 +10,8 @@ from ruchat.core.errors import PromptTooLargeError
 from ruchat.core.events import Conversed
 from ruchat.core.patches import Refusal, Scope
 from ruchat.core.text import clip
-from ruchat.core.work import Candidate, Plan
-from ruchat.edits.forms import Code, Replacement
-from ruchat.edits.refusal import RefusedError
-from ruchat.edits.reply import read_reply
+from ruchat.core.work import DRAFTED, Candidate, Plan
+from ruchat.edits.closing import asks_for_more
 from ruchat.engine.question import Question
 from ruchat.engine.step import Step
 from ruchat.stages.loop.calls import Calls
@@ -25,6 +23,7 @@ from ruchat.tools.editing import Finish
 from ruchat.tools.healing import calls_in, holds_broken_call
 from ruchat.tools.patching import ApplyPatch, CloseDraft, GiveUp
 from ruchat.tools.tool import Call
+from ruchat.tools.verification import WholeChange
 
 MAX_IDLE_TURNS = 5
 SMALLEST_WINDOW = 2048
@@ -34,6 +33,7 @@ BROKEN_CALL = (
     "A call in your reply cannot be read, so nothing was done. Write valid JSON, with quotes and backslashes"
     ' escaped: {"name": "TOOL", "arguments": {...}}'
 )
+BLANK = "Your reply was empty. Go on with the next call, or call finish if the whole goal is met."
 EMPTY_DRAFT = "Nothing has been changed yet. Edit the files first, or call give_up."
 STALLED = Refusal(kind="exhausted", message=f"The Worker made no progress in {MAX_IDLE_TURNS} turns.")
 
@@ -62,6 +62,8 @@ class Turn:
         context, turns = self.context, self._speaker.technique.turns
         if context.budget_spent or context.turns >= turns:
             return await self._hand_in() or Stop(f"The Worker's {turns} turns are spent (technique.turns).")
+        if context.latest and context.latest.passed and len(context.attempts) > self.dialogue.heard:
+            self._update(idle=0)  # what passed was progress, and what is said against it is news
         if self.dialogue.idle >= MAX_IDLE_TURNS:
             handed = await self._hand_in()
             self.is_last = handed is None
@@ -149,26 +151,25 @@ class Turn:
     async def _without_a_call(self, text: str) -> Result | str:
         if not self.dialogue.has_edits or self.dialogue.draft == self.context.base_tree:
             return await self._follow(ApplyPatch(diff=text))
-        try:
-            edits = read_reply(text, self.scope.files)
-        except RefusedError:
-            edits = []
-        if any(not isinstance(each, Code) or each.is_labelled for each in edits):
+        if not text.strip():
+            return BLANK
+        done = await self.step.call(WholeChange(), self.dialogue.draft)
+        if asks_for_more(text, done.diff, self.scope.files):
             result = await self._follow(ApplyPatch(diff=text))
-            # A closing reply often quotes what it has already done.
-            if isinstance(result, Candidate) or any(isinstance(each, Replacement) for each in edits):
+            if not (isinstance(result, Refusal) and result.kind in ("unchanged", "no_edit")):
                 return result
         return await self._follow(Finish(summary=text))
 
     async def _finish(self) -> Result | str:
         draft, attempts = self.dialogue.draft, self.context.attempts
-        twin = next((a for a in reversed(attempts) if a.candidate and a.candidate.tree == draft), None)
-        if draft == self.dialogue.submitted and not twin:
-            twin = next((a for a in reversed(attempts) if a.candidate), None)
-        if twin and twin.passed and twin.denial is None and twin.hook_output is None:
+        twins = [a for a in attempts if a.candidate and a.candidate.tree == draft]
+        if draft == self.dialogue.submitted and not twins:  # `setup` has added to it
+            twins = [a for a in attempts if a.method == DRAFTED][-1:]
+        for twin in twins[-1:]:
+            if not twin.passed or twin.denial is not None or twin.hook_output is not None:
+                return f"This very draft was already turned down, so change it. {twin.complaint}"
+            self._update(stands_by=attempts.index(twin))
             return Stop("The Worker stands by its change.")
-        if twin:
-            return f"This very draft was already turned down, so change it. {twin.complaint}"
         if draft == self.context.base_tree:
             return EMPTY_DRAFT
         closed = await self.step.call(CloseDraft(scope=self.scope), draft)
@@ -184,5 +185,5 @@ class Turn:
 
     def _submitted(self, closed: Candidate | Refusal) -> Candidate | Refusal:
         self.is_of_draft = True
-        self._update(submitted=self.dialogue.draft)
+        self._update(submitted=self.dialogue.draft, stands_by=None)
         return closed
