@@ -18,6 +18,8 @@ _BULKY = {
     "result",
     "places",
     "outcome",
+    "candidate",
+    "dialogue",
     "rules",
     "documents",
     "targets",

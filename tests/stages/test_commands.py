@@ -73,7 +73,7 @@ def test_what_a_command_writes_joins_the_draft_but_for_secrets_links_and_caches(
     run = work(repo, command("gen"), MEND, FINISH, no_check=True)
 
     assert run.result.files == ("blob", "calc.py", "new.txt", "old.txt")
-    assert results(run, "run_command")[0]["message"].endswith("Exit status 3.\n.\n…/bin/sh")
+    assert results(run, "run_command")[0]["message"].startswith("Exit status 3.\n.\n…/bin/sh")
 
 
 def test_a_draft_adds_and_changes_no_command(project):
@@ -82,7 +82,7 @@ def test_a_draft_adds_and_changes_no_command(project):
     run = work(repo, edited, command("mine"), command("gen"), MEND, FINISH)
 
     unknown, ran = results(run, "run_command")
-    assert "commands: gen." in unknown["message"] and ran["message"].endswith("one")
+    assert "commands: gen." in unknown["message"] and ran["message"] == "Exit status 0.\none\nNo file changed."
     [system] = system_texts(run)
     assert "gen runs `echo one`" in system
 

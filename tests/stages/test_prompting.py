@@ -15,7 +15,7 @@ def speaker(goal="goal"):
     technique = Technique(window=1000, reply_tokens=300, prompt_tokens=200)
     actor = Actor(profile=Profile(model="m", tier="t", technique=technique))
     spec = SimpleNamespace(actors={"Worker": actor}, prompts={"t": TEMPLATE})
-    step = SimpleNamespace(count_tokens=lambda role, text: len(text.split()))
+    step = SimpleNamespace(count_tokens=lambda role, text: len(text.split()), window=lambda role: 1000)
     return Speaker(SimpleNamespace(spec=spec, goal=goal), step, "Worker")
 
 

@@ -57,6 +57,7 @@ class FakeOllama:
         router.post(url__regex=f"{OLLAMA}/api/blobs/(?P<digest>.+)").mock(side_effect=self._store)
         router.get(f"{OLLAMA}/api/tags").mock(side_effect=self._tags)
         router.post(f"{OLLAMA}/api/show").mock(side_effect=self._show)
+        router.get(f"{OLLAMA}/api/ps").respond(json={"models": []})
         router.delete(f"{OLLAMA}/api/delete").mock(side_effect=self._delete)
         self.create = router.post(f"{OLLAMA}/api/create").mock(side_effect=self._create)
         self.pull = router.post(f"{OLLAMA}/api/pull").mock(side_effect=self._pull)
