@@ -86,6 +86,10 @@ def holds_broken_call(reply: Reply, tools: Sequence[type[Call]]) -> bool:
     return not reply.tool_calls and begun > len(calls_in(reply))
 
 
+def holds_code(reply: Reply) -> bool:
+    return _CODE_FENCE.search(reply.text) is not None
+
+
 def _outside_code(text: str) -> str:
     """From the first call on, whose arguments may hold anything. Empty for a reply that is an edit."""
     code = [fence.span() for fence in _CODE_FENCE.finditer(text)]

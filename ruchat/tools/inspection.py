@@ -10,7 +10,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from ruchat.core.errors import ForbiddenPathError, UsageError
 from ruchat.core.files import is_test_path
-from ruchat.core.text import clip, split_lines
+from ruchat.core.text import clip, some_of, split_lines
 from ruchat.tools.healing import resolve_path
 from ruchat.tools.tool import Tool
 from ruchat.tools.workbench import Workbench
@@ -170,13 +170,13 @@ class RunChecks(Inspection):
     targets: SkipJsonSchema[tuple[str, ...]] = ()  # set by the stage
 
     async def look(self, bench: Workbench) -> str:
-        tree, tests = (
-            bench.worktree.tree,
-            [each for given in self.tests for each in _tests_like(bench, given)],
-        )
-        return await bench.checker.rehearse(
+        tree, found = bench.worktree.tree, {given: _tests_like(bench, given) for given in self.tests}
+        unknown = [given for given, tests in found.items() if not tests]
+        tests = [] if unknown else [each for tests in found.values() for each in tests]
+        report = await bench.checker.rehearse(
             bench.base_tree, await bench.baseline(), tree, tests, self.targets
         )
+        return f"No test file or test is called {some_of(unknown)}, so all ran.\n" * bool(unknown) + report
 
 
 def _tests_like(bench: Workbench, given: str) -> list[str]:
@@ -197,8 +197,6 @@ def _tests_like(bench: Workbench, given: str) -> list[str]:
         for symbol in bench.index.symbols(each)
         if symbol.is_test and part in symbol.short_name
     ] or [each for each in bench.index.find(part) if each.is_test]
-    if not found:
-        raise UsageError(f"No test file or test is called {given}. Give a path, or path::name.")
     chosen = [each for each in found if each.short_name == part] or found
     return [f"{each.path}::{each.name.replace('.', '::')}" for each in chosen]
 

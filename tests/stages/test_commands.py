@@ -82,7 +82,9 @@ def test_a_draft_adds_and_changes_no_command(project):
     run = work(repo, edited, command("mine"), command("gen"), MEND, FINISH)
 
     unknown, ran = results(run, "run_command")
-    assert "commands: gen." in unknown["message"] and ran["message"] == "Exit status 0.\none\nNo file changed."
+    assert (
+        "commands: gen." in unknown["message"] and ran["message"] == "Exit status 0.\none\nNo file changed."
+    )
     [system] = system_texts(run)
     assert "gen runs `echo one`" in system
 

@@ -343,3 +343,8 @@ def test_a_crowd_of_old_failures_nearby_does_not_block_a_new_feature(calc):
 
     assert work(calc, named, goal="Add a name option to `greet`").result.evidence == "unbroken"
     assert work(calc, named, goal="Fix `greet`").result.status == "failed"
+
+
+def test_a_model_that_only_shows_its_code_is_told_that_nothing_changed(calc):
+    shown = f"The fix:\n```python\ndef add(a, b):\n    return a + b\n```\nNow test it.\n{call('run_checks')}"
+    assert "changes no file" in told(quickly(calc, shown, MEND))[1]

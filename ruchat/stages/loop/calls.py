@@ -34,7 +34,7 @@ class Calls:
     results: list[Entry] = field(default_factory=list)
     answer: tuple[int, Call] | None = None  # with the place of its result, which the turn fills in
     brought_news: bool = False
-    _was_refused: bool = False
+    was_refused: bool = False
 
     async def serve(self, calls: Sequence[ToolCall], room: int) -> None:
         spare = room // 3  # for all of its results, so that a fold can keep them
@@ -62,7 +62,7 @@ class Calls:
             return AFTER_THE_ANSWER, ""
         healed = heal(written, self.tools, await step.call(FilesLike(written=written), draft))
         if isinstance(healed, Unusable):
-            self._was_refused = True
+            self.was_refused = True
             return healed.message, ""
         for repair in healed.repairs:
             step.note("repair", repair)
@@ -71,12 +71,12 @@ class Calls:
             fence = f"Only these files may change: {', '.join(self.scope.files)}."
             return "You may edit any file." if self.scope.is_open else fence, ""
         if call.is_answer or not isinstance(call, Tool):
-            self.answer = None if self._was_refused else (len(self.results), call)
+            self.answer = None if self.was_refused else (len(self.results), call)
             return AFTER_A_REFUSAL, ""
         digest = hashlib.sha256(f"{draft} {call.name} {call.model_dump_json()}".encode()).hexdigest()[:16]
         # An edit that took the draft somewhere is wanted again after it was undone.
         if any(each.call == digest and each.draft == draft for each in self._in_view):
-            self._was_refused |= isinstance(call, Edit)
+            self.was_refused |= isinstance(call, Edit)
             return REPEATED, ""
         if isinstance(call, Edit):
             outcome = await step.call(call.model_copy(update={"scope": self.scope}), draft, is_asked_for=True)
@@ -89,7 +89,7 @@ class Calls:
 
     def _after_edit(self, outcome: Edited | Refusal, step: Step) -> str:
         if isinstance(outcome, Refusal):
-            self._was_refused |= outcome.kind != "unchanged"
+            self.was_refused |= outcome.kind != "unchanged"
             return f"Refused, and the draft is as it was. {outcome.message}"
         known = {self.speaker.context.tree, *(each.draft for each in self._in_view)}
         self.brought_news |= outcome.draft not in known or not outcome.files

@@ -20,7 +20,7 @@ from ruchat.stages.prompting import Speaker
 from ruchat.stages.toolbox import loop_tools
 from ruchat.stages.wide_ask import apply_answer
 from ruchat.tools.editing import Finish
-from ruchat.tools.healing import calls_in, holds_broken_call
+from ruchat.tools.healing import calls_in, holds_broken_call, holds_code
 from ruchat.tools.patching import ApplyPatch, CloseDraft, GiveUp
 from ruchat.tools.tool import Call
 from ruchat.tools.verification import WholeChange
@@ -34,7 +34,10 @@ BROKEN_CALL = (
     ' escaped: {"name": "TOOL", "arguments": {...}}'
 )
 BLANK = "Your reply was empty. Go on with the next call, or call finish if the whole goal is met."
-EMPTY_DRAFT = "Nothing has been changed yet. Edit the files first, or call give_up."
+ONLY_CALLS_EDIT = (
+    "Code beside a call changes no file. To make that change, call edit_file with path, old and new."
+)
+EMPTY_DRAFT = "No file has been changed yet. Call edit_file with path, old and new first, or give_up."
 STALLED = Refusal(kind="exhausted", message=f"The Worker made no progress in {MAX_IDLE_TURNS} turns.")
 
 
@@ -136,7 +139,11 @@ class Turn:
         calls.conclude(answer if isinstance(answer, str) else "Handed to the checks.")
         is_idle = isinstance(answer, str) and not calls.brought_news
         has_calls = self.dialogue.has_calls or len(written) > bool(calls.answer)
-        self._update(*calls.results, idle=idle if is_idle else 0, has_calls=has_calls)
+        is_misled = (
+            answer == "" and not self.dialogue.has_edits and not calls.was_refused and holds_code(reply)
+        )
+        self._update(*calls.results, *[said(ONLY_CALLS_EDIT)] * is_misled)
+        self._update(idle=idle if is_idle else 0, has_calls=has_calls)
         return None if isinstance(answer, str) else answer
 
     async def _follow(self, answer: Call) -> Result | str:
