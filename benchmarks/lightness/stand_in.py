@@ -49,7 +49,7 @@ class StandIn(FakeOllama):
             return json.dumps({"verdict": "reject" if objects else "approve", "reason": "Swap the two."})
         if "commit message" in text:
             return "Fix add"
-        if "steps" in request.get("format", {}).get("properties", {}) or "Plan the change" in text:
+        if '"steps": a list' in text or "Plan the change" in text:
             return json.dumps(PLAN)
         self.drafts += 1
         code = f"```python\ndef add(a, b):\n    return {'a + b' if self.drafts == 1 else 'b + a'}\n```\n"

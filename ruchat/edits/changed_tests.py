@@ -91,6 +91,13 @@ def _fault(
         return None if not is_bound and _CALL.search(text_of(after)) and len(after) > 2 else "empties"
     if not is_bound or whole.goal.edits_tests:
         return None
+    if (
+        whole.goal.is_repair
+        and not whole.code
+        and lost(before, after)
+        and literals_of(after) - literals_of(before)
+    ):
+        return bending(before, after) or "changes the input of"  # no new signature asks for a further value
     return bending(before, after) or (
         "changes what is called by" if _calls_other_code(whole, change, before, after) else None
     )
