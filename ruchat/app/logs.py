@@ -23,6 +23,7 @@ _BULKY = {
     "rules",
     "documents",
     "targets",
+    "other_failures",
     "judgement",
     "output",
     "summary",

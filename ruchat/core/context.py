@@ -37,6 +37,7 @@ class Context:
     status: e.Status = "running"
     reason: str | None = None
     targets: tuple[Failure, ...] | None = None  # None until the baseline has run
+    other_failures: tuple[str, ...] = ()  # some that the goal does not seem to be about
     places: Places | None = None
     rules: str = ""
     documents: str = ""

@@ -140,6 +140,7 @@ class Told(BaseEvent):
 class TargetsChosen(BaseEvent):
     kind: Literal["targets_chosen"] = "targets_chosen"
     targets: tuple[Failure, ...]
+    other_failures: tuple[str, ...] = ()
     checks: tuple[str, ...]
     passing: int
     failing: int

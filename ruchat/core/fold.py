@@ -80,7 +80,9 @@ def _apply(context: Context, event: e.Event) -> Context:
         case e.WindowShrank():
             return replace(context, windows={**context.windows, event.model: event.window})
         case e.TargetsChosen():
-            return replace(context, targets=event.targets, baseline_log=event.log)
+            return replace(
+                context, targets=event.targets, other_failures=event.other_failures, baseline_log=event.log
+            )
         case e.Located():
             return replace(context, places=event.places)
         case e.Documented():

@@ -31,6 +31,7 @@ def is_obvious(suspects: tuple[Suspect, ...]) -> bool:
 
 class Findings(Frozen):
     targets: tuple[Failure, ...]
+    other_failures: tuple[str, ...] = ()  # a line for each of the first few
     checks: tuple[str, ...]
     passing: int
     failing: int
@@ -64,6 +65,7 @@ class FindTargets(Tool[Findings]):
         return Findings(
             already_met=all_pass and wants_only_green,
             targets=tuple(failure for failure in baseline.failures if failure.id in chosen),
+            other_failures=tuple(each.line[:300] for each in baseline.failures if each.id not in chosen)[:5],
             checks=tuple(result.name for result in baseline.results),
             passing=sum(len(result.passed) for result in baseline.results),
             failing=len(baseline.failures),

@@ -78,6 +78,11 @@ def test_a_run_that_was_killed_between_two_tools_resumes_and_applies(repo):
 
 
 @of_the_release
+def test_a_committed_run_replays(repo):
+    assert as_json(repo, "runs", "replay", run_that_is(repo, "committed"))["divergence"] is None
+
+
+@of_the_release
 def test_an_answer_is_given_again(repo):
     assert "calc.py:2" in as_json(repo, "runs", "resume", run_that_is(repo, "answered"))["answer"]
 

@@ -319,10 +319,13 @@ def test_a_run_of_the_checks_tells_old_failures_from_news(calc):
     old = "".join(f"def test_old_{n}():\n    assert 'stale' == {n}\n\n\n" for n in range(4))
     write(calc, {"test_old.py": old})
     new = call("write_file", path="test_new.py", content="def test_new():\n    assert 1 + 1 == 2\n")
-    report = told(work(calc, together(MEND, new, call("run_checks"))))[1]
+    opening, report, asked = told(
+        work(calc, together(MEND, new, call("run_checks")), call("run_checks", tests="test_old.py"))
+    )
 
     assert "pass now: test_calc.py::test_add." in report and "New, and pass: test_new.py::test_new." in report
-    assert "need not pass: test_old.py::test_old_0" in report and "stale" not in report
+    assert "why): test_old.py::test_old_0" in report and "stale" not in report
+    assert "test_old_0" in opening and "stale" in asked
 
 
 def test_a_long_file_of_the_plan_shows_its_top_or_what_is_near_the_goal(calc):

@@ -29,7 +29,7 @@ from ruchat.models.vocabulary import Tokenizer, cached_vocabulary
 from ruchat.stages.registry import stages_with
 from ruchat.tools.tool import Outcome, Tool, outcome_codec
 
-_VOLATILE = frozenset({"elapsed", "seconds", "log", "warnings"})
+_VOLATILE = frozenset({"elapsed", "seconds", "log", "warnings", "other_failures"})
 
 
 class Divergence(Frozen):
@@ -118,12 +118,13 @@ class _ReplayStep(Step):
         if not isinstance(recorded, e.ToolRan) or recorded.tool != tool.name:
             raise _DivergedError("its next action", getattr(recorded, "tool", recorded.kind), tool.name)
         _require_same(f"the tree for {tool.name}", recorded.tree, tree or self._recorder.context.tree)
+        outcome = cast(Outcome, codec.validate_python(recorded.result))
         if tool.is_repeatable:
-            outcome = await self._run(tool, recorded.tree)
+            sides = (outcome, await self._run(tool, recorded.tree))
             _require_same(
-                f"the result of {tool.name}", recorded.result, codec.dump_python(outcome, mode="json")
+                f"the result of {tool.name}", *(codec.dump_python(each, mode="json") for each in sides)
             )
-        return cast(Outcome, codec.validate_python(recorded.result))
+        return outcome
 
     def _recorded(self, action: str) -> Effect:
         if (recorded := self._recorder.context.effects.get(next(self._keys))) is None:

@@ -59,6 +59,7 @@ async def _opening(speaker: Speaker, plan: Plan, dialogue: Dialogue, room: int) 
     speaker = replace(speaker, changes={**speaker.changes, "prompt_tokens": budget})
     prompt = await files_prompt(speaker, plan, dialogue.draft, can_read_on=True)
     optional = {"digest": dialogue.digest, "draft": "", **prompt.optional}
+    optional = {"others": context.other_failures, **optional}
     if dialogue.draft != context.tree:
         optional["draft"] = views.hunks((await speaker.step.call(WholeChange(), dialogue.draft)).diff)
     if dialogue.entries and context.latest:

@@ -26,7 +26,7 @@ async def rehearse(
         old, timeout = before.get(check.name), rig.settings.timeout
         limits = candidate_limits(check, old, timeout) if old else first_limits(timeout)
         result = await rig.run(tree, check, limits, selection)
-        reports.append(_report(result, old or result, targets))
+        reports.append(_report(result, old or result, targets, is_chosen=bool(selection)))
     return "\n\n".join(reports) or "There are no checks."
 
 
@@ -46,11 +46,11 @@ def _selection(check: Check, tests: Sequence[str]) -> list[str]:
     return selection
 
 
-def _report(result: CheckResult, before: CheckResult, targets: Collection[str]) -> str:
-    """Old failures that nobody has to mend are only named, where there are several."""
+def _report(result: CheckResult, before: CheckResult, targets: Collection[str], *, is_chosen: bool) -> str:
+    """Several old failures that are no targets, and were not asked for, are only named."""
     old = {each.id for each in before.failures} | set(before.excused)
     unrelated = [each.id for each in result.failures if each.id in old and each.id not in targets]
-    unrelated *= len(unrelated) > 2
+    unrelated *= len(unrelated) > 2 and not is_chosen
     failures = sorted(
         (each for each in result.failures if each.id not in unrelated), key=lambda each: each.id in old
     )
@@ -58,7 +58,7 @@ def _report(result: CheckResult, before: CheckResult, targets: Collection[str]) 
     groups = {
         "Failed before, and pass now": [id for id in result.passed if id in old],
         "New, and pass": [id for id in result.passed if id not in known and before.passed],
-        "Failed before your change too, and need not pass": unrelated,
+        "Failed before your change too (run one by name to see why)": unrelated,
     }
     counts = f", {len(result.passed)} pass, {len(result.failures)} fail" * bool(
         result.passed or any(each.kind == "test" for each in result.failures)
