@@ -78,8 +78,9 @@ def test_a_run_that_was_killed_between_two_tools_resumes_and_applies(repo):
 
 
 @of_the_release
-def test_a_committed_run_replays(repo):
-    assert as_json(repo, "runs", "replay", run_that_is(repo, "committed"))["divergence"] is None
+def test_a_committed_run_replays_until_a_prompt_that_lists_the_tools(repo):
+    divergence = as_json(repo, "runs", "replay", run_that_is(repo, "committed"))["divergence"]
+    assert divergence["what"] == "the Worker's prompt" and "run_checks" in divergence["difference"]
 
 
 @of_the_release
