@@ -21,19 +21,17 @@ from typing import Any
 import httpx
 
 from benchmarks.repositories import environment_with
-from ruchat.app.bench.backend import Served, identify, load, outage, require_unchanged
-from ruchat.app.bench.judge import judge, prepare, run_tests
-from ruchat.app.bench.records import Pins, Record, Results, Setup, Trial
-from ruchat.app.bench.report import summarise
-from ruchat.app.bench.supplies import bench_cache
-from ruchat.app.bench.tasks import Task, load_suite, load_task
-from ruchat.app.bench.trees import Tree, git, make_repository, read_tree, trees_of
-from ruchat.app.bench.trial import run_for
+from ruchat.bench.harness import Served, identify, load, outage, require_unchanged
+from ruchat.bench.judge import judge, prepare, run_tests
+from ruchat.bench.results import Pins, Results, Setup, Trial, TrialRecord, summarise
+from ruchat.bench.tasks import BenchTask, load_suite, load_task
+from ruchat.bench.trees import Tree, bench_cache, git, make_repository, read_tree, trees_of
+from ruchat.bench.trial import run_for
 from ruchat.config.layers import load_settings
 from ruchat.config.settings import Settings
 from ruchat.core.errors import BackendError, RuchatError, UsageError
-from ruchat.core.limits import Usage
-from ruchat.models.connection import Connection
+from ruchat.core.team import Usage
+from ruchat.models.ollama.connection import Connection
 from ruchat.models.tokens import estimate_tokens
 
 AIDER_VERSION = "0.86.2"
@@ -190,7 +188,7 @@ def aider_environment(home: Path, url: str) -> dict[str, str]:
     }
 
 
-def first_message(task: Task, settings: Settings) -> str:
+def first_message(task: BenchTask, settings: Settings) -> str:
     """The goal, with the output of tests that fail already, as Aider's /test would add it."""
     if task.spec.test:
         before = run_tests(task, task.spec.test, trees_of(task).given, settings.sandbox)
@@ -200,8 +198,8 @@ def first_message(task: Task, settings: Settings) -> str:
 
 
 def run_aider(
-    aider: Path, task: Task, trial: Trial, served: Served, settings: Settings, results: Results
-) -> Record:
+    aider: Path, task: BenchTask, trial: Trial, served: Served, settings: Settings, results: Results
+) -> TrialRecord:
     trees, traces = trees_of(task), results.begin(trial).resolve()
     with tempfile.TemporaryDirectory(prefix="aider-trial-") as folder:
         repo, home = make_repository(Path(folder, "repo"), trees.given), Path(folder, "home")
@@ -235,7 +233,7 @@ def run_aider(
     require_unchanged(settings, served.facts)
     # Whatever is on disk at the cap counts as Aider's answer.
     verdict = judge(task, None if changed == trees.given else changed, settings.sandbox)
-    record = Record(
+    record = TrialRecord(
         trial=trial,
         pins=Pins(model_digest=served.facts.digest, ollama=served.ollama, agent=f"aider {AIDER_VERSION}"),
         outcome=verdict.outcome,
@@ -246,7 +244,7 @@ def run_aider(
     return record
 
 
-def run_all(arguments: argparse.Namespace) -> list[Record]:
+def run_all(arguments: argparse.Namespace) -> list[TrialRecord]:
     settings = load_settings(None)
     tasks = [
         task for task in load_suite(arguments.suite, arguments.task, arguments.split) if task.spec.possible
@@ -274,14 +272,14 @@ def run_all(arguments: argparse.Namespace) -> list[Record]:
     return records
 
 
-def comparison(aider: Sequence[Record], bench: Sequence[Record]) -> str:
+def comparison(aider: Sequence[TrialRecord], bench: Sequence[TrialRecord]) -> str:
     """One table for each ruchat setup that ran the same tasks with the same model, cap and seed."""
 
     def key(trial: Trial) -> tuple[object, ...]:
         return (trial.task, trial.task_digest, trial.seed, trial.setup.model, trial.setup.max_seconds)
 
     theirs = {key(record.trial): record for record in aider}
-    pairs: dict[str, list[tuple[Record, Record]]] = {}
+    pairs: dict[str, list[tuple[TrialRecord, TrialRecord]]] = {}
     for ours in bench:
         if match := theirs.get(key(ours.trial)):
             pairs.setdefault(ours.trial.setup.label, []).append((ours, match))
@@ -293,8 +291,8 @@ def comparison(aider: Sequence[Record], bench: Sequence[Record]) -> str:
     return "\n\n".join(parts)
 
 
-def _table(pairs: Sequence[tuple[Record, Record]]) -> str:
-    def cell(record: Record) -> str:
+def _table(pairs: Sequence[tuple[TrialRecord, TrialRecord]]) -> str:
+    def cell(record: TrialRecord) -> str:
         return f"{record.outcome}, {record.usage.tokens} tokens, {record.usage.seconds:.0f} s"
 
     rows: list[Sequence[object]] = [("Task", "ruchat", "Aider"), ("---",) * 3]

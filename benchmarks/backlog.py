@@ -16,8 +16,8 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.repositories import IDENTITY, RUCHAT, commit_all
-from ruchat.app.board.board import Board
-from ruchat.core.board import Wish
+from ruchat.backlog.board import Board
+from ruchat.backlog.records import NewTask
 
 REPEATS = 9
 COMMANDS = ("task list", "task list --json", "task claim --next", "task claim t{}")
@@ -30,7 +30,7 @@ def filled(root: Path, count: int, goal: str = "Make function number {} accept a
     commit_all(root)
     with Board.open(root) as board, board.database.transaction():
         for number in range(count):
-            board.tasks.add(Wish(goal.format(number), f"t{number}"))
+            board.tasks.add(NewTask(goal.format(number), f"t{number}"))
     return root
 
 
@@ -50,21 +50,22 @@ def growth(folder: Path) -> None:
 
 def race(folder: Path, tasks: int = 500, workers: int = 8) -> None:
     """Whole scripted runs. A worker is killed and replaced after every 25 tasks."""
-    from ruchat.app.board.shift import Shift
-    from ruchat.app.board.staffing import hire
+    from ruchat.backlog.workers import WorkOptions, start_worker
 
     root, replies = filled(folder / "race", tasks, "Fix add, number {}"), folder / "replies.json"
     replies.write_text(json.dumps({"Worker": ["```python\ndef add(a, b):\n    return a + b\n```"]}))
     chance, kills, began = random.Random(1), 0, time.perf_counter()
     with Board.open(root) as board:
-        staff = [hire(board, Shift(replies=replies), is_tied=True) for _ in range(workers)]
-        while any(each.process.poll() is None for each in staff):
+        tied_workers = [
+            start_worker(board, WorkOptions(replies=replies), is_tied=True) for _ in range(workers)
+        ]
+        while any(each.process.poll() is None for each in tied_workers):
             time.sleep(0.2)
             if 25 * (kills + 1) <= board.tasks.counts().get("ready", 0) < tasks - 2 * workers:
-                victim, kills = staff.pop(chance.randrange(workers)), kills + 1
+                victim, kills = tied_workers.pop(chance.randrange(workers)), kills + 1
                 os.killpg(victim.process.pid, signal.SIGKILL)
                 victim.process.wait()
-                staff.append(hire(board, Shift(replies=replies), is_tied=True))
+                tied_workers.append(start_worker(board, WorkOptions(replies=replies), is_tied=True))
         finished = Counter(
             post.task for post in board.posts.of_workers() if post.text.startswith("Now ready")
         )

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from ruchat.code.syntax import TreeSitterSyntax
-from ruchat.core.patches import Refusal, Scope
+from ruchat.core.work import Refusal, Scope
 from ruchat.edits.patch import build_patch
 
 LINES = 50_000

@@ -12,9 +12,9 @@ import time
 from pathlib import Path
 
 from benchmarks.repositories import RUCHAT, commit_all, cost, median_seconds
-from ruchat.app.history import History
+from ruchat.agent.recorder import Recorder
 from ruchat.core.context import Context
-from ruchat.engine.recorder import Recorder
+from ruchat.runs.history import History
 
 FEW, MANY = 10, 10_000
 MOST_MILLISECONDS = 2

@@ -23,24 +23,23 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from benchmarks.repositories import commit_all
+from ruchat.checks.check import Timeouts
+from ruchat.checks.checker import measure as measure_coverage
+from ruchat.checks.environment import Environment
 from ruchat.code.index import CodeIndex
-from ruchat.code.ranking import choose_targets, rank
 from ruchat.code.syntax import TreeSitterSyntax
-from ruchat.core.checks import Baseline, Coverage
+from ruchat.core.checks import Baseline, CheckSettings, Coverage, SandboxSettings
 from ruchat.core.data import Frozen
-from ruchat.core.environment import CheckSettings, SandboxSettings
-from ruchat.core.files import is_test_path
+from ruchat.core.repository import is_test_path
 from ruchat.core.text import split_lines
-from ruchat.workspace.checks.check import Limits
-from ruchat.workspace.checks.coverage import measure as measure_coverage
-from ruchat.workspace.checks.rig import Rig
-from ruchat.workspace.git.repository import Repository
-from ruchat.workspace.git.worktree import Worktree
+from ruchat.git.repository import Repository
+from ruchat.git.worktree import Worktree
+from ruchat.goal.ranking import choose_targets, rank
 
 GOAL = "make the tests pass"
 TARGET = 0.8
 PYTEST = "pytest==9.2.0"
-LIMITS = Limits(total=120, test=4, silence=120)
+LIMITS = Timeouts(total=120, test=4, silence=120)
 LIBRARIES = {"toolz-1.0.0": "toolz/", "sqlparse-0.5.3": "sqlparse/", "cachetools-5.5.2": "src/"}
 SWAPS: dict[type, type] = {
     one: other
@@ -163,8 +162,8 @@ async def measure(library: str, cache: Path, seed: int, count: int) -> list[Outc
     outcomes: list[Outcome] = []
     with Worktree.acquire(Repository.discover(root), cache) as worktree:
         original = worktree.tree
-        rig = await Rig.open(worktree, original, root, CheckSettings(), SandboxSettings())
-        sound = (await gather(rig, original, cache)).baseline
+        environment = await Environment.open(worktree, original, root, CheckSettings(), SandboxSettings())
+        sound = (await gather(environment, original, cache)).baseline
         if not sound.results or any(result.status != "passed" for result in sound.results):
             sys.exit(f"The tests of {library} do not pass as published: {sound.failures or sound.warnings}")
         for mutant in draw(root, worktree, seed):
@@ -172,7 +171,7 @@ async def measure(library: str, cache: Path, seed: int, count: int) -> list[Outc
             lines[mutant.line - 1] = mutant.text
             worktree.restore(original)
             tree = worktree.write({mutant.path: "".join(lines).encode()})
-            evidence = await gather(rig, tree, cache)
+            evidence = await gather(environment, tree, cache)
             if evidence.baseline.failures:
                 index = CodeIndex(worktree, TreeSitterSyntax(), cache / "index")
                 without = place(index, mutant, evidence.baseline, None)
@@ -183,15 +182,15 @@ async def measure(library: str, cache: Path, seed: int, count: int) -> list[Outc
     return outcomes
 
 
-async def gather(rig: Rig, tree: str, cache: Path) -> Evidence:
+async def gather(environment: Environment, tree: str, cache: Path) -> Evidence:
     """What `Checker` would find, without its reruns for flaky tests, which would double the time."""
     file = cache / "evidence" / f"{tree}.json"
     if file.exists():
         return Evidence.model_validate_json(file.read_bytes())
-    with rig.holding(tree):
-        results = [await rig.run(tree, check, LIMITS) for check in rig.checks]
+    with environment.holding(tree):
+        results = [await environment.run(tree, check, LIMITS) for check in environment.checks]
         baseline = Baseline(results=tuple(results))
-        coverage = await measure_coverage(rig, tree, [failure.id for failure in baseline.failures])
+        coverage = await measure_coverage(environment, tree, [failure.id for failure in baseline.failures])
     evidence = Evidence(baseline=baseline, coverage=coverage)
     file.parent.mkdir(exist_ok=True)
     file.with_suffix(".part").write_text(evidence.model_dump_json(), "utf-8")

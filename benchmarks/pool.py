@@ -10,9 +10,9 @@ import threading
 import time
 from contextlib import ExitStack
 
-from ruchat.app.backend import connect
 from ruchat.config.settings import Settings
 from ruchat.core.chat import ChatRequest, Listener, Message
+from ruchat.models.connect import connect
 from tests.support.fake_ollama import FakeModel, FakeOllama
 
 LATENCY_SECONDS = 0.5

@@ -19,8 +19,8 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from benchmarks.repositories import commit_all
-from ruchat.app.library.library import RepositoryLibrary
-from ruchat.app.library.searching import Query
+from ruchat.retrieval.library import RepositoryLibrary
+from ruchat.retrieval.search import Query
 
 LIBRARIES = {
     "tune": ("toolz==1.0.0", "jinja2==3.1.4"),

@@ -9,14 +9,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ruchat.app.api import run
-    from ruchat.app.order import Order
-    from ruchat.config.plugins import Registry
     from ruchat.core.chat import ChatRequest, ModelFacts, Reply
     from ruchat.core.errors import RuchatError
     from ruchat.core.extension import ModelBackend, Report, Situation, Tree
     from ruchat.core.result import Result
     from ruchat.core.retrieval import VectorStore
+    from ruchat.runs.api import run
+    from ruchat.runs.order import Order
+    from ruchat.teams.plugins import Registry
 
 __version__ = "0.1.0"
 __all__ = [
@@ -37,9 +37,9 @@ __all__ = [
 ]
 
 _HOMES = {
-    "run": "app.api",
-    "Order": "app.order",
-    "Registry": "config.plugins",
+    "run": "runs.api",
+    "Order": "runs.order",
+    "Registry": "teams.plugins",
     "Result": "core.result",
     "RuchatError": "core.errors",
     "VectorStore": "core.retrieval",

@@ -4,8 +4,10 @@ import signal
 import pytest
 from hypothesis import settings
 
+from ruchat.code.index import CodeIndex
+from ruchat.code.syntax import TreeSitterSyntax
 from tests.support.agent import PROJECT
-from tests.support.repos import make_repo
+from tests.support.repos import MemoryFiles, make_repo
 
 pytest_plugins = ["tests.support.live", "tests.support.library", "tests.support.running"]
 
@@ -40,3 +42,8 @@ def private_user(tmp_path_factory, monkeypatch):
 def calc(tmp_path):
     """A repository in which `add` subtracts, and one test says so."""
     return make_repo(tmp_path / "calc", PROJECT)
+
+
+@pytest.fixture
+def index_of(tmp_path):
+    return lambda files: CodeIndex(MemoryFiles(files), TreeSitterSyntax(), tmp_path / "cache")

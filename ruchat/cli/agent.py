@@ -1,5 +1,9 @@
-"""`ruchat agent` and `ruchat demo`."""
+"""The commands that start a run: `ruchat agent`, `demo`, `ask` and `review`."""
 
+import os
+import select
+import stat
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -52,8 +56,8 @@ def agent(
 
     Example: ruchat agent "make the tests pass"
     """
-    from ruchat.app.order import MAX_GOAL_CHARACTERS, Order
-    from ruchat.cli.following import follow
+    from ruchat.cli.follow import follow
+    from ruchat.runs.order import MAX_GOAL_CHARACTERS, Order
 
     if detach and (step or breaks):
         raise UsageError("--detach contradicts --step and --break.", "Leave one of them out.")
@@ -94,8 +98,100 @@ def demo(
     as_json: c.Json = False,
 ) -> None:
     """Make a small repository with a failing test, and run the agent on it."""
-    from ruchat.app.demo import GOAL, make_demo
+    from ruchat.runs.demo import GOAL, make_demo
 
     root = make_demo(folder)
     err.print(plain(f'Made {root}, where one test fails.\n$ ruchat agent "{GOAL}"'))
     agent(GOAL, model=model, team=team, repo=root, as_json=as_json)
+
+
+def ask(
+    question: Annotated[str, typer.Argument(metavar="QUESTION", help="- reads it from standard input.")] = "",
+    model: c.Model = None,
+    team: c.TeamName = None,
+    schema: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Answer in JSON that fits this schema.")
+    ] = None,
+    profile: c.Profile = None,
+    replies: c.Replies = None,
+    repo: c.Repo = c.HERE,
+    as_json: c.Json = False,
+) -> None:
+    """Answer a question from the repository, with citations. Piped text goes with the question.
+
+    Example: ruchat ask "where are retries handled?"
+    """
+    from ruchat.cli.follow import follow
+    from ruchat.runs.order import MAX_ATTACHED_CHARACTERS, Order
+
+    piped = c.read_input(MAX_ATTACHED_CHARACTERS) if question == "-" or _has_piped_text() else ""
+    question, piped = (piped, "") if question in ("", "-") else (question, piped)
+    if not question.strip():
+        raise UsageError("There is no question.", 'Ask one: ruchat ask "where are retries handled?"')
+    order = Order(
+        goal=question,
+        repo=repo,
+        settings=c.given_flags(model=model, team=team or "research"),
+        profile=profile,
+        replies=replies,
+        attached=piped,
+        answer_schema=schema,
+        reads_only=True,
+    )
+    follow(order, as_json=as_json)
+
+
+def _has_piped_text() -> bool:
+    if sys.stdin is None:
+        return False
+    mode = os.fstat(sys.stdin.fileno()).st_mode
+    is_ready = bool(select.select([sys.stdin], [], [], 1 if stat.S_ISFIFO(mode) else 0)[0])
+    if stat.S_ISFIFO(mode) and not is_ready:
+        c.err.print("Waiting for the text on standard input.", style="dim")
+    return stat.S_ISFIFO(mode) or (is_ready and not sys.stdin.isatty())
+
+
+def review(
+    revision: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[REV]", help="A commit, or a range such as main..; else your uncommitted work."
+        ),
+    ] = None,
+    model: c.Model = None,
+    team: c.TeamName = None,
+    profile: c.Profile = None,
+    check: c.Checks = None,
+    no_check: c.NoCheck = False,
+    max_tokens: c.MaxTokens = None,
+    max_calls: c.MaxCalls = None,
+    max_seconds: c.MaxSeconds = None,
+    replies: c.Replies = None,
+    repo: c.Repo = c.HERE,
+    as_json: c.Json = False,
+) -> None:
+    """Review a change. Findings name file:line, and a blocking one makes the exit code 1.
+
+    Example: ruchat review main..
+    """
+    from ruchat.cli.follow import follow
+    from ruchat.runs.order import Order
+
+    settings = c.given_flags(
+        model=model,
+        team=team or "review",
+        **c.check_flags(check, no_check),
+        max_tokens=max_tokens,
+        max_calls=max_calls,
+        max_seconds=max_seconds,
+    )
+    order = Order(
+        goal="Review this change.",
+        repo=repo,
+        settings=settings,
+        profile=profile,
+        replies=replies,
+        revision=revision,
+        reads_only=True,
+    )
+    follow(order, as_json=as_json)

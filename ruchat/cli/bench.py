@@ -11,13 +11,13 @@ from ruchat.cli.common import HERE, Json, Repo, emit, err, out, plain
 from ruchat.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from ruchat.app.bench.history.measure import HistoryReport
-    from ruchat.app.bench.report import Summary
+    from ruchat.bench.history import HistoryReport
+    from ruchat.bench.results import Summary
 
 SUITE_SECONDS, HISTORY_SECONDS = 240, 1800
 
 
-class Split(StrEnum):
+class SuiteSplit(StrEnum):
     TUNE = "tune"
     HELD_OUT = "held-out"
 
@@ -44,7 +44,7 @@ def bench(
     task: Annotated[
         list[str] | None, typer.Option(metavar="GLOB", help="Only the tasks so named. Repeatable.")
     ] = None,
-    split: Annotated[Split | None, typer.Option(help="Only this part of the suite.")] = None,
+    split: Annotated[SuiteSplit | None, typer.Option(help="Only this part of the suite.")] = None,
     from_history: Annotated[
         int | None,
         typer.Option(metavar="N", min=1, help="Make tasks of this repository's newest N tested commits."),
@@ -83,15 +83,15 @@ def bench(
 
     Example: ruchat bench -m qwen2.5-coder:7b --task "py-*"
     """
-    from ruchat.app.bench.harness import Request, run_suite, verify_suite
-    from ruchat.app.bench.tasks import load_suite
+    from ruchat.bench.harness import Request, run_suite, verify_suite
+    from ruchat.bench.tasks import load_suite
 
     if max_seconds is None:
         max_seconds = HISTORY_SECONDS if from_history else SUITE_SECONDS
     request = Request(repo, results, model or (), team or (), seed or (), max_seconds, profile)
     if from_history:
-        from ruchat.app.bench.history.measure import run_history
-        from ruchat.app.bench.records import WAYS
+        from ruchat.bench.history import run_history
+        from ruchat.bench.results import WAYS
 
         if suite or split or verify:
             raise UsageError("--from-history contradicts SUITE_DIR, --split and --verify.", "Leave them out.")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from ruchat.cli.board_text import opened, show_posts
+from ruchat.cli.backlog_display import opened, show_posts
 from ruchat.cli.common import HERE, As, Json, Repo, emit, err, out, plain, read_input, show_next, table_of
 
 app = typer.Typer(help="Share the backlog with people and other agents.", no_args_is_help=True)
@@ -106,7 +106,7 @@ def post(
 
     Example: ruchat crew post "I take the parser" --as ada
     """
-    from ruchat.store.board.posts import MAX_POST_CHARACTERS
+    from ruchat.backlog.posts import MAX_POST_CHARACTERS
 
     with opened(repo, name) as board:
         posted = board.post(read_input(MAX_POST_CHARACTERS) if text == "-" else text, task, to)

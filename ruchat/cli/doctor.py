@@ -11,7 +11,7 @@ def doctor(profile: Profile = None, repo: Repo = HERE, as_json: Json = False) ->
     """Check the set-up, and say what to mend first. It changes nothing, and exits 1 on an error."""
     import asyncio
 
-    from ruchat.app.doctor.examination import examine
+    from ruchat.doctor.examination import examine
 
     found = asyncio.run(examine(repo, profile))
     if as_json:

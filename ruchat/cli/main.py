@@ -1,16 +1,81 @@
-"""The `ruchat` command."""
+"""The `ruchat` command. Each subcommand is built only when it is asked for, which keeps the start quick."""
 
 import gc
 import io
 import os
 import sys
-from typing import Annotated
+from importlib import import_module
+from inspect import getdoc
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from ruchat import __version__
-from ruchat.cli.commands import Commands, show_no_type_for_flags
 from ruchat.core.errors import BackendError, RuchatError, UsageError
+
+# A command is the function of its name in that module, or else the module's `app`.
+_BY_PURPOSE = {
+    "Work": {
+        "agent": "agent",
+        "apply": "apply",
+        "undo": "apply",
+        "review": "agent",
+        "runs": "runs",
+        "manager": "manager",
+    },
+    "Backlog": {"task": "task", "work": "work", "crew": "crew"},
+    "Search and remember": {
+        "ask": "agent",
+        "search": "retrieval",
+        "index": "retrieval",
+        "chroma-init": "retrieval",
+        "memory": "retrieval",
+    },
+    "Set up and measure": {"doctor": "doctor", "demo": "agent", "model": "model", "bench": "bench"},
+}
+_HOMES = {name: (module, purpose) for purpose, names in _BY_PURPOSE.items() for name, module in names.items()}
+
+
+class Commands(TyperGroup):
+    def __init__(self, **given: Any) -> None:
+        super().__init__(**given)
+        self.commands = dict.fromkeys(_HOMES, TyperCommand(None))  # for the suggestions after a typo
+        self._is_listing = False
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(_HOMES)
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        self._is_listing = True
+        try:
+            super().format_help(ctx, formatter)
+        finally:
+            self._is_listing = False
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in _HOMES:
+            return None
+        home, purpose = _HOMES[cmd_name]
+        module = import_module(f"ruchat.cli.{home}")
+        function = getattr(module, cmd_name.replace("-", "_"), None)
+        if self._is_listing:
+            text = getdoc(function) if function else module.app.info.help
+            return TyperCommand(cmd_name, help=text, rich_help_panel=purpose)
+        holder = typer.Typer(add_completion=False)
+        if function:
+            holder.command(cmd_name)(function)
+        else:
+            holder.add_typer(module.app, name=cmd_name)
+        return typer.main.get_group(holder).commands[cmd_name]
+
+
+def show_no_type_for_flags() -> None:
+    """Typer would put <bool> beside each, as if it took a value."""
+    option: Any = TyperOption
+    if shown := getattr(option, "display_type_rich", None):
+        option.display_type_rich = lambda self, ctx: None if self.is_flag else shown(self, ctx)
+
 
 app = typer.Typer(
     cls=Commands,
@@ -67,8 +132,8 @@ def _run() -> int:
 
 
 def _report(error: RuchatError) -> int:
+    from ruchat.backlog.records import DenialError
     from ruchat.cli.common import emit, err, plain
-    from ruchat.core.board import DenialError
     from ruchat.core.events import Status
     from ruchat.core.result import EXIT_CODES, Result
 

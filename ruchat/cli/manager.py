@@ -10,7 +10,7 @@ from ruchat.cli import agent
 from ruchat.cli.common import HERE, Json, Repo, emit, out, plain, show_next, table_of, warn, write_file
 
 if TYPE_CHECKING:
-    from ruchat.app.teams import Teams
+    from ruchat.teams.manager import Teams
 
 app = typer.Typer(help="Write, choose and run teams.", no_args_is_help=True)
 
@@ -18,7 +18,7 @@ Name = Annotated[str | None, typer.Argument(metavar="[TEAM]", help="A name or a 
 
 
 def _teams(repo: Path) -> "Teams":
-    from ruchat.app.teams import Teams
+    from ruchat.teams.manager import Teams
 
     return Teams.at(repo)
 
@@ -58,7 +58,7 @@ def init(
 @app.command("list")
 def list_(repo: Repo = HERE, as_json: Json = False) -> None:
     """List every team with its source. A star marks the active one."""
-    from ruchat.config.teams.rust import FILE_NAME
+    from ruchat.teams.importing import FILE_NAME
 
     teams = _teams(repo)
     listed = teams.all()
@@ -116,7 +116,7 @@ def graph(
     as_json: Json = False,
 ) -> None:
     """Draw a team's stages and edges."""
-    from ruchat.config.teams.drawing import mermaid, outline
+    from ruchat.teams.graph import mermaid, outline
 
     loaded = _teams(repo).load(team)
     text = "\n".join(outline(loaded))
@@ -139,7 +139,7 @@ def export(
 
     Example: ruchat manager export thorough -o thorough.mmd
     """
-    from ruchat.config.teams.drawing import mermaid
+    from ruchat.teams.graph import mermaid
 
     loaded = _teams(repo).load(team)
     as_mermaid = as_mermaid or (output is not None and output.suffix.lower() in (".mmd", ".mermaid"))

@@ -10,8 +10,8 @@ from ruchat.cli.bars import progress
 from ruchat.cli.common import HERE, Json, Repo, emit, err, out, plain, warn
 
 if TYPE_CHECKING:
-    from ruchat.app.models import Inventory
-    from ruchat.models.install.progress import OnProgress
+    from ruchat.models.install.blobs import OnProgress
+    from ruchat.models.inventory import Inventory
 
 app = typer.Typer(help="List, install and calibrate models.", no_args_is_help=True)
 
@@ -21,7 +21,7 @@ def list_(repo: Repo = HERE, as_json: Json = False) -> None:
     """Show the installed models, and which one ruchat would choose."""
     import asyncio
 
-    from ruchat.app.models import list_models
+    from ruchat.models.inventory import list_models
 
     inventory = asyncio.run(list_models(repo))
     if as_json:
@@ -44,7 +44,7 @@ def pull(
     """Download a model from Ollama's library."""
     import asyncio
 
-    from ruchat.app.models import pull_model
+    from ruchat.models.inventory import pull_model
 
     with _progress() as on_progress:
         model = asyncio.run(pull_model(repo, name, on_progress))
@@ -72,7 +72,7 @@ def import_(
     """
     import asyncio
 
-    from ruchat.app.models import import_model
+    from ruchat.models.inventory import import_model
 
     with _progress() as on_progress:
         imported = asyncio.run(import_model(repo, source, name, quantize, on_progress))
@@ -92,7 +92,7 @@ def calibrate(
     """Find out, with a few short probes, how to ask a model and how far to trust it."""
     import asyncio
 
-    from ruchat.app.calibration import calibrate_model
+    from ruchat.models.calibration import calibrate_model
 
     found = asyncio.run(calibrate_model(repo, name, lambda line: err.print(plain(line))))
     if as_json:

@@ -12,15 +12,14 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from ruchat.app.answers import AnswerPreview
-from ruchat.app.logs import EventLog
+from ruchat.agent.recorder import Observer
 from ruchat.cli.common import err, plain
-from ruchat.cli.narration import narrate, transcript
-from ruchat.cli.results import print_rest
+from ruchat.cli.narration import narrate, print_rest, transcript
 from ruchat.core.context import Context
 from ruchat.core.events import Event, ModelAnswered, StageStarted
 from ruchat.core.spec import DEBUG_SEQUENCE
-from ruchat.engine.recorder import Observer
+from ruchat.runs.answers import AnswerPreview
+from ruchat.runs.logs import EventLog
 
 TAIL_LINES = 8
 

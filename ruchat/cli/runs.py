@@ -1,22 +1,132 @@
-"""`ruchat runs`: looking at past and running runs."""
+"""`ruchat runs`: looking at runs, and steering them."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ruchat.cli import flight_recorder, steering
+from ruchat.cli import common as c
+from ruchat.cli import trace
 from ruchat.cli.common import HERE, Json, Repo, RunId, emit, err, out, plain, plural, table_of
 from ruchat.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from ruchat.app.history import Moment
-    from ruchat.core.result import Result
+    from ruchat.core.result import MessageKind, Result
+    from ruchat.runs.history import JournalEntry
+
+Tree = Annotated[str, typer.Option(metavar="ID", help="Answer only if the run still asks about this tree.")]
 
 app = typer.Typer(help="Look at, steer and examine runs.", no_args_is_help=True)
 
 LOOK, STEER, EXAMINE = "Look", "Steer", "Examine"
+
+
+def resume(
+    run: RunId = "last",
+    detach: c.Detach = False,
+    attempts: c.Attempts = None,
+    rounds: c.Rounds = None,
+    max_tokens: c.MaxTokens = None,
+    max_calls: c.MaxCalls = None,
+    max_seconds: c.MaxSeconds = None,
+    max_repeats: Annotated[int | None, c.option("Limits", "N", "Attempts in a row with no progress.")] = None,
+    step: c.Stepping = False,
+    breaks: c.Breaks = None,
+    repo: Repo = HERE,
+    as_json: Json = False,
+) -> None:
+    """Go on with a run that halted, or that reached a limit. Limits are totals for the whole run.
+
+    Example: ruchat runs resume last --rounds 6
+    """
+    from ruchat.cli.follow import follow
+    from ruchat.runs.session import Resumption
+
+    limits = c.given_flags(
+        attempts=attempts,
+        rounds=rounds,
+        max_tokens=max_tokens,
+        max_calls=max_calls,
+        max_seconds=max_seconds,
+        max_repeats=max_repeats,
+    )
+    follow(Resumption(repo, run, limits, detach=detach), as_json=as_json, step=step, breaks=breaks or ())
+
+
+def approve(
+    run: RunId = "last", tree: Tree = "", detach: c.Detach = False, repo: Repo = HERE, as_json: Json = False
+) -> None:
+    """Say yes to a waiting run, and go on with it."""
+    from ruchat.cli.follow import follow
+    from ruchat.runs.session import Decision, Resumption
+
+    follow(Resumption(repo, run, decision=Decision(True, tree=tree), detach=detach), as_json=as_json)
+
+
+def deny(
+    run: RunId = "last",
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="What should be different.")] = "",
+    tree: Tree = "",
+    detach: c.Detach = False,
+    repo: Repo = HERE,
+    as_json: Json = False,
+) -> None:
+    """Say no to a waiting run. It plans again, with your reason.
+
+    Example: ruchat runs deny --reason "keep the signature"
+    """
+    from ruchat.cli.follow import follow
+    from ruchat.runs.session import Decision, Resumption
+
+    follow(Resumption(repo, run, decision=Decision(False, reason, tree), detach=detach), as_json=as_json)
+
+
+def tell(
+    run: RunId,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="It joins the goal.")],
+    repo: Repo = HERE,
+    as_json: Json = False,
+) -> None:
+    """Steer a run, from its next stage on.
+
+    Example: ruchat runs tell last "leave the tests alone"
+    """
+    _send(repo, run, "tell", text, as_json=as_json)
+
+
+def pause(run: RunId = "last", repo: Repo = HERE, as_json: Json = False) -> None:
+    """Ask a run to pause after its present stage."""
+    _send(repo, run, "pause", as_json=as_json)
+
+
+def stop(run: RunId = "last", repo: Repo = HERE, as_json: Json = False) -> None:
+    """Ask a run to stop after its present stage."""
+    _send(repo, run, "stop", as_json=as_json)
+
+
+def kill(run: RunId = "last", repo: Repo = HERE, as_json: Json = False) -> None:
+    """End a run now, with all that it has started."""
+    from ruchat.runs import control
+
+    result = control.kill(repo, run)
+    emit(result) if as_json else out.print(f"Run {result.run} is {result.status}.")
+
+
+def _send(repo: Repo, run: str, kind: "MessageKind", text: str = "", *, as_json: bool) -> None:
+    from ruchat.runs.control import send
+
+    message, result = send(repo, run, kind, text)
+    if as_json:
+        emit({"run": result.run, "status": result.status, "message": message})
+    elif message.state == "handled":
+        out.print(f"Run {result.run} is {result.status}.")
+    else:
+        when = "after its present stage" if result.status == "running" else "when it goes on"
+        out.print(f"Run {result.run} will {'read that' if kind == 'tell' else kind} {when}.")
+
+
+COMMANDS: tuple[Callable[..., None], ...] = (resume, approve, deny, tell, pause, stop, kill)
 
 
 @app.command("list", rich_help_panel=LOOK)
@@ -26,7 +136,7 @@ def list_(
     as_json: Json = False,
 ) -> None:
     """List the newest runs."""
-    from ruchat.app.history import History
+    from ruchat.runs.history import History
 
     with History.open(repo) as history:
         runs, damage = history.newest(count)
@@ -70,33 +180,32 @@ def show(
     """Tell what happened in a run. Exits with the run's own code."""
     import json
 
-    from ruchat.app.history import History
-    from ruchat.cli.narration import narrate, transcript
-    from ruchat.cli.results import show_result
+    from ruchat.cli.narration import narrate, show_result, transcript
     from ruchat.core.result import EXIT_CODES
+    from ruchat.runs.history import History
 
-    def tell(moment: "Moment") -> None:
-        if moment.seq > after and as_json and follow:
-            print(json.dumps(moment.as_json()), flush=True)
-        elif moment.seq > after and not as_json:
-            for line in (transcript if full else narrate)(moment.event, moment.context):
-                out.print(*[f"{moment.seq:>4}"] * follow, line)
+    def tell(entry: "JournalEntry") -> None:
+        if entry.seq > after and as_json and follow:
+            print(json.dumps(entry.as_json()), flush=True)
+        elif entry.seq > after and not as_json:
+            for line in (transcript if full else narrate)(entry.event, entry.context):
+                out.print(*[f"{entry.seq:>4}"] * follow, line)
 
     if artifact:
         return _print_artifact(repo, run, artifact, as_json=as_json)
     with History.open(repo) as history:
         record = history.record(run)
-        if record.moments and not (as_json or after):
+        if record.entries and not (as_json or after):
             out.print(plain(f"Goal: {record.context.root.spec.goal}"))
-        for moment in record.moments:
-            tell(moment)
+        for entry in record.entries:
+            tell(entry)
         record = history.follow(record, tell) if follow else record
         result = history.result(record)
         if not as_json:
             _show_extras(result)
             show_result(result, history.artifacts(record).get("diff", ""), repo)
         elif not follow:
-            events = [moment.as_json() for moment in record.moments if moment.seq > after]
+            events = [entry.as_json() for entry in record.entries if entry.seq > after]
             emit({**result.model_dump(mode="json"), "events": events} if full else result)
     _report_damage(result.damage)
     raise typer.Exit(EXIT_CODES[result.status])
@@ -111,21 +220,21 @@ def diff(run: RunId = "last", repo: Repo = HERE, as_json: Json = False) -> None:
 @app.command(rich_help_panel=LOOK)
 def gc(repo: Repo = HERE, as_json: Json = False) -> None:
     """Remove idle worktrees and their build caches. Runs and branches stay."""
-    from ruchat.app.checkout import collect_garbage
+    from ruchat.runs.apply import collect_garbage
 
     removed = collect_garbage(repo)
     emit({"removed": removed}) if as_json else out.print(f"Removed {plural(len(removed), 'worktree')}.")
 
 
-for command in steering.COMMANDS:
+for command in COMMANDS:
     app.command(rich_help_panel=STEER)(command)
-for command in flight_recorder.COMMANDS:
+for command in trace.COMMANDS:
     app.command(rich_help_panel=EXAMINE)(command)
 
 
 def _print_artifact(repo: Repo, run: str, name: str, *, as_json: bool) -> None:
-    from ruchat.app.history import History
-    from ruchat.cli.results import coloured_diff
+    from ruchat.cli.narration import coloured_diff
+    from ruchat.runs.history import History
 
     with History.open(repo) as history:
         record = history.record(run)
@@ -149,10 +258,10 @@ def _print_artifact(repo: Repo, run: str, name: str, *, as_json: bool) -> None:
 
 
 def _show_extras(result: "Result") -> None:
-    for letter in result.messages:
-        state = f"claimed, but stale: {letter.claimed_by} is gone" if letter.stale else letter.state
-        said = " ".join(filter(None, [letter.kind, letter.text, f"({state})", letter.detail]))
-        out.print(plain(f"Message {letter.id}: {said}"), style="yellow" if letter.stale else "dim")
+    for message in result.messages:
+        state = f"claimed, but stale: {message.claimed_by} is gone" if message.stale else message.state
+        said = " ".join(filter(None, [message.kind, message.text, f"({state})", message.detail]))
+        out.print(plain(f"Message {message.id}: {said}"), style="yellow" if message.stale else "dim")
     if result.artifacts:
         out.print(f"For --artifact: {', '.join(result.artifacts)}", style="dim")
 

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ruchat.cli import common as c
-from ruchat.cli.board_text import opened, show_posts, task_table
+from ruchat.cli.backlog_display import opened, show_posts, task_table
 from ruchat.cli.common import HERE, As, Json, Repo, emit, out, plain, plural, show_next
 from ruchat.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from ruchat.core.board import Task, TaskStatus
+    from ruchat.backlog.records import Task, TaskStatus
 
 app = typer.Typer(help="Queue tasks, and merge them when they are done.", no_args_is_help=True)
 
@@ -48,22 +48,24 @@ def add(
     """
     import asyncio
 
-    from ruchat.app.board import adding
-    from ruchat.app.order import MAX_GOAL_CHARACTERS
-    from ruchat.core.board import Wish
+    from ruchat.backlog import adding
+    from ruchat.backlog.records import NewTask
+    from ruchat.runs.order import MAX_GOAL_CHARACTERS
 
     text = c.read_input(MAX_GOAL_CHARACTERS) if goal == "-" else goal
     if [bool(text.strip()), checklist is not None, from_failures].count(True) != 1 or (slug and not text):
         raise UsageError("Give one of GOAL, --from and --from-failures.", "--slug goes only with a GOAL.")
     with opened(repo, name) as board:
-        wish = Wish(text, slug, tuple(file or ()), tuple(check or ()), team=team, after=tuple(after or ()))
-        wish = adding.checked(board, wish, repo)
-        if wish.goal:
-            return _tell(board.tasks.add(wish), "Added {slug}.", repo, as_json)
+        new_task = NewTask(
+            text, slug, tuple(file or ()), tuple(check or ()), team=team, after=tuple(after or ())
+        )
+        new_task = adding.checked(board, new_task, repo)
+        if new_task.goal:
+            return _tell(board.tasks.add(new_task), "Added {slug}.", repo, as_json)
         added, known = (
-            adding.add_checklist(board, checklist, wish)
+            adding.add_checklist(board, checklist, new_task)
             if checklist
-            else asyncio.run(adding.add_failures(board, wish))
+            else asyncio.run(adding.add_failures(board, new_task))
         )
     if as_json:
         return emit({"added": added, "known": known})
@@ -88,7 +90,7 @@ def list_(
     as_json: Json = False,
 ) -> None:
     """List the tasks, oldest first. A star marks that of the current branch."""
-    from ruchat.core.board import STATUSES
+    from ruchat.backlog.records import STATUSES
 
     with opened(repo, name) as board:
         tasks = board.tasks.listed(_status(status) if status else None, count or (-1 if as_json else ROWS))
@@ -110,7 +112,7 @@ def list_(
 @app.command()
 def show(slug: Slug = None, name: As = None, repo: Repo = HERE, as_json: Json = False) -> None:
     """Show a task and its thread."""
-    from ruchat.store.board.posts import thread
+    from ruchat.backlog.posts import thread
 
     with opened(repo, name) as board:
         task = board.task(slug)
@@ -151,7 +153,7 @@ def claim(
 
     Example: ruchat task claim --next --as ada
     """
-    from ruchat.core.board import DenialError
+    from ruchat.backlog.records import DenialError
 
     if slug and oldest:
         raise UsageError("--next contradicts a slug.", "Leave one of them out.")
@@ -189,7 +191,7 @@ def merge(slug: Slug = None, name: As = None, repo: Repo = HERE, as_json: Json =
     """Replay a ready task on today's head, run the checks there, and merge it. Exits 1 if it is blocked."""
     import asyncio
 
-    from ruchat.app.board import merging
+    from ruchat.backlog import merging
 
     with opened(repo, name) as board:
         task = asyncio.run(merging.merge(board, board.rules(), board.task(slug).slug))
@@ -216,7 +218,7 @@ def gc(name: As = None, repo: Repo = HERE, as_json: Json = False) -> None:
 
 
 def _status(written: str) -> "TaskStatus":
-    from ruchat.core.board import STATUSES
+    from ruchat.backlog.records import STATUSES
 
     spelt = written.strip().lower().replace("_", "-").replace(" ", "-")
     for status in STATUSES:

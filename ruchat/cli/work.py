@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ruchat.cli import common as c
-from ruchat.cli.board_text import opened, show_posts
+from ruchat.cli.backlog_display import opened, show_posts
 from ruchat.cli.common import HERE, As, Json, Repo, emit, err, out, plain, plural, show_next, table_of
 from ruchat.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from ruchat.app.board.shift import Shift
+    from ruchat.backlog.workers import WorkOptions
 
 app = typer.Typer(subcommand_metavar="[COMMAND]")
 
@@ -29,28 +29,28 @@ Scripts = Annotated[
 Target = Annotated[str | None, typer.Argument(metavar="[WORKER|SLUG]", help="By default every worker.")]
 
 
-def _shift(
+def _options(
     watch: bool,
     merge: bool,
     profile: str | None,
     replies: Path | None,
     only: str | None,
     context: typer.Context,
-) -> "Shift":
-    from ruchat.app.board.shift import Shift
-    from ruchat.config.teams.lookup import is_file_name
+) -> "WorkOptions":
+    from ruchat.backlog.workers import WorkOptions
+    from ruchat.teams.files import is_file_name
 
     flags = {key: context.params[key] for key in _SETTINGS}
     if isinstance(team := flags.get("team"), str) and is_file_name(team):
         flags["team"] = str(Path(team).absolute())
     script = replies.absolute() if replies else None
-    return Shift(
+    return WorkOptions(
         watch=watch, merge=merge, only=only, profile=profile, replies=script, settings=c.given_flags(**flags)
     )
 
 
 @app.callback(invoke_without_command=True)
-def work(
+def work_through(
     context: typer.Context,
     jobs: Jobs = 1,
     watch: Watch = False,
@@ -84,9 +84,9 @@ def work(
         ):
             raise UsageError(f"Options go after `work {context.invoked_subcommand}`.", "Move them there.")
         return
-    shift = _shift(watch, merge, profile, replies, None, context)
+    options = _options(watch, merge, profile, replies, None, context)
     if dispatch is None and join is None:
-        raise typer.Exit(_work_here(shift, jobs, name, repo, as_json))
+        raise typer.Exit(_work_here(options, jobs, name, repo, as_json))
     theirs = {"--model": model, "--replies": replies} if join is None else {"--team": team, "--merge": merge}
     both = dispatch is not None and join is not None
     for flag in (flag for flag, given in {**theirs, "--jobs": jobs > 1, "--dispatch": both}.items() if given):
@@ -98,26 +98,28 @@ def work(
 
     with opened(repo, name, profile) as board:
         if join is not None:
-            raise typer.Exit(remote.join(board, shift, join, as_json=as_json))
-        raise typer.Exit(remote.dispatch(board, shift, dispatch or "", repo, as_json=as_json))
+            raise typer.Exit(remote.join(board, options, join, as_json=as_json))
+        raise typer.Exit(remote.dispatch(board, options, dispatch or "", repo, as_json=as_json))
 
 
-def _work_here(shift: "Shift", jobs: int, name: str | None, repo: Path, as_json: bool) -> int:
+def _work_here(options: "WorkOptions", jobs: int, name: str | None, repo: Path, as_json: bool) -> int:
     import asyncio
 
-    from ruchat.app.board.board import POLL_SECONDS
-    from ruchat.app.board.staffing import require_ready, staff
-    from ruchat.cli.shift_display import ShiftDisplay
+    from ruchat.backlog.board import POLL_SECONDS
+    from ruchat.backlog.workers import require_ready, tied_workers
+    from ruchat.cli.backlog_display import WorkDisplay
 
-    with opened(repo, name, shift.profile) as board:
-        asyncio.run(require_ready(board, shift, needs_a_model=shift.watch or any(board.tasks.startable())))
+    with opened(repo, name, options.profile) as board:
+        asyncio.run(
+            require_ready(board, options, needs_a_model=options.watch or any(board.tasks.startable()))
+        )
         try:
-            with ShiftDisplay(board) as display, staff(board, shift, jobs) as hired:
-                display.workers |= {each.id for each in hired}
-                while any(each.process.poll() is None for each in hired):
+            with WorkDisplay(board) as display, tied_workers(board, options, jobs) as started:
+                display.workers |= {each.id for each in started}
+                while any(each.process.poll() is None for each in started):
                     time.sleep(POLL_SECONDS)
                     display.refresh()
-            codes = {each.process.returncode for each in hired}
+            codes = {each.process.returncode for each in started}
         except KeyboardInterrupt:
             codes = {130}
         if 1 in codes:
@@ -152,13 +154,13 @@ def start(
     """Start workers in the background, as the supervisor."""
     import asyncio
 
-    from ruchat.app.board import staffing
+    from ruchat.backlog import workers
 
     with opened(repo, name, profile) as board:
         only = board.tasks.get(slug).slug if slug else None
-        shift = _shift(watch, merge, profile, replies, only, context)
-        asyncio.run(staffing.require_ready(board, shift, needs_a_model=True))
-        ids = staffing.start(board, shift, jobs)
+        options = _options(watch, merge, profile, replies, only, context)
+        asyncio.run(workers.require_ready(board, options, needs_a_model=True))
+        ids = workers.start(board, options, jobs)
     if as_json:
         return emit({"workers": ids})
     out.print(f"Started {', '.join(ids)}.")
@@ -193,18 +195,18 @@ def log(target: Target = None, name: As = None, repo: Repo = HERE, as_json: Json
 @app.command()
 def stop(target: Target = None, name: As = None, repo: Repo = HERE, as_json: Json = False) -> None:
     """Let workers finish the task in hand, and end."""
-    from ruchat.app.board import staffing
+    from ruchat.backlog import workers
 
     with opened(repo, name) as board:
-        workers = staffing.stop(board, target)
-    emit({"stopping": workers}) if as_json else out.print(f"{plural(len(workers), 'worker')} will stop.")
+        stopping = workers.stop(board, target)
+    emit({"stopping": stopping}) if as_json else out.print(f"{plural(len(stopping), 'worker')} will stop.")
 
 
 @app.command()
 def kill(target: Target = None, name: As = None, repo: Repo = HERE, as_json: Json = False) -> None:
     """End workers at once. Their tasks reopen; one that you name is blocked."""
-    from ruchat.app.board import staffing
+    from ruchat.backlog import workers
 
     with opened(repo, name) as board:
-        workers = staffing.kill(board, target)
-    emit({"killed": workers}) if as_json else out.print(f"Killed {plural(len(workers), 'worker')}.")
+        killed = workers.kill(board, target)
+    emit({"killed": killed}) if as_json else out.print(f"Killed {plural(len(killed), 'worker')}.")

@@ -1,1 +1,1 @@
-"""Symbols, references and ranking."""
+"""Reading source code: symbols, references and scopes."""

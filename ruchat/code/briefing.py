@@ -6,17 +6,17 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 
-from ruchat.code.catalog import in_tests, position
-from ruchat.code.imports import EVERYTHING, bindings, shared_folders
-from ruchat.code.index import CodeIndex
+from ruchat.code.catalog import in_tests, lexical_scores, position
+from ruchat.code.index import CodeIndex, is_constructor
 from ruchat.code.languages import family_of
-from ruchat.code.lexical import lexical_scores
-from ruchat.code.reach import is_constructor
-from ruchat.code.stubs import is_stub
-from ruchat.core.files import is_test_path
-from ruchat.core.regex import regex
+from ruchat.code.references import EVERYTHING, bindings, shared_folders
+from ruchat.code.words import identifiers, words
+from ruchat.core.repository import is_test_path
 from ruchat.core.symbols import Symbol
-from ruchat.core.words import identifiers, words
+from ruchat.core.text import regex
+
+_STUB_MARK = regex(r"\b(todo|unimplemented)!|not ?(yet )?implemented|\bTODO\b|UnsupportedOperation", re.I)
+_STUB_BODY = regex(r"(pass|\.\.\.|(raise|throw|panic|todo!|unimplemented!)[^;]*|return\b[^;(]{0,8})?;?")
 
 _MAX_LINES = 16
 _MAX_CALLEES = 10
@@ -25,6 +25,28 @@ _MAX_RELATED = 2
 _EXAMPLE_LINES = 8
 _FIELD = regex(r"\b(?:self|this)\.(\w+)")
 _DOC_LINE = regex(r"""^\s*(?:[rR]?(?:\"{3}|'{3})\s*|/\*\*?[\s*]*|//[/!]?\s*)(\S.*)""", re.MULTILINE)
+
+
+def is_stub(index: CodeIndex, symbol: Symbol) -> bool:
+    if symbol.kind not in ("function", "method") or symbol.end - symbol.body > 6:
+        return False
+    lines = index.resolver.code(symbol).split("\n")
+    body = " ".join(lines[symbol.body - symbol.start :])
+    if symbol.short_name in lines[min(symbol.body, symbol.end) - symbol.start] and symbol.body <= symbol.end:
+        body = re.split(r"\{|\)[^:]*:", body, maxsplit=1)[-1]
+    body = body.strip().removesuffix("}").strip()
+    source = index.source(symbol)
+    if not _STUB_BODY.fullmatch(body) or re.search(r"@\w*\.?(abstract|overload)", source):
+        return False
+    if symbol.kind == "method" and _is_overridden(index, symbol):
+        return False
+    return bool(_STUB_MARK.search(source)) or (body in ("", "pass", "...") and symbol.short_name[0] != "_")
+
+
+def _is_overridden(index: CodeIndex, method: Symbol) -> bool:
+    kind = index.resolver.owner(method)
+    owners = (index.resolver.owner(other) for other in index.find(method.short_name)[:50] if other != method)
+    return any(owner and kind in index.resolver.lineage(owner)[1:] for owner in owners)
 
 
 def needs(index: CodeIndex, symbol: Symbol, goal: str = "") -> list[str]:

@@ -1,22 +1,142 @@
-"""The symbols and text of one tree, looked up by path, name or word."""
+"""The symbols and text of one tree, looked up by path, name or word, and cached on disk by blob."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+import json
+import math
+import sqlite3
+import threading
+import weakref
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any, Literal, TypeVar
 
-from ruchat.code.cache import Column, Entry, SymbolCache
+from ruchat.code.languages import family_of
+from ruchat.code.words import IDENTIFIER, identifiers, words
 from ruchat.core.errors import ForbiddenPathError
-from ruchat.core.files import Files, is_test_path
+from ruchat.core.repository import Files, is_test_path
 from ruchat.core.symbols import Symbol, Syntax
 from ruchat.core.text import plain_text, split_lines
-from ruchat.core.words import IDENTIFIER, identifiers, words
+
+_FILE = "symbols-1.db"  # a change to what is extracted needs a new name
+_BATCH = 200
+_SCHEMA = """
+PRAGMA synchronous = NORMAL;
+CREATE TABLE IF NOT EXISTS blobs (id INTEGER PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS symbols (id INTEGER PRIMARY KEY, rows TEXT NOT NULL);
+CREATE VIRTUAL TABLE IF NOT EXISTS terms
+    USING fts5(defines, uses, words, content='', tokenize="unicode61 tokenchars '_'");
+"""
+_UNAVAILABLE = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_FULL")
+
+Column = Literal["defines", "uses", "words"]
+T = TypeVar("T")
 
 MAX_BYTES = 1_000_000
 WINDOW_LINES = 40
 _MINIFIED_LINE = 300  # the average; one long line of data does not make a file minified
 _FIELDS = ("name", "kind", "start", "body", "end", "is_test")
+
+_MAX_FILES = 30
+_MAX_WORDS = 80
+_IN_NAME, _IN_TEXT, _IN_PLACE = 1.0, 0.55, 0.4
+
+
+@dataclass(frozen=True)
+class CachedBlob:
+    rows: list[list[Any]]
+    defines: Iterable[str] = ()
+    uses: Iterable[str] = ()
+    words: Iterable[str] = ()
+
+
+class SymbolCache:
+    """Fills itself on demand. A damaged file is replaced; one that cannot be written gives way to memory."""
+
+    def __init__(
+        self, folder: Path, blobs: Mapping[int, object], describe: Callable[[int], CachedBlob]
+    ) -> None:
+        self._path = folder / _FILE
+        self._blobs = blobs
+        self._describe = describe
+        self._lock = threading.RLock()
+        self._db: sqlite3.Connection | None = None
+        self._complete = False
+
+    def rows(self, blob: int) -> list[list[Any]]:
+        def read(db: sqlite3.Connection) -> list[list[Any]]:
+            query = "SELECT rows FROM symbols WHERE id = ?"
+            if (found := db.execute(query, (blob,)).fetchone()) is None:
+                return self._add(db, [blob])[blob].rows
+            return list(json.loads(found[0]))
+
+        return self._healing(read)
+
+    def search(self, column: Column, terms: Iterable[str], *, ranked: bool = False) -> list[int]:
+        """The blobs that hold any of the terms; if ranked, those with rare terms come first."""
+        quoted = " OR ".join('"' + term.replace('"', '""') + '"' for term in sorted(terms))
+        query = "SELECT rowid FROM terms WHERE terms MATCH ?" + (" ORDER BY rank, rowid" if ranked else "")
+
+        def read(db: sqlite3.Connection) -> list[int]:
+            self._fill(db)
+            return [blob for (blob,) in db.execute(query, (f"{column}: ({quoted})",)) if blob in self._blobs]
+
+        return self._healing(read) if quoted else []
+
+    def _fill(self, db: sqlite3.Connection) -> None:
+        if not self._complete:
+            missing = sorted(self._blobs.keys() - {blob for (blob,) in db.execute("SELECT id FROM blobs")})
+            for at in range(0, len(missing), _BATCH):
+                self._add(db, missing[at : at + _BATCH])
+            self._complete = True
+
+    def _add(self, db: sqlite3.Connection, blobs: list[int]) -> dict[int, CachedBlob]:
+        entries = {blob: self._describe(blob) for blob in blobs}  # parse first, to hold the lock briefly
+        with db:
+            for blob, entry in entries.items():
+                if db.execute("INSERT OR IGNORE INTO blobs VALUES (?)", (blob,)).rowcount:
+                    db.execute("INSERT INTO symbols VALUES (?, ?)", (blob, json.dumps(entry.rows)))
+                    db.execute(
+                        "INSERT INTO terms (rowid, defines, uses, words) VALUES (?, ?, ?, ?)",
+                        (blob, " ".join(entry.defines), " ".join(entry.uses), " ".join(entry.words)),
+                    )
+        return entries
+
+    def _healing(self, action: Callable[[sqlite3.Connection], T]) -> T:
+        with self._lock:
+            for _ in range(2):
+                try:
+                    return action(self._db or self._open(self._path))
+                except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
+                    if self._db:
+                        self._db.close()
+                    self._db = None
+                    if getattr(error, "sqlite_errorname", "").startswith(_UNAVAILABLE) or not self._discard():
+                        break
+            return action(self._open(None))
+
+    def _open(self, path: Path | None) -> sqlite3.Connection:
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+        except OSError:
+            path = None
+        self._complete = False
+        self._db = sqlite3.connect(
+            path or ":memory:", timeout=30, check_same_thread=False, isolation_level="IMMEDIATE"
+        )
+        weakref.finalize(self, self._db.close)
+        self._db.executescript(_SCHEMA)
+        return self._db
+
+    def _discard(self) -> bool:
+        try:
+            for suffix in ("", "-journal"):
+                Path(f"{self._path}{suffix}").unlink(missing_ok=True)
+        except OSError:
+            return False
+        return True
 
 
 class Catalog:
@@ -112,12 +232,12 @@ class Catalog:
     def _read_lines(self, path: str) -> Sequence[str]:
         return split_lines(plain_text(self._read(path)) or "")
 
-    def _describe(self, key: int) -> Entry:
+    def _describe(self, key: int) -> CachedBlob:
         path = self._keys[key][0]
         data = self._read(path)
         text = plain_text(data) if len(data) <= MAX_BYTES else None
         if not text or is_minified(text):
-            return Entry([])
+            return CachedBlob([])
         defined = self.syntax.definitions(path, text)
         count = text.count("\n") + (not text.endswith("\n"))
         symbols = defined or [
@@ -125,7 +245,7 @@ class Catalog:
             for start in range(1, count + 1, WINDOW_LINES)
         ]
         used = " ".join(identifiers(text))
-        return Entry(
+        return CachedBlob(
             rows=[[getattr(symbol, field) for field in _FIELDS] for symbol in symbols],
             defines=identifiers(" ".join(symbol.name for symbol in defined)),
             uses=[used] if self.syntax.language(path) else [],
@@ -152,3 +272,37 @@ def in_tests(symbol: Symbol) -> bool:
 
 def position(symbol: Symbol) -> tuple[str, int, str]:
     return symbol.path, symbol.start, symbol.name
+
+
+def lexical_scores(
+    catalog: Catalog, wanted: Set[str], paths: Sequence[str] = (), *, tests: bool = False
+) -> dict[Symbol, float]:
+    """The share of the description that a symbol matches, rare words counting most."""
+    wanted = set(sorted(wanted, key=lambda word: (-len(word), word))[:_MAX_WORDS])
+    if not paths:
+        found = [p for p in catalog.search("words", wanted, ranked=True) if tests or not is_test_path(p)]
+        # Prose matches prose so readily that documents would crowd out the code.
+        paths = [p for p in found if family_of(p)][:_MAX_FILES] + [p for p in found if not family_of(p)][:5]
+    symbols = [symbol for path in paths for symbol in catalog.symbols(path) if tests or not symbol.is_test]
+    matched = {symbol: _strengths(catalog, symbol, wanted) for symbol in symbols}
+    spread = Counter(word for strengths in matched.values() for word in strengths)
+    rarity = {word: math.log(1 + len(symbols) / count) for word, count in spread.items()}
+    total = sum(rarity.values()) + 0.3 * len(wanted - rarity.keys())
+    return {
+        symbol: sum(rarity[word] * strength for word, strength in sorted(strengths.items())) / total
+        for symbol, strengths in matched.items()
+        if strengths
+    }
+
+
+def _strengths(catalog: Catalog, symbol: Symbol, wanted: Set[str]) -> dict[str, float]:
+    end = max(symbol.body - 1, symbol.start) if symbol.kind == "class" else symbol.end
+    text = words("".join(catalog.lines(symbol.path)[symbol.start - 1 : end]))
+    name = words(symbol.short_name) if symbol.kind != "lines" else set()
+    place = words(f"{symbol.path.rpartition('.')[0]} {owner_of(symbol)}")
+    # A long text holds many words by chance, and half a name is weaker than all of it.
+    in_text = _IN_TEXT / (1 + len(text) / 150)
+    in_name = _IN_TEXT + (_IN_NAME - _IN_TEXT) * len(name & wanted) / max(len(name), 1)
+    strengths = dict.fromkeys(place & wanted, _IN_PLACE)
+    strengths |= {word: in_text + strengths.get(word, 0) / 3 for word in text & wanted}
+    return strengths | dict.fromkeys(name & wanted, in_name)

@@ -1,25 +1,28 @@
-"""What a change removes, and the places that still use it."""
+"""Names that a change leaves undefined: removed and still used, or brought in and never defined."""
 
 import builtins
 import posixpath
 import re
+import symtable
+import warnings
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from ruchat.code.imports import EVERYTHING, Binding
 from ruchat.code.index import CodeIndex
 from ruchat.code.languages import family_of
-from ruchat.code.mechanical.scopes import Scopes
-from ruchat.code.mechanical.sources import imports_of
-from ruchat.code.references import code_only
+from ruchat.code.references import EVERYTHING, Binding, code_only
 from ruchat.code.resolver import FILE_SCOPED
-from ruchat.core.regex import regex
+from ruchat.code.scopes import Scopes
+from ruchat.code.sources import imports_of
+from ruchat.code.words import identifiers
 from ruchat.core.symbols import Symbol
-from ruchat.core.words import identifiers
+from ruchat.core.text import regex
 
 _EXPECTS_FAILURE = regex(r"\s*(try\b|with .*(raises|Raises|suppress)|if .*(hasattr|typeof))")
 _MAX_REEXPORTS = 6
+
+_INJECTED = {"_", "reveal_type", "WindowsError", "get_ipython"}
 
 
 class Use(NamedTuple):
@@ -287,3 +290,30 @@ class Removals:
     def _is_allowed_for(self, use: Use) -> bool:
         """Whether the code expects that the name may be missing."""
         return any(map(_EXPECTS_FAILURE.match, self._after.lines(use.path)[max(use.line - 2, 0) : use.line]))
+
+
+def undefined_names(old: str, new: str) -> list[str]:
+    before, after = _free_names(old), _free_names(new)
+    if before is None or after is None or "import *" in new or "globals()" in new:
+        return []
+    if after <= before:
+        return []
+    excused = " ".join(re.findall(r"(?m)^.*# *(?:noqa|type: *ignore).*|^.*\n.*NameError.*\n.*", new))
+    names = after - before - set(re.findall(r"\w+", excused)) - _INJECTED
+    return sorted(name for name in names if not hasattr(builtins, name) and not name.startswith("__"))
+
+
+def _free_names(source: str) -> set[str] | None:
+    """None for code that this Python cannot read."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tables = [symtable.symtable(source, "", "exec")]
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+    for table in tables:
+        tables += table.get_children()
+    names = [
+        name for table in tables for name in table.get_symbols() if table is tables[0] or name.is_global()
+    ]
+    bound = {name.get_name() for name in names if name.is_assigned() or name.is_imported()}
+    return {name.get_name() for name in names if name.is_referenced()} - bound

@@ -1,13 +1,13 @@
-"""tree-sitter, loaded on first use."""
+"""tree-sitter, loaded on first use, and reading and rewriting its trees."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from ruchat.code.languages import Language
+from ruchat.code.languages import Language, language_of
 
 if TYPE_CHECKING:
     import tree_sitter
@@ -80,3 +80,74 @@ def is_docstring(node: Node) -> bool:
         and node.child_count == 1
         and node.children[0].type in ("string", "concatenated_string")
     )
+
+
+class TextEdit(NamedTuple):
+    start: int  # in bytes
+    end: int
+    text: str
+
+
+def splice(text: str, edits: Iterable[TextEdit]) -> str:
+    source = text.encode()
+    for edit in sorted(set(edits), reverse=True):
+        source = source[: edit.start] + edit.text.encode() + source[edit.end :]
+    return source.decode()
+
+
+def root_of(path: str, text: str) -> Node:
+    language = language_of(path)
+    if language is None:
+        raise ValueError(f"{path} has no grammar")
+    return parse(language, text).root_node
+
+
+def nodes(root: Node) -> Iterator[Node]:
+    return walk(root, lambda _: True)
+
+
+def is_name(node: Node) -> bool:
+    return node.child_count == 0 and "identifier" in node.type
+
+
+def ancestors(node: Node) -> Iterator[Node]:
+    while parent := node.parent:
+        yield parent
+        node = parent
+
+
+def enclosing(node: Node, *types: str) -> Node | None:
+    return next((each for each in ancestors(node) if each.type in types), None)
+
+
+def slot(node: Node) -> str:
+    """Where a node sits: `parent.field`, or the parent's type alone."""
+    parent = node.parent
+    if parent is None:
+        return ""
+    cursor = parent.walk()
+    cursor.goto_first_child_for_byte(node.start_byte)
+    while cursor.node != node and cursor.goto_next_sibling():
+        pass
+    return f"{parent.type}.{cursor.field_name}" if cursor.field_name else parent.type
+
+
+def field_text(node: Node | None, *fields: str) -> str:
+    """The text of the first of the fields that a node has."""
+    found = (node.child_by_field_name(field) for field in fields) if node else ()
+    return next((text_of(child) for child in found if child), "")
+
+
+def qualifier(node: Node) -> Node | None:
+    """The `a` of `a.name`, `a->name` or `a::name`; inside a macro's arguments, its last token."""
+    before = node.prev_sibling
+    if before and before.type in (".", "::", "->", "?.", "optional_chain"):
+        is_arrow = before.type == "->" and node.type != "field_identifier"
+        return None if is_arrow else before.prev_sibling
+    return None
+
+
+def member_after(node: Node) -> str:
+    """The `b` of `name.b` or `name::b`."""
+    after = node.next_sibling
+    return text_of(after.next_sibling) if after and after.type in (".", "::") and after.next_sibling else ""

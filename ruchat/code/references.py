@@ -1,10 +1,19 @@
-"""The names that code uses. Read lexically, which also works inside macros and in broken files."""
+"""The names that code uses, imports and exports. Uses are read lexically, so macros and broken files work."""
 
+from __future__ import annotations
+
+import posixpath
 import re
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
+from ruchat.code.catalog import Catalog
+from ruchat.code.grammar import TextEdit, field_text, is_comment, root_of, splice, text_of
 from ruchat.code.languages import family_of
-from ruchat.core.regex import regex
+from ruchat.core.text import regex
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 # An unclosed string runs to the end of its line, or every later quote would start the scan again.
 _DOUBLE = r'"(?:\\.|[^"\\\n])*"?'
@@ -30,6 +39,12 @@ _CHAIN = regex(
     r"(?P<after>!?\(| ?=(?![=>]))?"
 )
 _DECLARES = regex(r"\b(?:def|fn|func|function|class|struct|let|const|var|mut) $")
+
+EVERYTHING = "*"
+_JS_ENDINGS = (".js", ".ts", ".tsx", ".jsx", ".mjs", ".cjs", ".mts", ".cts")
+
+# A string that is still being written runs to the end of the text.
+_MARK = regex(r""""(?:\\.|[^"\\\n])*(?:"|\Z)|'(?:\\.|[^'\\\n])*(?:'|\Z)|\{\n|[][(){},\n]""")
 
 
 class Reference(NamedTuple):
@@ -62,3 +77,218 @@ def references(code: str) -> list[Reference]:
         if len(names) > 1 or not declared or is_annotation:
             found[Reference(names, after.endswith("("))] = None
     return list(found)
+
+
+class Binding(NamedTuple):
+    local: str  # the name in the importing file, or EVERYTHING
+    module: str  # with slashes; starts with a dot when relative
+    name: str = ""  # the name in the module; empty for the module itself
+
+
+def bindings(path: str, text: str) -> list[Binding]:
+    family = family_of(path)
+    if family in ("python", "rust"):
+        text = code_only(path, text)
+    return list(_READERS[family](text)) if family else []
+
+
+def _aliases(listing: str) -> Iterator[tuple[str, str]]:
+    """(name, local name) for `a, b as c, d: e`."""
+    for item in listing.split(","):
+        if names := re.findall(r"[\w$.*]+", re.sub(r"^\s*type\s|=.*", "", item)):
+            yield names[0], names[-1]
+
+
+def _python(text: str) -> Iterator[Binding]:
+    statement = r"^[ \t]*(?:from[ \t]+(\.*)([\w.]*)[ \t]+)?import[ \t]+(\([^)]*\)|[^\n;]*)"
+    for dots, module, listing in re.findall(statement, text.replace("\\\n", " "), re.MULTILINE):
+        prefix = "./" + "../" * (len(dots) - 1) if dots else ""
+        for name, local in _aliases(listing):
+            if dots or module:
+                yield Binding(local, prefix + module.replace(".", "/"), name.strip("*"))
+            else:
+                yield Binding(local, name.replace(".", "/"))
+                if "." in local:
+                    yield Binding(local.partition(".")[0], name.partition(".")[0])
+
+
+def _javascript(text: str) -> Iterator[Binding]:
+    source = r"""\s*['"]([^'"\n]+)['"]"""
+    loading = rf"(?:await\s+)?(?:require|import)\({source}\s*\)(?:\.(\w+))?"
+    for clause, module in re.findall(rf"\b(?:import|export)\b([\w$\s,{{}}*]{{1,2000}}?)from{source}", text):
+        outside, _, inside = clause.partition("{")
+        yield from (Binding(local, module, name) for name, local in _aliases(inside))
+        yield from (Binding(local, module) for _, local in _aliases(outside))
+    for target, module, member in re.findall(rf"(\{{[^{{}}]*\}}|(?<![\w$])[\w$]+)\s*=\s*{loading}", text):
+        if target.startswith("{"):
+            yield from (Binding(local, module, name) for name, local in _aliases(target))
+        else:
+            yield Binding(EVERYTHING if target == "exports" else target, module, member)
+    for module, _ in re.findall(rf"\.\.\.{loading}", text):
+        yield Binding(EVERYTHING, module)
+    for name, module, member in re.findall(rf"\b(\w+):\s*{loading}", text):
+        yield Binding(name, module, member)
+
+
+def _rust(text: str) -> Iterator[Binding]:
+    for tree in re.findall(r"\buse\s+([\w\s:{},*]+);", text):
+        prefixes: list[list[str]] = [[]]
+        for item, closer in re.findall(r"([^{},]*)([{},]|$)", tree):
+            item, _, alias = item.partition(" as ")
+            parts = prefixes[-1] + [part for part in re.findall(r"[\w*]+", item) if part != "self"]
+            if closer == "{":
+                prefixes.append(parts)
+            elif item.strip() and parts:
+                yield Binding(alias.strip() or parts[-1], "/".join(parts[:-1]), parts[-1].strip("*"))
+            if closer == "}" and len(prefixes) > 1:
+                prefixes.pop()
+
+
+def _go(text: str) -> Iterator[Binding]:
+    for group in re.findall(r"^import\s*(\([^)]*\)|.*)", text, re.MULTILINE):
+        for alias, module in re.findall(r'([\w.]+ )?"([^"]+)"', group):
+            local = alias.strip() or re.sub(r"/v\d+$", "", module).rpartition("/")[2]
+            yield Binding(EVERYTHING if local == "." else local, module)
+
+
+def _java(text: str) -> Iterator[Binding]:
+    for module, name in re.findall(r"^import\s+(?:static\s+)?([\w.]+)\.([\w*]+);", text, re.MULTILINE):
+        yield Binding(name, module.replace(".", "/"), name.strip("*"))
+
+
+def _c(text: str) -> Iterator[Binding]:
+    for header in re.findall(r'^[ \t]*#\s*include\s*["<]([^">\n]+)', text, re.MULTILINE):
+        yield Binding(EVERYTHING, posixpath.splitext(header)[0])
+
+
+_READERS: dict[str, Callable[[str], Iterator[Binding]]] = {
+    "python": _python,
+    "javascript": _javascript,
+    "rust": _rust,
+    "go": _go,
+    "java": _java,
+    "c": _c,
+}
+
+
+def module_file(catalog: Catalog, importer: str, module: str) -> str | None:
+    """The Python or JavaScript file that a module's name stands for."""
+    is_python = family_of(importer) == "python"
+    is_relative = module.startswith(".")
+    base = posixpath.normpath(posixpath.join(posixpath.dirname(importer), module)) if is_relative else module
+    if is_python:
+        names = [f"{base}.py", f"{base}/__init__.py"]
+    else:
+        base = re.sub(r"^[@~#]/|\.[cm]?[jt]sx?$", "", base)
+        names = [f"{base}{index}{ending}" for index in ("", "/index") for ending in _JS_ENDINGS]
+        names += [f"{base}/{folder}/index{ending}" for folder in ("src", "lib") for ending in _JS_ENDINGS]
+    if is_relative:
+        return next((name for name in map(posixpath.normpath, names) if name in catalog.paths), None)
+    found = [
+        path
+        for name in names
+        for path in catalog.named(name)
+        # A package's own modules are not importable by their bare names.
+        if path == name or f"{path.removesuffix(name)}__init__.py" not in catalog.paths
+    ]
+    return max(found, key=lambda path: (shared_folders(path, importer), -len(path)), default=None)
+
+
+def shared_folders(one: str, other: str) -> int:
+    pairs = list(zip(one.split("/")[:-1], other.split("/")[:-1], strict=False))
+    return next((number for number, (left, right) in enumerate(pairs) if left != right), len(pairs))
+
+
+def closing(text: str, start: int) -> int | None:
+    """Where the bracket closes that is open at `start`."""
+    return _first_outside(text, start, ")]}")
+
+
+def statement_end(text: str, start: int) -> int | None:
+    """The first line break outside brackets. A brace that opens a block is no bracket."""
+    return _first_outside(text, start, "\n")
+
+
+def split_at_commas(text: str) -> list[str]:
+    parts, start = [], 0
+    while (comma := _first_outside(text, start, ",")) is not None:
+        parts.append(text[start:comma])
+        start = comma + 1
+    return [part.strip() for part in (*parts, text[start:]) if part.strip()]
+
+
+def _first_outside(text: str, start: int, wanted: str) -> int | None:
+    depth = 0
+    for mark in _MARK.finditer(text, start):
+        if depth == 0 and mark[0][-1] in wanted and mark[0][0] not in "\"'":
+            return mark.end() - 1
+        depth = max(depth + (mark[0][0] in "([{") - (mark[0][0] in ")]}"), 0)
+    return None
+
+
+def is_exported(path: str, text: str, name: str) -> bool:
+    """Under its own name: a default export does not count."""
+    word = rf"{re.escape(name)}(?![\w$])"
+    declared = r"(?:(?:async|abstract|declare|function\*?|class|const|let|var|interface|type|enum)\s+)+"
+    if re.search(rf"\bexports\.{word}\s*=|\bexport\s+{declared}{word}", code_only(path, text)):
+        return True
+    listing = _listing(root_of(path, text))
+    items = listing.named_children if listing else []
+    return any((field_text(item, "alias", "key", "name") or text_of(item)) == name for item in items)
+
+
+def with_export(path: str, text: str, name: str) -> str:
+    """Unchanged where the file has no named exports to go by."""
+    root, code = root_of(path, text), code_only(path, text)
+    declaration = next((node for node in root.named_children if _declares(node, name)), None)
+    if declaration is None or is_exported(path, text, name):
+        return text
+    listing = _listing(root)
+    is_hoisted = "function" in declaration.type
+    if listing and (
+        listing.type == "export_clause" or is_hoisted or declaration.end_byte < listing.start_byte
+    ):
+        return splice(text, [_appended(listing, name)])
+    if re.search(r"^(export|import)\s", code, re.MULTILINE):
+        return splice(text, [TextEdit(declaration.start_byte, declaration.start_byte, "export ")])
+    style = re.search(r"^((?:module\.)?exports)\.\w+\s*=", code, re.MULTILINE)
+    if not style and not listing:
+        return text
+    end = ";" if re.search(r";$", code, re.MULTILINE) else ""
+    return (
+        f"{text.rstrip()}\n{style[1] if style and not listing else 'module.exports'}.{name} = {name}{end}\n"
+    )
+
+
+def _declares(node: Node, name: str) -> bool:
+    if node.type in ("lexical_declaration", "variable_declaration"):
+        return [field_text(child, "name") for child in node.named_children] == [name]
+    return node.type.endswith("_declaration") and field_text(node, "name") == name
+
+
+def _listing(root: Node) -> Node | None:
+    """The braces of `module.exports = {…}` or `export {…}`."""
+    for statement in reversed(root.named_children):
+        for node in statement.named_children:
+            if node.type == "export_clause" and not re.match(
+                r"export type|.*\bfrom\b", text_of(statement), re.S
+            ):
+                return node
+            value = node.child_by_field_name("right")
+            if value and value.type == "object" and field_text(node, "left") == "module.exports":
+                return value
+    return None
+
+
+def _appended(listing: Node, name: str) -> TextEdit:
+    items = [item for item in listing.named_children if not is_comment(item)]
+    if not items:
+        return TextEdit(listing.start_byte + 1, listing.start_byte + 1, f" {name} ")
+    last = items[-1]
+    gap = " " if last.start_point[0] == listing.start_point[0] else "\n" + _indent(listing, last)
+    return TextEdit(last.end_byte, last.end_byte, f",{gap}{name}")
+
+
+def _indent(listing: Node, item: Node) -> str:
+    line = text_of(listing).split("\n")[item.start_point[0] - listing.start_point[0]]
+    return line[: len(line) - len(line.lstrip())]

@@ -7,11 +7,19 @@ from functools import cache
 from typing import NamedTuple
 
 from ruchat.code.catalog import Catalog, in_tests, owner_of, window
-from ruchat.code.imports import EVERYTHING, Binding, bindings, module_file, shared_folders
 from ruchat.code.languages import family_of
-from ruchat.code.references import Reference, code_only, references
+from ruchat.code.references import (
+    EVERYTHING,
+    Binding,
+    Reference,
+    bindings,
+    code_only,
+    module_file,
+    references,
+    shared_folders,
+)
+from ruchat.code.words import identifiers
 from ruchat.core.symbols import Symbol
-from ruchat.core.words import identifiers
 
 # Here a name must be imported from one file. Elsewhere it is seen across a package, crate or program.
 FILE_SCOPED = ("python", "javascript")

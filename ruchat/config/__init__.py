@@ -1,1 +1,1 @@
-"""Settings, teams and model profiles."""
+"""Settings, and reading the files that users write."""

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from typing import Any
 
 from ruchat.config.files import suggest
-from ruchat.core.regex import regex
 from ruchat.core.team import ROLES, role_family
+from ruchat.core.text import regex
 
 _CRITIC = regex(r"critic[ _-]?(\d{1,3})")
 

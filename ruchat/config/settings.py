@@ -1,20 +1,24 @@
 """Every setting. The docstring under each goes into docs/reference."""
 
+from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_cache_path, user_config_path
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from ruchat.config.files import given, merge
 from ruchat.config.roles import keyed_by_role
+from ruchat.core.checks import CheckSettings, SandboxSettings
 from ruchat.core.data import Strict
-from ruchat.core.declared_tools import DeclaredTool
-from ruchat.core.environment import CheckSettings, SandboxSettings
-from ruchat.core.limits import Limits
-from ruchat.core.patches import PatchLimits
-from ruchat.core.profile import Technique
-from ruchat.core.team import ModelOptions, Role
+from ruchat.core.spec import Technique
+from ruchat.core.team import Limits, ModelOptions, Role
+from ruchat.core.text import regex
+from ruchat.core.work import PatchLimits
+
+PLACEHOLDER = regex(r"\{([A-Za-z]\w*)\}")
+_SHELLS = regex(r"(ba|da|z|k|c|tc|fi|a)?sh|pwsh|powershell|cmd|eval|xargs")
+_INTERPRETERS = regex(r"python[\d.]*|node|perl|ruby|php")
 
 # A cloned repository must not be able to send code elsewhere or widen what its own tests may do.
 USER_ONLY = ("host", "hosts", "nats", "sandbox", "chroma", "plugins", "tools", "backend")
@@ -22,6 +26,46 @@ USER_ONLY = ("host", "hosts", "nats", "sandbox", "chroma", "plugins", "tools", "
 OneOrMany = Annotated[
     tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)
 ]
+
+
+class Parameter(Strict):
+    type: Literal["string", "integer", "path"] = "string"
+    description: str = ""
+    choices: tuple[str, ...] = ()
+    default: str | int | None = None
+
+
+class DeclaredTool(Strict):
+    description: str
+    command: tuple[str, ...] = ()  # with `wasm`, the module's arguments
+    wasm: str = ""
+    parameters: dict[
+        str, Annotated[Parameter, BeforeValidator(lambda it: {"type": it} if isinstance(it, str) else it)]
+    ] = {}
+    timeout: PositiveFloat = 30
+    fuel: PositiveInt = 1_000_000_000  # about one for each instruction of the module
+    memory_mb: PositiveInt = 64
+
+    @model_validator(mode="after")
+    def _is_fixed(self) -> Self:
+        used = {name for word in self.command for name in PLACEHOLDER.findall(word)}
+        if not (self.wasm or self.command):
+            raise ValueError("give `command`, as a list of words, or `wasm`")
+        if not self.wasm and PLACEHOLDER.search(self.command[0]):
+            raise ValueError("the program is fixed, so the first word of `command` cannot be a parameter")
+        if unknown := sorted(used - self.parameters.keys()):
+            raise ValueError(f"`command` uses {{{unknown[0]}}}, which is not among `parameters`")
+        if unused := sorted(self.parameters.keys() - used):
+            raise ValueError(f"`command` does not use the parameter {{{unused[0]}}}")
+        return self
+
+    @property
+    def wraps_a_shell(self) -> bool:
+        """Whether a model's argument could be read as code."""
+        programs = [] if self.wasm else [word.rpartition("/")[2].lower() for word in self.command]
+        scripts = (word for flag, word in pairwise(self.command) if flag in ("-c", "-e"))
+        evaluates = any(map(_INTERPRETERS.fullmatch, programs)) and any(map(PLACEHOLDER.search, scripts))
+        return evaluates or any(map(_SHELLS.fullmatch, programs))
 
 
 class ChromaSettings(Strict):

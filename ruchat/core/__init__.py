@@ -1,1 +1,1 @@
-"""Data and protocols. No I/O."""
+"""Data and protocols that several packages share. No I/O."""

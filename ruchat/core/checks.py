@@ -1,9 +1,11 @@
-"""What the project's checks said, and how much that proves."""
+"""How a project's checks are run, what they said, and how much that proves."""
 
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from ruchat.core.data import Frozen
+from pydantic import PositiveFloat, PositiveInt
+
+from ruchat.core.data import Frozen, Strict
 from ruchat.core.text import clip
 
 MAX_LOG_CHARACTERS = 12_000  # for each check
@@ -17,6 +19,9 @@ FailureKind = Literal[
     "diagnostic",  # a finding of a formatter, linter or type checker
     "check",  # the whole check, which says nothing more exact
 ]
+
+EXAMPLE = "example: "  # starts the name of its check, and the id of its failure
+Language = Literal["python", "javascript"]
 
 
 class Location(Frozen):
@@ -104,3 +109,39 @@ class Coverage(Frozen):
     failing: int
     passing: int
     lines: dict[str, dict[int, tuple[int, int]]]
+
+
+class CheckSettings(Strict):
+    commands: tuple[str, ...] = ()  # each must exit 0; replaces detection
+    compare: dict[str, str] = {}  # name to command; each is compared with its own baseline
+    enabled: bool = True
+    examples: bool = True  # whether the goal's own examples are run
+    timeout: PositiveFloat | None = None  # by default derived from the baseline
+    setup: tuple[str, ...] = ()  # commands that prepare a worktree
+    link: tuple[str, ...] = ()  # ignored files of the checkout that the checks need
+
+
+class SandboxSettings(Strict):
+    """Only the user's own settings may hold these."""
+
+    mode: Literal["auto", "require", "off"] = "auto"
+    scripts: bool = False  # whether a model may run scripts even without bubblewrap
+    network: bool = False
+    readable: tuple[str, ...] = ()
+    writable: tuple[str, ...] = ()
+    pass_env: tuple[str, ...] = ()
+    memory_mb: PositiveInt = 4096
+    processes: PositiveInt = 1024
+    output_mb: PositiveInt = 16
+
+
+class Example(Frozen):
+    language: Language
+    call: str
+    expected: str  # a literal
+    imports: tuple[tuple[str, str], ...]  # each name that the call uses, and the file that defines it
+    is_new: bool = False  # the call cannot be made before the change
+
+    @property
+    def name(self) -> str:
+        return f"{EXAMPLE}{self.call} gives {self.expected}"

@@ -7,13 +7,10 @@ from pydantic import Field
 from ruchat.core.chat import ChatRequest, Reply
 from ruchat.core.checks import Failure, Judgement
 from ruchat.core.data import Frozen
-from ruchat.core.dialogue import Dialogue
-from ruchat.core.limits import Limits
-from ruchat.core.patches import Refusal
 from ruchat.core.repository import Applied, Delivery
 from ruchat.core.spec import RunSpec
-from ruchat.core.team import Signal
-from ruchat.core.work import Answer, Candidate, Finding, Places, Plan, Review
+from ruchat.core.team import Limits, Signal
+from ruchat.core.work import Answer, Candidate, Dialogue, Finding, Places, Plan, Refusal, Review
 
 Status = Literal[
     "running",

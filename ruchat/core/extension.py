@@ -6,7 +6,7 @@ from typing import Protocol
 
 from ruchat.core.chat import ChatRequest, ModelFacts, Reply
 from ruchat.core.errors import UsageError
-from ruchat.core.files import Files
+from ruchat.core.repository import Files
 from ruchat.core.text import plain_text
 
 

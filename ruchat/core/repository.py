@@ -1,8 +1,24 @@
-"""What is recorded about the user's repository: where a run began, and where its change went."""
+"""The user's repository: the files that a run may see, where it began, and where its change went."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Literal, Protocol
 
 from ruchat.core.data import Frozen
+from ruchat.core.text import regex
+
+_TEST_PATH = regex(
+    r"(^|/)(tests?|__tests__|specs?|testdata)/"
+    r"|(^|/)(test_[^/]*|tests?|conftest|test-[^/]*)\.(py|[cm]?[jt]sx?|rs|c|cc|cpp|sh)$"
+    r"|[._-](test|spec)\.\w+$|_tests\.(py|rs)$|Tests?\.java$"
+)
+_SECRET_NAME = regex(
+    r"\.env([._-].*|rc)?|.*\.env|id_(rsa|dsa|ecdsa|ed25519)([_-][^.]*)?"
+    r"|.*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfvars|tfstate(\.backup)?)"
+    r"|[._]netrc|\.(npmrc|pypirc|pgpass|htpasswd|git-credentials|dockercfg|secrets)"
+    r"|\.?(credentials|secrets?|client_secret.*|service[_-]account.*)\.(json|ya?ml|toml|ini)"
+)
+_SECRET_FOLDER = regex(r"(^|/)\.(ssh|aws|gnupg|kube)/")
+_TEMPLATE_NAME = regex(r"(^|[._-])(example|sample|template|dist)(\.|$)")
 
 
 class Snapshot(Frozen):
@@ -38,3 +54,40 @@ class Applied(Frozen):
     mode: Literal["commit", "files", "already"]
     commit: str | None = None  # the commit that the checkout gained
     files: tuple[str, ...] = ()
+
+
+def is_secret_path(path: str) -> bool:
+    """Whether the name is one that credentials go by. A template such as `.env.example` is not."""
+    folder, _, name = path.lower().rpartition("/")
+    if _SECRET_FOLDER.search(folder + "/"):
+        return True
+    if not _SECRET_NAME.fullmatch(name):
+        return False
+    # A site's key is often named after the site, so only settings files can be templates.
+    return name.endswith((".pem", ".key")) or not _TEMPLATE_NAME.search(name)
+
+
+def is_test_path(path: str) -> bool:
+    lowered = path.lower()  # a cheap look first, since this is asked of every file
+    return ("test" in lowered or "spec" in lowered) and _TEST_PATH.search(path) is not None
+
+
+class Files(Protocol):
+    """One tree of the repository. Paths are relative to its root, with forward slashes."""
+
+    def blobs(self) -> Mapping[str, str]:
+        """Every readable regular file, with its git blob id."""
+
+    def read(self, path: str) -> bytes | None:
+        """None where there is no such file. Raises ForbiddenPathError for a path that is off limits."""
+
+
+def basename(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def stem(path: str) -> str:
+    """What a module goes by: its file's name, or its folder's."""
+    folder, _, name = path.rpartition("/")
+    name = name.lstrip(".").partition(".")[0]
+    return basename(folder) if name in ("__init__", "index", "mod") and folder else name

@@ -1,19 +1,23 @@
-"""How a run ends, and the result that is reported."""
+"""How a run ends, and what is reported of it."""
 
 import json
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
 
+from ruchat.core import events as e
 from ruchat.core.checks import Evidence
 from ruchat.core.context import Context
 from ruchat.core.data import Frozen
 from ruchat.core.events import RunEnded, Status
-from ruchat.core.limits import Usage
-from ruchat.core.messages import Letter
-from ruchat.core.outputs import artifacts_of
 from ruchat.core.repository import Applied
 from ruchat.core.spec import DEBUG_SEQUENCE
-from ruchat.core.work import Finding
+from ruchat.core.team import Usage
+from ruchat.core.work import Finding, Refusal
+
+MAX_TEXT_CHARACTERS = 2_000
+
+MessageKind = Literal["tell", "pause", "stop"]
+MessageState = Literal["queued", "claimed", "handled", "failed"]
 
 EXIT_CODES: Mapping[Status, int] = {
     "committed": 0,
@@ -28,6 +32,69 @@ EXIT_CODES: Mapping[Status, int] = {
     "interrupted": 4,
 }
 FINISHED = ("committed", "answered", "failed")  # any other run can be resumed as it is
+
+
+class RunMessage(Frozen):
+    id: int
+    run: str
+    kind: MessageKind
+    text: str = ""
+    state: MessageState = "queued"
+    sent: str
+    claimed_by: str | None = None
+    detail: str | None = None  # why it failed
+    stale: bool = False  # claimed by a process that is gone
+
+
+def output_of(events: Iterable[e.Event]) -> str:
+    """Of one stage: what a gate shows, and what a pattern is matched against."""
+    return "\n".join(filter(None, map(_text, events)))
+
+
+def _text(event: e.Event) -> str:
+    match event:
+        case e.Located(places=places):
+            return "\n".join(each.symbol.label for each in places.suspects)
+        case e.Documented():
+            return f"{event.rules}\n{event.documents}".strip()
+        case e.Planned(plan=plan):
+            return plan.text
+        case e.Proposed(outcome=outcome):
+            return outcome.message if isinstance(outcome, Refusal) else outcome.diff
+        case e.Judged(judgement=judgement):
+            return (
+                "\n".join(each.line for each in judgement.regressed + judgement.remaining)
+                or judgement.evidence
+            )
+        case e.Reviewed(review=review):
+            return f"{review.critic}: {review.verdict}: {review.reason}"
+        case e.Summarized():
+            return event.summary
+        case e.Answered(answer=answer):
+            return answer.text
+        case e.Inspected():
+            return "\n".join(each.text for each in event.findings)
+        case e.TestWritten():
+            return "\n".join(each.line for each in event.failures)
+        case e.Delegated():
+            return "\n".join(event.goals)
+        case e.GaveUp() | e.ScopeRequested():
+            return event.reason
+    return ""
+
+
+def artifacts_of(context: Context) -> dict[str, str]:
+    candidates = (attempt.candidate for attempt in (context.best, *reversed(context.attempts)) if attempt)
+    named = {
+        "plan": context.plan.text if context.plan else "",
+        "diff": next((candidate.diff for candidate in candidates if candidate), ""),
+        "answer": context.answer.text if context.answer else "",
+        "baseline.log": context.baseline_log,
+    }
+    for number, attempt in enumerate(context.attempts, start=1):
+        named[f"attempt-{number}.diff"] = attempt.candidate.diff if attempt.candidate else ""
+        named[f"attempt-{number}.log"] = attempt.judgement.log if attempt.judgement else ""
+    return {name: text for name, text in named.items() if text}
 
 
 class Pending(Frozen):
@@ -66,7 +133,7 @@ class Result(Frozen):
     reviewed: tuple[str, ...] | None = None  # the files of a review
     artifacts: tuple[str, ...] = ()
     limit_reached: bool = False  # so that a resume with a higher one would go on
-    messages: tuple[Letter, ...] = ()
+    messages: tuple[RunMessage, ...] = ()
     changed_tests: tuple[str, ...] = ()  # those that now expect something else, or are gone
     damage: tuple[str, ...] = ()  # where the record cannot be read
 

@@ -1,16 +1,67 @@
 """All that is decided before a run starts. It is the first event, so a resume needs nothing else."""
 
-from typing import Any
+from typing import Annotated, Any, Literal
 
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from ruchat.core.checks import CheckSettings
 from ruchat.core.data import Frozen, Strict
-from ruchat.core.environment import CheckSettings
-from ruchat.core.limits import Limits
-from ruchat.core.patches import PatchLimits
-from ruchat.core.profile import Profile
 from ruchat.core.repository import Snapshot
-from ruchat.core.team import Asking, ModelOptions, Team
+from ruchat.core.team import Asking, Limits, ModelOptions, Team
+from ruchat.core.work import PatchLimits
+
+Rung = Literal[
+    "rewrite",  # one definition, given the failure
+    "nudge",  # no model: one operator or bound at a time, until the failing tests pass
+    "lines",  # one statement at a time, with the old body hidden, until the failing tests pass
+    "afresh",  # the definition with the old body hidden
+    "repair",  # the last candidate, given its failure
+    "sample",  # a rewrite at a higher temperature
+    "files",  # whole files, and any edits within the plan
+    "explore",  # the loop: tools that read, edit and test a draft
+]
+EditForm = Literal["blocks", "definitions"]
 
 DEBUG_SEQUENCE = "debug sequence"  # as a team's name
+
+WORKABLE_WINDOW = 16_384  # the least in which a model can work on whole files
+
+
+class Technique(Strict):
+    ladder: Annotated[tuple[Rung, ...], Field(min_length=1)] = ("explore",)  # repeats when it runs out
+    window: PositiveInt = 65_536
+    prompt_tokens: PositiveInt = 16_000  # optional material is added only up to this
+    reply_tokens: PositiveInt = 4_096
+    thinking_tokens: PositiveInt = 4_096  # on top of the reply
+    rules_tokens: NonNegativeInt = 1_500  # for AGENTS.md
+    retrieved_tokens: NonNegativeInt = 2_000  # for memories and hits of the index
+    reads_the_index: bool = True  # else it is shown only memories
+    edit_form: EditForm = "blocks"
+    prefill: bool = True
+    think: bool = True
+    native_tools: bool = True
+    tool_calls: NonNegativeInt = 10  # in one question of another role; with none, no role gets tools
+    turns: NonNegativeInt = 0  # of the Worker's loop; with none, `explore` is one question
+    all_tools: bool = True  # else the loop lists only the essential ones
+    plans: bool = True  # whether the Scoper, Librarian and Architect may ask it
+    learns_from_tests: bool = True  # else it repairs only what does not compile, and copies the rest back
+    trusted_critic: bool = True  # whether its objection buys a round
+    advisory_critics: NonNegativeInt = 16  # how many non-blocking critics are worth asking
+    mechanical: bool = True
+    coverage: bool = True
+
+    @property
+    def loops(self) -> bool:
+        """Whether the Worker edits a draft with tools."""
+        return "explore" in self.ladder and bool(self.turns and self.tool_calls)
+
+
+class Profile(Frozen):
+    model: str
+    digest: str = ""
+    tier: str
+    hosts: int = 1  # how many could serve it at the start
+    technique: Technique
 
 
 class Actor(Frozen):
@@ -22,19 +73,19 @@ class Actor(Frozen):
     prompt: str = ""
 
 
-class Casting(Frozen):
+class TeamSetup(Frozen):
     """What a sub-team runs with."""
 
     actors: dict[str, Actor]
     limits: Limits
-    subteams: dict[str, "Casting"] = {}
+    subteams: dict[str, "TeamSetup"] = {}
 
     def everyone(self) -> list[Actor]:
         return [*self.actors.values(), *(a for each in self.subteams.values() for a in each.everyone())]
 
-    def with_limits(self, changes: dict[str, Any]) -> "Casting":
+    def with_limits(self, changes: dict[str, Any]) -> "TeamSetup":
         subteams = {name: each.with_limits(changes) for name, each in self.subteams.items()}
-        return Casting(actors=self.actors, limits=self.limits.model_copy(update=changes), subteams=subteams)
+        return TeamSetup(actors=self.actors, limits=self.limits.model_copy(update=changes), subteams=subteams)
 
 
 class Imputations(Strict):
@@ -77,19 +128,31 @@ class RunSpec(Frozen):
     remembers: bool = False  # whether retrieval and memory are on
     learns: bool = False  # whether a success after a failure leaves a lesson
     answer_schema: dict[str, Any] | None = None
-    subteams: dict[str, Casting] = {}  # by stage
+    subteams: dict[str, TeamSetup] = {}  # by stage
     candidates: int = 1  # how many a Worker writes at once, after its first has failed
     mandate: str = ""  # the user's goal, where a model wrote this one
 
     @property
-    def casting(self) -> Casting:
-        return Casting(actors=self.actors, limits=self.limits, subteams=self.subteams)
+    def setup(self) -> TeamSetup:
+        return TeamSetup(actors=self.actors, limits=self.limits, subteams=self.subteams)
 
     @property
     def models(self) -> dict[str, str]:
         """The digest of each, those of sub-teams included."""
-        return {actor.profile.model: actor.profile.digest for actor in self.casting.everyone()}
+        return {actor.profile.model: actor.profile.digest for actor in self.setup.everyone()}
 
     @property
     def users_words(self) -> str:
         return f"{self.goal}\n{self.imputations.context}"
+
+
+def cramped_window(profile: Profile, window: int) -> tuple[str, str] | None:
+    """The warning and its remedy, if one is due."""
+    needs_room = profile.tier in ("medium", "large") or (profile.tier == "small" and profile.technique.loops)
+    if not needs_room or window >= WORKABLE_WINDOW:
+        return None
+    return (
+        f"{profile.model} gets a window of only {window:,} tokens, and needs {WORKABLE_WINDOW:,}.",
+        "Raise options.num_ctx if the model was trained for more; to make room, free some memory, "
+        "start Ollama with OLLAMA_FLASH_ATTENTION=1 and OLLAMA_KV_CACHE_TYPE=q8_0, or use a smaller model.",
+    )

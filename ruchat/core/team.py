@@ -1,12 +1,13 @@
 """A team is data: stages, the edges between them, roles and limits."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from ruchat.core.data import Strict
-from ruchat.core.limits import Limits
+from ruchat.core.data import Frozen, Strict
 
 END = "end"
 ROLES = (
@@ -37,7 +38,7 @@ SIGNALS: Mapping[str, tuple[Signal, ...]] = {
     "manager": ("done", "stuck"),
 }
 PLUGIN_SIGNALS: tuple[Signal, ...] = ("passed", "failed")
-SPEAKERS = {  # the role behind each kind that may do without the model
+ROLE_OF_KIND = {  # the role behind each kind that may do without the model
     "scoper": "Scoper",
     "librarian": "Librarian",
     "architect": "Architect",
@@ -47,6 +48,34 @@ SPEAKERS = {  # the role behind each kind that may do without the model
 }
 DELEGATING = ("team", "manager")
 JUDGING_A_CHANGE = ("worker", "checks", "critics")  # a gate on one of these shows the latest diff
+
+
+class Usage(Frozen):
+    calls: int = 0
+    prompt_tokens: int = 0
+    output_tokens: int = 0
+    seconds: float = 0.0
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.output_tokens
+
+
+class Limits(Strict):
+    attempts: PositiveInt = 4
+    """Candidates for one plan."""
+    rounds: PositiveInt = 4
+    """Plans."""
+    max_tokens: PositiveInt | None = None
+    """Ask no more after this many tokens."""
+    max_calls: PositiveInt | None = None
+    """Ask no more after this many model calls."""
+    max_seconds: PositiveFloat | None = None
+    """Stop after this much active time."""
+    max_repeats: PositiveInt = 4
+    """Attempts in a row that may end just as an earlier one did."""
+    history_tokens: PositiveInt = 800
+    """The Summarizer compresses a longer history."""
 
 
 class ModelOptions(Strict):
@@ -175,3 +204,20 @@ class Team(Strict):
 def role_family(role: str) -> str:
     """ "Critic" for "Critic_2"."""
     return "Critic" if role.removeprefix("Critic_").isdigit() else role
+
+
+@cache
+def _compiled(pattern: str) -> SchemaValidator:
+    return SchemaValidator(core_schema.str_schema(pattern=pattern, regex_engine="rust-regex"))
+
+
+def fault_in(pattern: str) -> str:
+    try:
+        _compiled(pattern)
+    except SchemaError as error:
+        return str(error).strip().rpartition("\n")[2].strip().removeprefix("error: ")
+    return ""
+
+
+def occurs(pattern: str, text: str) -> bool:
+    return _compiled(pattern).isinstance_python(text)

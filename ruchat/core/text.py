@@ -1,10 +1,12 @@
 """One reading of a file's bytes as text, so that every package counts the same lines."""
 
 import codecs
+import re
+import textwrap
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-from ruchat.core.regex import regex
+from typing import Any, AnyStr, cast
 
 _BOMS = (
     (codecs.BOM_UTF8, "utf-8"),
@@ -13,6 +15,27 @@ _BOMS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
+
+_FILLER = frozenset({"a", "an", "the", "please", "so", "that", "it", "is"})
+
+
+class _Later:
+    def __init__(self, pattern: Any, flags: int) -> None:
+        self.pattern = pattern
+        self._flags = flags
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        setattr(self, name, method := getattr(re.compile(self.pattern, self._flags), name))
+        return method
+
+
+def regex(pattern: AnyStr, flags: int = 0) -> re.Pattern[AnyStr]:
+    """Use its methods; the functions of `re` do not take it."""
+    return cast("re.Pattern[AnyStr]", _Later(pattern, flags))
+
+
 _CONTROLS = regex("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _DECLARES_LATIN_1 = regex(rb"(?i)(.*\n)?#.*coding[:=] *(latin-?1|iso-?8859-1)\b")
 
@@ -88,3 +111,9 @@ def well_formed(text: str) -> str:
         return text.encode(errors="surrogateescape").decode(errors="replace")
     except UnicodeEncodeError:
         return text.encode(errors="replace").decode()
+
+
+def slug_of(text: str, fallback: str, width: int = 40) -> str:
+    letters = unicodedata.normalize("NFKD", text[:1000]).encode("ascii", "ignore").decode().lower()
+    words = [word for word in re.findall("[a-z0-9]+", letters) if word not in _FILLER]
+    return next(iter(textwrap.wrap(" ".join(words), width)), fallback).replace(" ", "-")

@@ -1,16 +1,57 @@
-"""What the stages produce: a survey, a plan, candidates and reviews."""
+"""What the stages produce: a survey, a plan, a dialogue, candidates or refusals, and reviews."""
 
 from typing import Literal
 
+from pydantic import PositiveInt
+
+from ruchat.core.chat import Message
 from ruchat.core.checks import Failure, Judgement
-from ruchat.core.data import Frozen
-from ruchat.core.patches import Refusal
+from ruchat.core.data import Frozen, Strict
 from ruchat.core.symbols import Suspect, Symbol
+
+RefusalKind = Literal[
+    "no_edit",
+    "cut_off",
+    "no_match",
+    "ambiguous",
+    "out_of_scope",
+    "forbidden",
+    "too_large",
+    "unencodable",
+    "syntax",
+    "elided",
+    "unchanged",
+    "cosmetic",
+    "weakens_tests",
+    "repeated",
+    "undefined",
+    "exhausted",
+]
 
 MECHANICAL = "mechanical"  # the method of an attempt that asks no model
 DELEGATED = "sub-team"  # the method of one that a sub-team made
 DRAFTED = "draft"  # the method of one that the Worker made with its tools
 NOTHING_TO_DO = "The checks already pass, so there is nothing to do."
+
+
+class Refusal(Frozen):
+    kind: RefusalKind
+    message: str  # written for the model: what was wrong, with the real nearby text
+
+
+class PatchLimits(Strict):
+    files: PositiveInt = 12
+    changed_bytes: PositiveInt = 64_000
+
+
+class Scope(Frozen):
+    """What the plan and the goal permit."""
+
+    files: tuple[str, ...]  # may name files that do not exist yet
+    focus: Symbol | None = None  # where a reply that names no file belongs
+    goal: str = ""  # decides whether removals, cosmetic changes and changes to tests were asked for
+    limits: PatchLimits = PatchLimits()
+    is_open: bool = False  # `files` is only advice, so any other file may change too
 
 
 class Places(Frozen):
@@ -142,3 +183,29 @@ class Attempt(Frozen):
             return f"git refused the commit:\n{self.hook_output}"
         failures = [failure.line for failure in self.failures[:3]]
         return "\n".join(failures or self.objections)
+
+
+class DialogueEntry(Frozen):
+    message: Message
+    # Of a tool's result:
+    call: str = ""  # a digest of the call and the draft that it was made on
+    draft: str = ""  # the tree after it
+
+
+class Dialogue(Frozen):
+    draft: str  # a git tree
+    entries: tuple[DialogueEntry, ...] = ()
+    round: int = 1  # in which it began
+    submitted: str = ""  # the draft that last went to the checks
+    summary: str = ""  # what the Worker last said of it
+    stands_by: int | None = None  # the attempt that it kept to, against an objection
+    heard: int = 0  # how many of the run's attempts it has been told about
+    idle: int = 0  # turns in a row that brought nothing new
+    window: int = 0  # less than the model's, once the server has found a prompt too long
+    digest: str = ""  # what is left of the turns that were folded away
+    edited: tuple[str, ...] = ()  # the files that its tools have changed
+    has_calls: bool = False
+
+    @property
+    def has_edits(self) -> bool:
+        return bool(self.edited)

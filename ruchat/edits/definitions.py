@@ -5,17 +5,15 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from ruchat.core.regex import regex
-from ruchat.edits.document import Splice, text_of
+from ruchat.core.text import regex
+from ruchat.edits.document import RefusedError, Splice, text_of, unit_of
 from ruchat.edits.draft import Draft
 from ruchat.edits.imports import add_exports, add_imports, drop_unused_go_imports
-from ruchat.edits.indentation import unit_of
 from ruchat.edits.merging import frame_splices, own_lines, replacement
 from ruchat.edits.outline import Part, outline, walk
-from ruchat.edits.permissions import Permissions, mentions
 from ruchat.edits.placement import Placer
-from ruchat.edits.refusal import RefusedError
 from ruchat.edits.snippets import Snippet
+from ruchat.goal.permissions import Permissions, mentions
 
 MAX_ADDITIONS = 200
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ruchat.core.regex import regex
+from ruchat.core.text import regex
 from ruchat.edits.forms import FileDiff, Hunk
 from ruchat.edits.paths import Label
 

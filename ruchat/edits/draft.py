@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 from ruchat.core.errors import ForbiddenPathError
-from ruchat.core.files import Files
-from ruchat.core.patches import Scope
+from ruchat.core.repository import Files, basename
 from ruchat.core.symbols import Syntax
 from ruchat.core.text import Decoded, decode
+from ruchat.core.work import Scope
 from ruchat.edits.changes import Change
-from ruchat.edits.document import Document
-from ruchat.edits.paths import Label, basename, escapes, normalized
-from ruchat.edits.refusal import RefusedError
+from ruchat.edits.document import Document, RefusedError
+from ruchat.edits.paths import Label, escapes, normalized
 
 MAX_FILE_BYTES = 4_000_000
 

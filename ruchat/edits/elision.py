@@ -3,14 +3,12 @@
 import re
 from collections import Counter
 
-from ruchat.core.regex import regex
 from ruchat.core.symbols import Syntax
+from ruchat.core.text import regex
 from ruchat.edits.changes import Change
-from ruchat.edits.document import lines_of
-from ruchat.edits.indentation import indent_of
+from ruchat.edits.document import RefusedError, indent_of, lines_of
 from ruchat.edits.outline import COMMENT
 from ruchat.edits.paths import suffix
-from ruchat.edits.refusal import RefusedError
 
 _THINGS = (
     r"(code|file|functions?|methods?|class(es)?|implementation|logic|imports?|body|tests?"

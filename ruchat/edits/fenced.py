@@ -3,20 +3,31 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from ruchat.core.repository import basename
 from ruchat.core.symbols import Symbol
 from ruchat.core.text import plain_text
 from ruchat.edits.definitions import Splicer
-from ruchat.edits.document import Document, Splice, lines_of, loose, text_of, trimmed
+from ruchat.edits.document import (
+    Document,
+    RefusedError,
+    Splice,
+    indent_of,
+    lines_of,
+    loose,
+    margin_of,
+    move,
+    reindent,
+    text_of,
+    trimmed,
+    unit_of,
+)
 from ruchat.edits.draft import Draft
 from ruchat.edits.elision import is_elision
 from ruchat.edits.forms import Code
-from ruchat.edits.indentation import indent_of, margin_of, move, reindent, unit_of
 from ruchat.edits.outline import walk
-from ruchat.edits.paths import basename, escapes, normalized, suffix
-from ruchat.edits.permissions import Permissions, mentions
-from ruchat.edits.refusal import RefusedError
-from ruchat.edits.snippets import Snippet, as_snippet, read_snippet
-from ruchat.edits.whole_file import WholeFile
+from ruchat.edits.paths import escapes, normalized, suffix
+from ruchat.edits.snippets import Snippet, WholeFile, as_snippet, read_snippet
+from ruchat.goal.permissions import Permissions, mentions
 
 # Names for one kind of file, as fences and extensions spell them.
 _KINDS = (

@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from ruchat.core.regex import regex
 from ruchat.core.symbols import Import, Syntax
+from ruchat.core.text import regex
 from ruchat.edits.document import Document, Splice, lines_of, loose
-from ruchat.edits.permissions import mentions
+from ruchat.goal.permissions import mentions
 
 # Statements that import a list of names, as (prefix, list, suffix).
 _LISTS = tuple(

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from ruchat.core.regex import regex
-from ruchat.edits.document import Splice, align, loose, text_of, trimmed
+from ruchat.core.text import regex
+from ruchat.edits.document import Splice, align, indent_of, loose, margin_of, move, text_of, trimmed, unit_of
 from ruchat.edits.elision import is_elision
-from ruchat.edits.indentation import indent_of, margin_of, move, unit_of
 from ruchat.edits.outline import COMMENT, DECORATOR, Part, outside
-from ruchat.edits.permissions import Permissions
+from ruchat.goal.permissions import Permissions
 
 _VISIBILITY = regex(
     r"(export (default )?|pub(\([\w: ]+\))? |(public|private|protected) |(module\.)?exports(\.\w+)? = )"

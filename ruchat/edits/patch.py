@@ -1,26 +1,31 @@
 """From a model's reply to new bytes, all or nothing."""
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from ruchat.core.files import Files
-from ruchat.core.patches import Refusal, Scope
-from ruchat.core.reasoning import split_reasoning
+from ruchat.core.chat import split_reasoning
+from ruchat.core.repository import Files, stem
 from ruchat.core.symbols import Syntax
-from ruchat.edits import guards
+from ruchat.core.work import Refusal, Scope
 from ruchat.edits.changes import Change, with_moves
-from ruchat.edits.document import lines_of
+from ruchat.edits.document import RefusedError, lines_of
 from ruchat.edits.draft import MAX_FILE_BYTES, Draft
-from ruchat.edits.elision import check_any_remark, check_elision
-from ruchat.edits.exact import already_exists, apply_diff, apply_replacement
+from ruchat.edits.elision import check_any_remark, check_elision, is_elision
 from ruchat.edits.fenced import apply_code
-from ruchat.edits.forms import Code, FileDiff, Replacement
-from ruchat.edits.paths import normalized, stem
-from ruchat.edits.permissions import Permissions
-from ruchat.edits.refusal import RefusedError
+from ruchat.edits.forms import Code, Edit, FileDiff, Lines, Replacement
+from ruchat.edits.guards import basic
+from ruchat.edits.paths import normalized
+from ruchat.edits.quoted import (
+    already_exists,
+    apply_diff,
+    apply_replacement,
+    replace_exactly,
+    replace_loosely,
+)
 from ruchat.edits.reply import check_count, read_reply
-from ruchat.edits.substring import replace_exactly, replace_loosely
+from ruchat.goal.permissions import Permissions
 
 MAX_REPLY_CHARACTERS = 256_000
 
@@ -127,7 +132,7 @@ def _checked(draft: Draft) -> Patch:
         raise RefusedError("unchanged", "The edit leaves the code exactly as it was. It has to change.")
     for change in with_moves(changes):
         check_elision(change, draft.syntax)
-        guards.check_syntax(guards.narrowed(change, draft.syntax), draft.syntax)
+        basic.check_syntax(basic.narrowed(change, draft.syntax), draft.syntax)
     return Patch({change.path: change.data for change in changes})
 
 
@@ -166,8 +171,8 @@ def _check_reply(changes: Sequence[Change], draft: Draft, *, quotes_nothing: boo
     for change in changes if scope.focus else ():
         check_any_remark(change)
     if quotes_nothing or scope.focus:
-        guards.check_definitions([guards.narrowed(each, syntax) for each in changes], goal, syntax)
-    guards.check_substance(changes, goal, syntax)
+        basic.check_definitions([basic.narrowed(each, syntax) for each in changes], goal, syntax)
+    basic.check_substance(changes, goal, syntax)
 
 
 def _refuse_stray(changes: Sequence[Change], draft: Draft) -> None:
@@ -186,3 +191,39 @@ def _refuse_stray(changes: Sequence[Change], draft: Draft) -> None:
             raise RefusedError(
                 "ambiguous", f"{change.path} does not exist, and {path} defines the same. Give its path."
             )
+
+
+def asks_for_more(reply: str, diff: str, planned: Sequence[str]) -> bool:
+    """`diff` is the draft's."""
+    try:
+        edits = read_reply(reply, planned)
+    except RefusedError:
+        return True  # so that the model hears why
+    added, removed, context = (
+        _set(line[1:] for line in diff.split("\n") if line[:1] == mark) for mark in "+- "
+    )
+
+    def is_new(edit: Edit) -> bool:
+        if isinstance(edit, Code):
+            # A fence is an edit only under a line that holds nothing but its file's name.
+            path = edit.label.path if edit.label and edit.is_labelled else None
+            is_headed = path and re.search(rf"^[#/*` ]*{re.escape(path)}[*`: ]*$", reply, re.M)
+            lines = _set(edit.lines)
+            is_excerpt = bool(lines & added) and any(map(is_elision, lines))
+            return bool(is_headed and not is_excerpt and lines - added - context)
+        if isinstance(edit, FileDiff) and not edit.hunks:
+            return not (edit.source and f" a/{edit.source.path} " in diff)
+        return any(new - old - added or old - new - removed for old, new in _sides(edit))
+
+    return any(map(is_new, edits))
+
+
+def _sides(edit: Replacement | FileDiff) -> Iterator[tuple[set[str], set[str]]]:
+    pairs: Sequence[tuple[Lines, Lines]] = (
+        edit.readings[:1] if isinstance(edit, Replacement) else [(each.old, each.new) for each in edit.hunks]
+    )
+    return ((_set(old), _set(new)) for old, new in pairs)
+
+
+def _set(lines: Iterable[str]) -> set[str]:
+    return set(filter(None, map(str.strip, lines)))

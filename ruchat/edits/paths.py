@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from ruchat.core.regex import regex
+from ruchat.core.repository import basename
+from ruchat.core.text import regex
 
 MAX_PATH_LENGTH = 400
 
@@ -29,17 +30,6 @@ _TEST_FILE = regex(r"(?i)(\b|_)(tests?|spec)(\b|_)")
 class Label:
     path: str
     firm: bool = True  # False for a name that a sentence merely mentions
-
-
-def basename(path: str) -> str:
-    return path.rpartition("/")[2]
-
-
-def stem(path: str) -> str:
-    """What a module goes by: its file's name, or its folder's."""
-    folder, _, name = path.rpartition("/")
-    name = name.lstrip(".").partition(".")[0]
-    return basename(folder) if name in ("__init__", "index", "mod") and folder else name
 
 
 def is_prose(path: str) -> bool:

@@ -4,13 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ruchat.core.regex import regex
 from ruchat.core.symbols import Symbol
-from ruchat.edits.document import Splice, text_of
-from ruchat.edits.indentation import move
+from ruchat.core.text import regex
+from ruchat.edits.document import RefusedError, Splice, move, text_of
 from ruchat.edits.outline import COMMENT, Part, walk
-from ruchat.edits.permissions import Permissions, mentions
-from ruchat.edits.refusal import RefusedError
+from ruchat.goal.permissions import Permissions, mentions
 
 _EPILOGUE = regex(
     r"if __name__\b|module\.exports\b|export (\{|default \w+;?$)|#\[cfg\(test\)\]|if \(require\.main"

@@ -1,1 +1,1 @@
-"""Model backends."""
+"""Model servers, and all that sits above them: retries, recovery, the pool and profiles."""

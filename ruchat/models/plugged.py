@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ruchat.core.chat import ChatRequest, Listener, ModelFacts, Reply
 from ruchat.core.errors import BackendError, UsageError
 from ruchat.core.extension import ModelBackend, PluginError
-from ruchat.models.catalog import cloud_error
+from ruchat.models.ollama.catalog import cloud_error
 from ruchat.models.tokens import estimate_tokens
 
 

@@ -1,6 +1,8 @@
-"""Several Ollama servers as one."""
+"""Several servers as one. Locks count a host's requests, so all of a user's processes share its limit."""
 
 import asyncio
+import fcntl
+import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
@@ -12,12 +14,11 @@ from typing import IO, TypeVar
 from rapidfuzz.distance import Prefix
 
 from ruchat.core.chat import ChatRequest, Listener, ModelFacts, Reply
-from ruchat.core.errors import BackendError, RuchatError, UsageError
+from ruchat.core.errors import BackendError, RuchatError, StorageError, UsageError
 from ruchat.core.team import role_family
-from ruchat.models.catalog import Catalog, MissingModelError, ServerDownError
-from ruchat.models.connection import Connection
-from ruchat.models.ollama import OllamaModel, Patience
-from ruchat.models.slots import take_slot
+from ruchat.models.ollama.catalog import InstalledModels, MissingModelError, ServerDownError
+from ruchat.models.ollama.connection import Connection
+from ruchat.models.ollama.server import OllamaModel, Patience
 
 LOOK_SECONDS = 0.02
 STRAGGLER_SECONDS = 2
@@ -25,6 +26,22 @@ STRAGGLER_SECONDS = 2
 PATIENCE = Patience()
 
 Value = TypeVar("Value")
+
+
+def take_slot(cache_dir: Path, url: str, number: int) -> IO[bytes] | None:
+    """Closing the file frees the slot, and so does the end of the process."""
+    folder = cache_dir / "hosts"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        file = (folder / f"{hashlib.sha256(url.encode()).hexdigest()[:16]}-{number}.lock").open("ab")
+    except OSError as error:
+        raise StorageError(f"Cannot use {folder}: {error.strerror}.", "Make it writable.") from error
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        return None
+    return file
 
 
 @dataclass(eq=False)
@@ -49,7 +66,9 @@ class Pool:
     ) -> None:
         once = Patience(patience.first_token, patience.stall, patience.notice, backoff=())
         self._hosts = {
-            each.url: Host(each.url, OllamaModel(each, Catalog(each), cache_dir, once), each in shared)
+            each.url: Host(
+                each.url, OllamaModel(each, InstalledModels(each), cache_dir, once), each in shared
+            )
             for each in (*shared, *pins.values())
         }
         self._pins = {role: connection.url for role, connection in pins.items()}
@@ -57,7 +76,7 @@ class Pool:
         self._concurrency = concurrency
         self._patience = patience
         self._chosen: dict[str, tuple[ModelFacts, Host]] = {}
-        self._conversations: dict[str, Host] = {}  # where each speaker last spoke
+        self._conversations: dict[str, Host] = {}  # where each was last answered
         self._queues: dict[Hashable, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._freed = asyncio.Event()
 
@@ -131,12 +150,12 @@ class Pool:
                 return None
         reply = await host.model.chat(request, listener)
         host.failures, host.last_prompt = 0, _prompt(request)
-        self._conversations[_speaker(request)] = host
+        self._conversations[_conversation(request)] = host
         return reply.model_copy(update={"host": host.url})
 
     async def _free_host(self, request: ChatRequest, facts: ModelFacts) -> tuple[Host, IO[bytes]]:
         """A conversation waits for its host. Anything else takes the warmest of the least busy ones."""
-        own = self._conversations.get(_speaker(request)) if len(request.messages) > 1 else None
+        own = self._conversations.get(_conversation(request)) if len(request.messages) > 1 else None
         async with self._queues[own, tuple(self._fit_for(request, facts))]:  # first come, first served
             while True:
                 self._freed.clear()
@@ -215,6 +234,6 @@ def _prompt(request: ChatRequest) -> str:
     return "\n".join([request.model, *(message.content for message in request.messages)])
 
 
-def _speaker(request: ChatRequest) -> str:
+def _conversation(request: ChatRequest) -> str:
     """Candidates that are written at once differ in their seeds."""
     return f"{request.role} {request.options.get('seed')}"

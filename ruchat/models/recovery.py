@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from ruchat.core.chat import ChatRequest, Listener, Message, ModelFacts, Reply
-from ruchat.models.draft import Attempt
-from ruchat.models.request import always_thinks, without_greed
-from ruchat.models.windows import Window
+from ruchat.models.ollama.request import always_thinks, without_greed
+from ruchat.models.ollama.windows import Window
+from ruchat.models.reply import Completion
 
 _NATIVE_TRIES = 3
 _TEXT_TRIES = 2
@@ -66,7 +66,7 @@ class Recovery:
 
     async def reply(
         self,
-        send: Callable[[ChatRequest, ModelFacts], Awaitable[Attempt]],
+        send: Callable[[ChatRequest, ModelFacts], Awaitable[Completion]],
         measure: Callable[[ChatRequest, ModelFacts], int],
     ) -> Reply:
         """`measure` counts the tokens of a prompt."""
@@ -109,7 +109,7 @@ class Recovery:
     def _thinks(self, request: ChatRequest) -> bool:
         return request.think or self._habits.thinks_anyway or always_thinks(self._facts)
 
-    def _remedy(self, attempt: Attempt, sent: ChatRequest, is_surprise: bool) -> str | None:
+    def _remedy(self, attempt: Completion, sent: ChatRequest, is_surprise: bool) -> str | None:
         """Prepares the next try and says what it is, if there is to be one."""
         reply = attempt.reply
         if attempt.ending == "malformed":
@@ -126,7 +126,7 @@ class Recovery:
             return f"was cut off; trying again with room for {self._cap:,} tokens"
         return None
 
-    def _after_garbling(self, attempt: Attempt) -> str | None:
+    def _after_garbling(self, attempt: Completion) -> str | None:
         self._garbled += 1
         if self._garbled >= _NATIVE_TRIES + _TEXT_TRIES:
             self._notice(f"{self._facts.name} keeps writing malformed tool calls; this turn is lost.")
@@ -163,7 +163,7 @@ class Recovery:
     def _room(self, reply: Reply) -> int:
         return self._window.size(self._request) - reply.prompt_tokens
 
-    def _close(self, attempt: Attempt) -> Reply:
+    def _close(self, attempt: Completion) -> Reply:
         habits = self._habits
         if self._haste == 0 and attempt.reply.thinking and attempt.has_answer:
             habits.overruns, habits.thinks_without_end = 0, False

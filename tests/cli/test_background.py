@@ -7,7 +7,7 @@ import sys
 import psutil
 import pytest
 
-from ruchat.store.claims import Claim, Holder
+from ruchat.runs.claims import Claim, Holder
 from tests.support.agent import FIX, GOAL, as_json, cli, command, run_agent, script, until
 from tests.support.running import sql
 from tests.support.serving import prompt

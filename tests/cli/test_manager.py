@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from ruchat.app.teams import Teams
 from ruchat.core.errors import UsageError
+from ruchat.teams.manager import Teams
 from tests.support.agent import APPROVE, FIX, GOAL, as_json, cli, run_agent, script
 from tests.support.fake_ollama import FakeOllama
 from tests.support.repos import git, write

@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 
 from ruchat.cli.model import app
 from ruchat.core.errors import BackendError, UsageError
-from ruchat.models.catalog import machine_memory, recommended
 from ruchat.models.install import server
+from ruchat.models.ollama.catalog import machine_memory, recommended
 from tests.support.installing import OLLAMA, FakeOllama, ndjson
 from tests.support.weights import gguf_file, safetensors_folder
 

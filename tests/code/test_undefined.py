@@ -1,6 +1,6 @@
 import pytest
 
-from ruchat.code.undefined import undefined_names
+from ruchat.code.dangling import undefined_names
 
 
 @pytest.mark.parametrize(

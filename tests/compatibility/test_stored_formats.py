@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ruchat.store.database import MIGRATIONS
+from ruchat.database import MIGRATIONS
 from tests.support.agent import as_json, cli
 from tests.support.repos import git, make_repo
 

@@ -3,12 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from ruchat.config.collections import Collections
 from ruchat.config.files import load_file
 from ruchat.config.layers import load_settings
-from ruchat.config.scripts import DebugSequence, load_script
 from ruchat.config.settings import SettingsFile, config_dir
 from ruchat.core.errors import UsageError
+from ruchat.models.scripted import DebugSequence, load_script
+from ruchat.retrieval.collections import Collections
 from tests.support.repos import write
 
 CONFIGS = Path(__file__).parents[2] / "configs"

@@ -2,7 +2,7 @@ import codecs
 
 import pytest
 
-from ruchat.core.patches import Scope
+from ruchat.core.work import Scope
 from ruchat.edits.patch import rewrite
 from tests.support.edits import ADD, CALC, FIXED, SYNTAX, attempt, block, fence, refused
 from tests.support.repos import MemoryFiles

@@ -4,7 +4,7 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ruchat.core.patches import Refusal
+from ruchat.core.work import Refusal
 from tests.support.edits import ADD, CALC, FIXED, attempt, block, fence, place
 
 ENDINGS = st.sampled_from(["\n", "\r\n"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ruchat.core.patches import Refusal, Scope
+from ruchat.core.work import Refusal, Scope
 from ruchat.edits.patch import replace_in, write_step
 from tests.support.edits import ADD, CALC, FIXED, SYNTAX, block, fence, patched, refused
 from tests.support.repos import MemoryFiles

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ruchat.models.control_tokens import ControlTokens
+from ruchat.models.tokens import ControlTokens
 
 OWN = ["<s>", "</s>", "<|im_end|>", "[gMASK]"]
 TOKENS = [*OWN, "<|eot_id|>", "<start_of_turn>", "[INST]", "</think>", "<\uff5cUser\uff5c>"]

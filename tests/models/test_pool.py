@@ -15,8 +15,8 @@ from ruchat.config.settings import config_dir
 from ruchat.core.chat import ChatRequest, Listener, Message
 from ruchat.core.errors import BackendError, UsageError
 from ruchat.core.events import ModelAnswered, Proposed
-from ruchat.models.connection import Connection
-from ruchat.models.ollama import Patience
+from ruchat.models.ollama.connection import Connection
+from ruchat.models.ollama.server import Patience
 from ruchat.models.pool import Pool
 from tests.support.agent import FIX, as_json, free_port, returning, run_agent, until
 from tests.support.fake_ollama import FakeModel, FakeOllama, piece

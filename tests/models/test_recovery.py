@@ -3,12 +3,12 @@ import json
 
 import pytest
 
-from ruchat.config.casting import profile_of
+from ruchat.agent.step import Question, request_for
+from ruchat.agent.tools.healing import calls_in
 from ruchat.core.chat import Listener, Message, ModelFacts, ToolCall, ToolSpec
 from ruchat.core.spec import Actor
 from ruchat.core.team import ModelOptions
-from ruchat.engine.question import Question, request_for
-from ruchat.tools.healing import calls_in
+from ruchat.models.profiles import profile_of
 from tests.support.chatting import question, with_model
 from tests.support.fake_ollama import FakeModel, FakeOllama, piece
 

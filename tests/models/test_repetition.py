@@ -1,6 +1,6 @@
 import pytest
 
-from ruchat.models.repetition import is_looping
+from ruchat.models.reply import is_looping
 
 PARAGRAPH = "".join(f"Step {number} is to check the value again.\n" for number in range(12))
 

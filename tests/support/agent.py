@@ -10,9 +10,9 @@ import time
 from dataclasses import dataclass
 
 import ruchat
-from ruchat.app.history import History
 from ruchat.core.context import Context
 from ruchat.core.events import ModelAnswered
+from ruchat.runs.history import History
 
 GOAL = "Fix add so that it returns the sum"
 CALC = "def add(a, b):\n    return a - b\n\n\ndef double(a):\n    return a * 2\n"

@@ -5,18 +5,17 @@ import os
 import sys
 from pathlib import Path
 
-from ruchat.app.board.board import Board
-from ruchat.app.board.loop import Loop
-from ruchat.app.board.shift import Shift
-from ruchat.app.board.staffing import enrolled
-from ruchat.core.board import Wish
+from ruchat.backlog.board import Board
+from ruchat.backlog.records import NewTask
+from ruchat.backlog.work_loop import WorkLoop
+from ruchat.backlog.workers import WorkOptions, enrolled
 from ruchat.core.result import Result
 
 
 def add(repo, *slugs, **terms):
     with Board.open(repo) as board, board.database.transaction():
         for slug in slugs:
-            board.tasks.add(Wish(**{"goal": f"Do {slug}", "slug": slug, **terms}))
+            board.tasks.add(NewTask(**{"goal": f"Do {slug}", "slug": slug, **terms}))
 
 
 def task(repo, slug):
@@ -38,7 +37,7 @@ async def idle_through(repo, name):
         return Result(run=None, status="committed", branch=f"by-{os.getpid()}", commit="0")
 
     with Board.open(repo, name) as board, enrolled(board) as (id, _):
-        loop = Loop(board, id, Shift())
+        loop = WorkLoop(board, id, WorkOptions())
         await loop.run(perform)
 
 

@@ -4,9 +4,9 @@ import asyncio
 from dataclasses import replace
 
 from ruchat.core.chat import ChatRequest, Listener, Message
-from ruchat.models.catalog import Catalog
-from ruchat.models.connection import Connection
-from ruchat.models.ollama import OllamaModel, Patience
+from ruchat.models.ollama.catalog import InstalledModels
+from ruchat.models.ollama.connection import Connection
+from ruchat.models.ollama.server import OllamaModel, Patience
 
 HASTY = replace(Patience(), backoff=(0.01, 0.01))
 
@@ -28,7 +28,7 @@ def with_model(url, cache_dir, use, patience=HASTY):
 
     async def run():
         async with Connection(url) as connection:
-            return await use(OllamaModel(connection, Catalog(connection), cache_dir, patience))
+            return await use(OllamaModel(connection, InstalledModels(connection), cache_dir, patience))
 
     return asyncio.run(run())
 
@@ -42,6 +42,6 @@ def ask(url, cache_dir, request=None, patience=HASTY, **listener):
 def with_catalog(url, use, memory_bytes=None):
     async def run():
         async with Connection(url) as connection:
-            return await use(Catalog(connection, memory_bytes))
+            return await use(InstalledModels(connection, memory_bytes))
 
     return asyncio.run(run())

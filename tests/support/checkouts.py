@@ -2,9 +2,9 @@
 
 import asyncio
 
-from ruchat.workspace.git.deliver import deliver
-from ruchat.workspace.git.repository import Repository
-from ruchat.workspace.git.worktree import Worktree
+from ruchat.git.deliver import deliver
+from ruchat.git.repository import Repository
+from ruchat.git.worktree import Worktree
 from tests.support.repos import as_bytes, git, write
 
 ODD_NAMES = ["a b.py", "é ü.py", "q'\".py", "[x]*.py", "-n.py", ":(top)x.py", "tab\there.py", "new\nline.py"]

@@ -3,16 +3,15 @@
 import tempfile
 from pathlib import Path
 
+from ruchat.agent.tools.guarding import Overlay, guard_change
 from ruchat.code.index import CodeIndex
 from ruchat.code.syntax import TreeSitterSyntax
 from ruchat.core.checks import Baseline, CheckResult, Failure
-from ruchat.core.patches import Refusal, Scope
 from ruchat.core.symbols import Symbol
-from ruchat.edits.changes import Change, with_moves
+from ruchat.core.work import Refusal, Scope
+from ruchat.edits.changes import Change, check_size, with_moves
+from ruchat.edits.document import RefusedError
 from ruchat.edits.patch import Patch, build_patch
-from ruchat.edits.refusal import RefusedError
-from ruchat.edits.size import check_size
-from ruchat.tools.guarding import Overlay, guard_change
 from tests.support.repos import MemoryFiles
 
 SYNTAX = TreeSitterSyntax()

@@ -6,9 +6,9 @@ import json
 
 import httpx
 
-from ruchat.models.connection import Connection
 from ruchat.models.install.importer import Importer
 from ruchat.models.install.server import Server
+from ruchat.models.ollama.connection import Connection
 
 HUB = "http://127.0.0.1:1"
 OLLAMA = "http://127.0.0.1:2"

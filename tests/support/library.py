@@ -8,8 +8,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from ruchat.app.library.library import RepositoryLibrary
-from ruchat.app.library.searching import Query
+from ruchat.retrieval.library import RepositoryLibrary
+from ruchat.retrieval.search import Query
 from tests.support.agent import free_port, until
 from tests.support.fake_ollama import FakeModel, FakeOllama
 from tests.support.repos import make_repo

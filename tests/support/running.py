@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from ruchat.app.launch import Decision, Resumption, resume
+from ruchat.runs.session import Decision, Resumption, resume
 from tests.support.agent import FIX, recorded
 from tests.support.fake_ollama import FakeOllama
 from tests.support.serving import MEDIUM, writer

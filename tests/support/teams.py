@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ruchat.config.teams.loading import TeamLoader
-from ruchat.config.teams.lookup import Folders
+from ruchat.teams.files import Folders
+from ruchat.teams.loading import TeamLoader
 from tests.support.repos import write
 
 CONFIGS = Path(__file__).parents[2] / "configs"

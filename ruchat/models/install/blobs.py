@@ -1,14 +1,22 @@
-"""Files too large for memory, read piece by piece."""
+"""Files too large for memory, read piece by piece, and how far that has come."""
 
 import asyncio
 import hashlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ruchat.models.install.progress import OnProgress, Progress
-
 _PIECE_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Progress:
+    activity: str
+    done_bytes: int = 0
+    total_bytes: int | None = None  # None where there is nothing to count
+
+
+OnProgress = Callable[[Progress], None]
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,7 @@ from urllib.parse import quote
 import httpx
 
 from ruchat.core.errors import BackendError, UsageError
-from ruchat.models.install.blobs import Blob
-from ruchat.models.install.progress import OnProgress, Progress
+from ruchat.models.install.blobs import Blob, OnProgress, Progress
 
 _PAUSES_SECONDS = (0, 1, 4)  # before each try
 _TIMEOUT = httpx.Timeout(300, connect=15)  # a mirror may fetch a whole file before it answers

@@ -9,22 +9,27 @@ from pathlib import Path
 
 from ruchat.core.data import Frozen
 from ruchat.core.errors import UsageError
-from ruchat.models.catalog import refuse_cloud
-from ruchat.models.install import pretokenizers
-from ruchat.models.install.blobs import Blob
+from ruchat.models.install.blobs import Blob, OnProgress
 from ruchat.models.install.gguf import read_header
-from ruchat.models.install.progress import OnProgress
 from ruchat.models.install.server import Server, StoredModel, full_name
-from ruchat.models.install.sources import Source, default_name, open_source
-from ruchat.models.install.templates import FORMATS, ChatFormat, chat_format
-from ruchat.models.install.traits import Traits, read_traits
+from ruchat.models.install.sources import ModelSource, default_name, open_source
+from ruchat.models.install.traits import (
+    FORMATS,
+    PRE_TOKENIZER_KEY,
+    UNRECOGNISED,
+    ChatFormat,
+    Traits,
+    chat_format,
+    read_traits,
+)
+from ruchat.models.ollama.catalog import refuse_cloud
 
 _DEFAULT_QUANTIZATION = "q8_0"
 _UNQUANTIZED = "f16"
 _QUANTIZATIONS = ("q4_k_s", "q4_k_m", "q8_0", _UNQUANTIZED)  # all that Ollama can produce
 
 
-class Imported(Frozen):
+class ImportedModel(Frozen):
     name: str
     changed: bool = True  # False when the server already had exactly this
     chat_format: str | None = None
@@ -38,7 +43,7 @@ class Importer:
     cache: Path
     on_progress: OnProgress
 
-    async def run(self, source: str, name: str | None = None, quantize: str | None = None) -> Imported:
+    async def run(self, source: str, name: str | None = None, quantize: str | None = None) -> ImportedModel:
         """Only a `name` that the caller chose may replace an installed model."""
         quantize = quantize.lower() if quantize else None
         if quantize not in (None, *_QUANTIZATIONS):
@@ -53,7 +58,9 @@ class Importer:
                 f"Check the file, its permissions and the free space in {self.cache}.",
             ) from error
 
-    async def _import_once(self, source: Source, chosen_name: str | None, quantize: str | None) -> Imported:
+    async def _import_once(
+        self, source: ModelSource, chosen_name: str | None, quantize: str | None
+    ) -> ImportedModel:
         name = chosen_name or full_name(default_name(source.title))
         refuse_cloud(name)
         if installed := await self.server.digest(name):
@@ -71,12 +78,12 @@ class Importer:
         source.discard_downloads()
         return imported
 
-    def _receipt(self, source: Source, quantize: str | None, digest: str | None) -> Path:
+    def _receipt(self, source: ModelSource, quantize: str | None, digest: str | None) -> Path:
         """The file that exists if these inputs once gave the model with this digest."""
         inputs = (source.version(), quantize, [known.ollama_template() for known in FORMATS], digest)
         return self.cache / "imports" / f"{hashlib.sha256(repr(inputs).encode()).hexdigest()}.json"
 
-    async def _build(self, name: str, files: dict[str, Path], quantize: str | None) -> Imported:
+    async def _build(self, name: str, files: dict[str, Path], quantize: str | None) -> ImportedModel:
         traits = read_traits(files)
         chat = None if traits.is_embedder else chat_format(traits.chat_template)
         # Each file goes under its own path: an embedder's pooling is read from a subfolder.
@@ -96,9 +103,9 @@ class Importer:
         finally:
             await self.server.delete(draft)
         is_misread = converted.settings.get("tokenizer.ggml.model") == "gpt2" and (
-            pre_tokenizer in (None, pretokenizers.UNRECOGNISED)
+            pre_tokenizer in (None, UNRECOGNISED)
         )
-        return Imported(
+        return ImportedModel(
             name=name,
             chat_format=chat.name if chat else None,
             pre_tokenizer=pre_tokenizer,
@@ -109,10 +116,10 @@ class Importer:
         self, converted: StoredModel, traits: Traits
     ) -> tuple[list[str], str | None]:
         """The digests of the model's files, and the pre-tokenizer that they name."""
-        recorded, needed = converted.settings.get(pretokenizers.KEY), traits.pre_tokenizer
+        recorded, needed = converted.settings.get(PRE_TOKENIZER_KEY), traits.pre_tokenizer
         if not converted.files:
             raise UsageError("Ollama did not convert the model to GGUF.", "Import a GGUF file of the model.")
-        if needed is None or recorded != pretokenizers.UNRECOGNISED:
+        if needed is None or recorded != UNRECOGNISED:
             return list(converted.files), recorded
         (_, weights), *others = converted.files.items()
         if not os.access(weights, os.R_OK):
@@ -121,13 +128,13 @@ class Importer:
                 f"space. To correct that, ruchat has to read the server's file {weights}, and cannot.",
                 "Import on the server's machine as a user who may read that file, or import a GGUF file.",
             )
-        corrected = read_header(weights).with_text(pretokenizers.KEY, needed)
+        corrected = read_header(weights).with_text(PRE_TOKENIZER_KEY, needed)
         return [await self.server.upload("the corrected model", corrected), *dict(others)], needed
 
 
-def _read_receipt(path: Path) -> Imported | None:
+def _read_receipt(path: Path) -> ImportedModel | None:
     try:
-        return Imported.model_validate_json(path.read_bytes())
+        return ImportedModel.model_validate_json(path.read_bytes())
     except (FileNotFoundError, ValueError):
         return None
 

@@ -11,10 +11,9 @@ from typing import Any
 import httpx
 
 from ruchat.core.errors import BackendError, UsageError
-from ruchat.core.regex import regex
-from ruchat.models.connection import Connection
-from ruchat.models.install.blobs import Blob
-from ruchat.models.install.progress import OnProgress, Progress
+from ruchat.core.text import regex
+from ruchat.models.install.blobs import Blob, OnProgress, Progress
+from ruchat.models.ollama.connection import Connection
 
 # Behind a firewall that drops packets, Ollama waits far longer than anyone wants to.
 _REGISTRY_PATIENCE_SECONDS = 20.0

@@ -11,9 +11,9 @@ from typing import Protocol
 from filelock import FileLock, Timeout
 
 from ruchat.core.errors import UsageError
-from ruchat.core.regex import regex
+from ruchat.core.text import regex
+from ruchat.models.install.blobs import OnProgress
 from ruchat.models.install.hub import Hub, HubFile, open_hub
-from ruchat.models.install.progress import OnProgress
 
 _HUB_NAME = regex(r"(?:(?:https://)?(?:huggingface|hf)\.co/)?(\w[\w.-]*/\w[\w.-]*)/?", re.ASCII)
 # These patterns also keep a name that a server sent from leaving the download folder.
@@ -27,7 +27,7 @@ _SETTINGS = regex(
 _SIZE = regex(r"[-_](\d+(?:\.\d+)?[bm])(?=[-_.]|$)")
 
 
-class Source(Protocol):
+class ModelSource(Protocol):
     @property
     def title(self) -> str: ...
 
@@ -74,7 +74,7 @@ class _OnHub:
 
 
 @asynccontextmanager
-async def open_source(source: str, quantize: str | None, downloads: Path) -> AsyncIterator[Source]:
+async def open_source(source: str, quantize: str | None, downloads: Path) -> AsyncIterator[ModelSource]:
     path = Path(source).expanduser().absolute()
     if source and path.is_file():
         yield _OnDisk(path.stem, {"model.gguf": path})

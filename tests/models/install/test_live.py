@@ -8,7 +8,7 @@ import time
 import httpx
 import pytest
 
-from ruchat.models.install.templates import FORMATS
+from ruchat.models.install.traits import FORMATS
 from tests.support.installing import run_import
 from tests.support.live import require_program
 from tests.support.weights import safetensors_folder

@@ -1,0 +1,1 @@
+"""The pipeline: the runner, its stages, their tools and their prompts."""

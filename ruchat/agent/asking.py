@@ -1,0 +1,181 @@
+"""Asking a model: once, for JSON, or with the tools that its role is offered."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from ruchat.agent.prompting import Prompt, Prompter
+from ruchat.agent.step import Question
+from ruchat.agent.tools.commands import FindRunnable, RunCommand, RunScript, run_command_for
+from ruchat.agent.tools.editing import (
+    DeleteFile,
+    EditFile,
+    Finish,
+    MoveDefinition,
+    MoveFile,
+    RenameDefinition,
+    WriteFile,
+)
+from ruchat.agent.tools.healing import Unusable, calls_in, heal, json_objects
+from ruchat.agent.tools.inspection import CHECKING, READING
+from ruchat.agent.tools.patching import ApplyPatch, GiveUp, RequestScope
+from ruchat.agent.tools.recall import Memorize, Retrieve
+from ruchat.agent.tools.survey import FilesLike
+from ruchat.agent.tools.tool import Call, Tool
+from ruchat.core.chat import Message, Reply, ToolCall
+from ruchat.core.errors import PromptTooLargeError
+from ruchat.core.spec import WORKABLE_WINDOW
+
+Answer = TypeVar("Answer", bound=BaseModel)
+
+DROPPED = "[Left out to make room.]"
+
+Tools = tuple[type[Call], ...]
+
+EDITING = (EditFile, WriteFile, DeleteFile, MoveFile, MoveDefinition, RenameDefinition)
+_RARELY_NEEDED = ("git_log", "git_blame", "git_diff", "git_search_history", "lint", "memorize", "apply_patch")
+
+
+async def ask(prompter: Prompter, prompt: Prompt, max_tokens: int, **details: Any) -> Reply | None:
+    """`details` are further fields of the Question."""
+    reserved = prompter.count(details.get("prefill", ""))
+
+    async def send(*, thrifty: bool) -> Reply | None:
+        message = Message(role="user", content=prompter.fit(prompt, reserved=reserved, thrifty=thrifty))
+        limit = min(max_tokens, prompter.technique.reply_tokens)
+        return await prompter.step.chat(prompter.role, Question((message,), limit, **details))
+
+    try:
+        return await send(thrifty=False)
+    except PromptTooLargeError:  # an estimated count can be too low, and the server has the last word
+        return await send(thrifty=True)
+
+
+def read_json(reply: Reply, shape: type[Answer]) -> Answer | None:
+    for value in json_objects(reply.text):
+        try:
+            return shape.model_validate(value)
+        except ValidationError:
+            continue
+    return None
+
+
+async def converse(
+    prompter: Prompter,
+    prompt: Prompt,
+    tools: Sequence[type[Call]],
+    sample: int = 0,
+    *,
+    is_shown: bool = False,
+) -> Call | Reply | None:
+    """Serves tool calls until the model answers, in text or with a call that is an answer."""
+    try:
+        return await _converse(prompter, prompt, tools, sample, is_shown)
+    except PromptTooLargeError:  # the server has the last word on what fits
+        thrifty = replace(prompter, changes={"window": prompter.technique.window * 3 // 4})
+        return await _converse(thrifty, prompt, tools, sample, is_shown)
+
+
+async def _converse(
+    prompter: Prompter, prompt: Prompt, tools: Sequence[type[Call]], sample: int, is_shown: bool
+) -> Call | Reply | None:
+    technique, uses = prompter.technique, Counter[str]()
+    specs = [tool.spec() for tool in tools]
+    reserved = prompter.count(json.dumps([spec.model_dump() for spec in specs]))
+    opening = prompter.fit(prompt, reserved=reserved)
+    turns: list[Message] = []
+    for turn in range(technique.tool_calls + 2):
+        # The last two turns offer only answers: one to give it, and one to mend it.
+        offered = [
+            t for t in tools if t.is_answer or (turn < technique.tool_calls and uses[t.name] < t.budget)
+        ]
+        offer = tuple(tool.spec() for tool in offered)
+        guide = prompter.render("tools", {"tools": offer}) if offer and not technique.native_tools else ""
+        messages = [Message(role="user", content=opening), *_trimmed(prompter, turns, opening, reserved)]
+        messages[-1] = messages[-1].model_copy(
+            update={"content": f"{messages[-1].content}\n\n{guide}".strip()}
+        )
+        question = Question(tuple(messages), technique.reply_tokens, sample=sample, is_shown=is_shown)
+        reply = await prompter.step.chat(
+            prompter.role, replace(question, tools=offer if technique.native_tools else ())
+        )
+        if reply is None or reply.cut_off or not (calls := calls_in(reply)):
+            return reply
+        native = bool(reply.tool_calls)
+        turns.append(
+            Message(
+                role="assistant", content=reply.text, tool_calls=reply.tool_calls, thinking=reply.thinking
+            )
+        )
+        for written in calls:
+            served = await _serve(prompter, written, [t for t in offered if uses[t.name] < t.budget], uses)
+            if isinstance(served, Call):
+                return served
+            turns.append(Message(role="tool" if native else "user", content=served, tool_name=written.name))
+    return reply
+
+
+async def _serve(
+    prompter: Prompter, written: ToolCall, offered: Sequence[type[Call]], uses: Counter[str]
+) -> Call | str:
+    healed = heal(written, offered, await prompter.step.call(FilesLike(written=written)))
+    if isinstance(healed, Unusable):
+        return healed.message
+    for repair in healed.repairs:
+        prompter.step.note("repair", repair)
+    call = healed.call
+    if call.is_answer or not isinstance(call, Tool):
+        return call
+    uses[call.name] += 1
+    return str(await prompter.step.call(call, is_asked_for=True))
+
+
+def _trimmed(prompter: Prompter, turns: Sequence[Message], opening: str, reserved: int) -> list[Message]:
+    """The newest results are kept whole for as long as there is room."""
+    spare, kept = prompter.room - reserved - prompter.count(opening), []
+    for message in reversed(turns):
+        spare -= 16 + prompter.count(message.thinking)
+        content = prompter.shorten(message.content, spare) if spare > 0 else ""
+        spare -= prompter.count(content)
+        changes = {
+            "content": content or DROPPED * bool(message.content),
+            "thinking": message.thinking * (spare > 0),
+        }
+        kept.append(message.model_copy(update=changes))
+    return kept[::-1]
+
+
+def reading_tools(prompter: Prompter) -> Tools:
+    if not prompter.technique.tool_calls:
+        return ()
+    return (*READING, *(Retrieve,) * prompter.context.spec.remembers, *prompter.step.users_tools)
+
+
+def checking_tools(prompter: Prompter) -> Tools:
+    return (*CHECKING, *(Memorize,) * prompter.context.spec.remembers)
+
+
+async def loop_tools(prompter: Prompter) -> tuple[Tools, Tools]:
+    """Those that are listed, and all that are understood. A user's own tool keeps its name."""
+    own, dialogue = prompter.step.users_tools, prompter.context.dialogue
+    found = await prompter.step.lane("tools:").call(FindRunnable(), dialogue.draft if dialogue else None)
+    built_in: Tools = (
+        *reading_tools(prompter),
+        *EDITING,
+        *checking_tools(prompter),
+        run_command_for(tuple(found.commands.items())) if found.commands else RunCommand,
+        *(RunScript,) * found.scripts,
+        ApplyPatch,
+        Finish,
+        GiveUp,
+    )
+    tools = tuple({tool.name: tool for tool in (*built_in, *own)}.values())
+    technique = prompter.context.spec.actors[prompter.role].profile.technique  # constant through a dialogue
+    lists_all = technique.all_tools and technique.window >= WORKABLE_WINDOW
+    listed = tuple(tool for tool in tools if lists_all or tool.name not in _RARELY_NEEDED)
+    listed = tuple(tool for tool in listed if tool is not RunCommand)  # it has no command to run
+    return listed, (*tools, RequestScope)

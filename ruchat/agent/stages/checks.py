@@ -1,0 +1,69 @@
+"""Judges the latest candidate. One that fails never becomes the Context's tree, which rolls it back."""
+
+from ruchat.agent.runner import Outcome
+from ruchat.agent.step import Step
+from ruchat.agent.tools.survey import Locate
+from ruchat.agent.tools.verification import AddGenerated, Judge, JudgeAsItIs, WholeChange
+from ruchat.checks.generated import failed_for
+from ruchat.core.checks import Judgement
+from ruchat.core.context import Context
+from ruchat.core.events import Judged
+from ruchat.core.team import DELEGATING
+from ruchat.core.text import some_of
+from ruchat.core.work import MECHANICAL, Attempt, Candidate
+
+
+async def checks(context: Context, step: Step) -> Outcome:
+    attempt = context.latest
+    if attempt is None or attempt.candidate is None:
+        return Outcome("failed")
+    judgement = await step.call(judge_for(context, attempt.candidate), attempt.candidate.tree)
+    for warning in judgement.warnings:
+        step.note("warning", warning)
+    if judgement.passed and context.spec.checks.setup:
+        judged = await _with_generated(step, attempt.candidate, judgement)
+        return Outcome("passed" if judged.judgement.passed else "failed", (judged,))
+    if judgement.passed:
+        return Outcome("passed", (Judged(judgement=judgement),))
+    kept = await _is_progress(context, step, attempt, attempt.candidate, judgement)
+    return Outcome("improved" if kept else "failed", (Judged(judgement=judgement, kept=kept),))
+
+
+def judge_for(context: Context, candidate: Candidate) -> Judge:
+    targets = tuple(failure.id for failure in context.targets or ())
+    # What these stages judge does not pass through this one again.
+    is_final = context.spec.checks.setup and context.node.kind in ("commit", *DELEGATING)
+    judge = JudgeAsItIs if is_final else Judge
+    return judge(targets=targets, files=candidate.files, altered_tests=candidate.altered_tests)
+
+
+async def _with_generated(step: Step, candidate: Candidate, judgement: Judgement) -> Judged:
+    """What was verified is what is committed, so a migration that `setup` wrote joins the candidate."""
+    generated = await step.call(AddGenerated(), candidate.tree)
+    if generated.fenced_out or not generated.files:
+        return Judged(judgement=failed_for(judgement, generated.fenced_out, "which --file does not allow"))
+    whole = await step.call(WholeChange(), generated.tree)
+    if not whole.files:
+        return Judged(judgement=failed_for(judgement, generated.files, "which undoes the whole change"))
+    step.note("info", f"`setup` wrote {some_of(generated.files)}, which joins the change.")
+    return Judged(judgement=judgement, candidate=whole.built_on(candidate))
+
+
+async def _is_progress(
+    context: Context, step: Step, attempt: Attempt, candidate: Candidate, judgement: Judgement
+) -> bool:
+    """Whether it mends one of several broken things. A wrong fix that passes some tests by luck does not."""
+    before, after = (
+        {each.id for each in failures} for failures in (context.open_failures, judgement.remaining)
+    )
+    earlier = context.progress.judgement if context.progress else None
+    if judgement.regressed or after & set(earlier.fixed if earlier else ()):
+        return False
+    if attempt.method == MECHANICAL:
+        return True
+    if not before - after:
+        return False
+    places = await step.call(Locate(text="", failures=judgement.remaining), candidate.tree)
+    return bool(places.missing) or any(
+        each.symbol.label not in candidate.symbols for each in places.suspects[:1]
+    )

@@ -1,0 +1,152 @@
+"""How a prefilled reply begins and where it is complete. Code keeps all that the model does not write."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+
+from ruchat.agent.tools.briefings import Briefing
+from ruchat.code.references import closing, statement_end
+from ruchat.core.text import regex, split_lines
+
+FENCE = "```"
+DOCUMENTATION_LINES = 7
+SPECIFICATION_LINES = 24
+
+_CLOSERS = ("}", ")", "]")
+
+# What is kept of a statement, so that the ones after it still make sense.
+_HEAD = regex(
+    r"(?:\} )?(?:else )?(?:if|elif|while|return|yield|for(?: .+? (?:in|of|range))?)\b"
+    r"|(?:(?:let|const|var|mut) )*[\w.\[\], :]*?[\w\]](?= [-+*/:]?= )"
+)
+_NOT_WORTH_ASKING = regex(r"#|//|/?\*|(?:raise|throw|try|except|import|def|class)\b|(?:\W|else)*$")
+
+
+@dataclass(frozen=True)
+class Prefill:
+    language: str
+    source: str  # the definition as it is shown
+    header: str  # the same without its body
+    begun: str  # the code with which the reply starts
+    real: str  # what that stands for in the file
+    indent: int | None  # of the definition, where indentation tells its end
+
+    @property
+    def prefill(self) -> str:
+        return f"{FENCE}{self.language}\n{self.begun}"
+
+    def end_of_answer(self, text: str) -> int | None:
+        """At the closing fence, or at the first line that is no longer part of the definition."""
+        position = text.rfind("\n", 0, len(self.prefill)) + 1
+        for line in split_lines(text[position:]):
+            code, is_ours = line.lstrip(), position < len(self.prefill)
+            outside = (
+                self.indent is not None and code and len(line) - len(code) <= self.indent and not is_ours
+            )
+            in_string = text.count('"""', 0, position) % 2 == 1
+            if line.startswith(FENCE) and not is_ours and not in_string:
+                return position
+            if outside and not in_string and not code.startswith(("`", "{", "where")):
+                if not code.startswith(_CLOSERS):
+                    return position
+                if line.endswith("\n") and not line.rstrip().endswith((":", "{")):
+                    return position + len(line)
+            position += len(line)
+        return None
+
+    def restore(self, text: str) -> str:
+        """The reply as a closed fence, with the documentation that the prompt left out."""
+        if not text.startswith(self.prefill):
+            return text
+        written, docstring = text.removeprefix(self.prefill), "".join(self.begun.partition('"""')[1:])
+        if docstring and written.lstrip().startswith(docstring):  # the model wrote it out again
+            written = written.lstrip().removeprefix(docstring)
+        code = self.real + written
+        return closed_fence(self.language, code.rstrip().removesuffix(FENCE))
+
+
+def closed_fence(language: str, code: str) -> str:
+    return f"`{FENCE}{language}\n{code.rstrip()}\n`{FENCE}\n"
+
+
+def prefill_for(
+    brief: Briefing, *, changes_signature: bool = False, hidden: bool = False, is_prefilled: bool = True
+) -> Prefill:
+    symbol, language = brief.symbol, brief.language
+    if not brief.source:
+        start = brief.declaration
+        return Prefill(language, "", "", start, start, _indent(start) if start else None)
+    if symbol.kind not in ("function", "method") or brief.header in ("", brief.source):
+        return Prefill(language, brief.source, "", "", "", None)
+    # Documentation that the model writes out again would stay as short as it was shown.
+    header = abridged(brief.header, whole=hidden) if is_prefilled and not changes_signature else brief.header
+    source = header + brief.source.removeprefix(brief.header)
+    if changes_signature and (
+        found := re.search(rf"(?m)^(?!\s*[/*#@]).*?\b{re.escape(symbol.short_name)}\(", header)
+    ):
+        return Prefill(language, source, "", header[: found.end()], header[: found.end()], _indent(source))
+    # Ending before the newline lets the model choose its usual token for the newline and the indentation.
+    return Prefill(language, source, header, header.rstrip("\n"), brief.header.rstrip("\n"), _indent(source))
+
+
+def _indent(code: str) -> int:
+    return len(code) - len(code.lstrip(" \t"))
+
+
+def abridged(header: str, *, whole: bool) -> str:
+    """Beside the body, a long docstring is read twice and adds little. Alone, it is the specification."""
+    lines = split_lines(header)
+    opens = next((n for n, line in enumerate(lines) if line.lstrip(" \trRuU").startswith('"""')), None)
+    most = SPECIFICATION_LINES if whole else DOCUMENTATION_LINES
+    if opens is None or len(lines) - opens <= most + 2:
+        return header
+    kept = lines[: opens + most]
+    last_gap = max((n for n, line in enumerate(kept) if n > opens and not line.strip()), default=len(kept))
+    return "".join(kept[:last_gap]) + "".join(takewhile(str.isspace, lines[opens])) + '"""\n'
+
+
+@dataclass(frozen=True)
+class Infill:
+    language: str
+    begun: str  # the code with which the reply starts
+    before: str  # the real definition up to what is left out
+    after: str
+    is_statement: bool  # else it is a call's arguments
+
+    @property
+    def prefill(self) -> str:
+        return f"{FENCE}{self.language}\n{self.begun}"
+
+    def end_of_answer(self, text: str) -> int | None:
+        start = len(self.prefill)
+        if not self.is_statement:
+            return closing(text, start)
+        return statement_end(text, len(text) - len(text[start:].lstrip()))
+
+    def restore(self, text: str) -> str:
+        written = text.removeprefix(self.prefill).partition(FENCE)[0].rstrip()
+        return closed_fence(self.language, self.before + written + self.after)
+
+
+def statement_infills(brief: Briefing) -> Iterator[tuple[int, Infill]]:
+    """Each with its line in the file."""
+    source, start = brief.source.rstrip("\n") + "\n", len(brief.header)
+    while (end := statement_end(source, start)) is not None:
+        statement = source[start:end].lstrip()
+        if not _NOT_WORTH_ASKING.match(statement):
+            head = _HEAD.match(statement)
+            # With no head, the model chooses its usual token for the line break and the indentation.
+            cut = end - len(statement) + head.end() if head else start - 1
+            begun = (abridged(brief.header, whole=True) + source[len(brief.header) :])[: cut - len(source)]
+            line = brief.symbol.start + source.count("\n", 0, start)
+            yield line, Infill(brief.language, begun, source[:cut], source[end:], is_statement=True)
+        start = end + 1
+
+
+def call_infills(brief: Briefing, name: str) -> Iterator[Infill]:
+    source = brief.source
+    for call in re.compile(rf"\b{re.escape(name)}\(").finditer(source, len(brief.header)):
+        line = source[source.rfind("\n", 0, call.start()) + 1 : call.end()]
+        if (end := closing(source, call.end())) is not None and not line.lstrip().startswith(("#", "//")):
+            yield Infill(brief.language, line, source[: call.end()], source[end:], is_statement=False)

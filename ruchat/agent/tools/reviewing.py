@@ -1,0 +1,106 @@
+"""A change as a reviewer reads it, and what the checks say about it."""
+
+from typing import ClassVar
+
+from ruchat.agent.tools.tool import Tool, Workbench
+from ruchat.core.data import Frozen
+from ruchat.core.errors import ForbiddenPathError
+from ruchat.core.repository import is_test_path
+from ruchat.core.text import regex
+from ruchat.core.work import Finding
+from ruchat.git import trees
+from ruchat.git.reading import hidden_files
+
+MAX_REGRESSIONS = 10
+_HUNK = regex(r"@@ -\S+ \+(\d+)")
+
+
+class ChangedLine(Frozen):
+    number: int  # in the new file; for a removed line, that of the next
+    text: str  # with its mark: plus, minus or a space
+
+    @property
+    def is_change(self) -> bool:
+        return self.text[0] != " "
+
+
+class Changes(Frozen):
+    files: dict[str, tuple[ChangedLine, ...]]
+    unread: tuple[str, ...]  # secret, ignored, binary or too large
+
+
+class ReadChanges(Tool[Changes]):
+    name: ClassVar = "read_changes"
+    since: str
+
+    async def run(self, bench: Workbench) -> Changes:
+        git, tree = bench.repository.git, bench.worktree.tree
+        changed = trees.changes(git, self.since, tree)
+        hidden = hidden_files(bench.repository, changed)
+        files = {
+            path: _lines(trees.patch(git, self.since, tree, path))
+            for path in changed
+            if path not in hidden and _may_be_read(bench, path)
+        }
+        files = {path: lines for path, lines in files.items() if lines}
+        return Changes(files=files, unread=tuple(path for path in changed if path not in files))
+
+
+def _may_be_read(bench: Workbench, path: str) -> bool:
+    try:
+        bench.worktree.read(path)
+    except ForbiddenPathError:
+        return False
+    return True
+
+
+def _lines(patch: str) -> tuple[ChangedLine, ...]:
+    lines: list[ChangedLine] = []
+    number = None
+    for text in patch.encode(errors="replace").decode().split("\n"):
+        if hunk := _HUNK.match(text):
+            number = int(hunk[1])
+        elif text.startswith("diff --git "):  # of a file in a folder that took this file's place
+            if lines:
+                break
+        elif number is not None and text.startswith(("+", "-", " ")):
+            lines.append(ChangedLine(number=max(number, 1), text=text.rstrip("\r")))
+            number += text[0] != "-"
+    return tuple(lines)
+
+
+class Regressions(Frozen):
+    findings: tuple[Finding, ...]
+    warnings: tuple[str, ...]
+
+
+class FindRegressions(Tool[Regressions]):
+    name: ClassVar = "find_regressions"
+    effect: ClassVar = "execute"
+    since: str
+    first_lines: dict[str, int]  # of each changed file
+
+    async def run(self, bench: Workbench) -> Regressions:
+        tree, checker = bench.worktree.tree, bench.checker
+        baseline = await checker.baseline(self.since)
+        altered = tuple(filter(is_test_path, self.first_lines))  # a test that is renamed has not regressed
+        judgement = await checker.judge(self.since, baseline, tree, (), altered_tests=altered)
+        failures, warnings = judgement.regressed + judgement.remaining, baseline.warnings + judgement.warnings
+        if not baseline.results:  # the change may bring the first tests
+            first = await checker.baseline(tree)
+            failures, warnings = first.failures, first.warnings
+        bench.worktree.restore(tree)
+        findings = []
+        for failure in tuple(dict.fromkeys(failures))[:MAX_REGRESSIONS]:
+            reached = [each.path for each in bench.index.reach(failure) if each.path in self.first_lines]
+            places = [
+                *((path, self.first_lines[path]) for path in sorted(reached)),
+                *((each.path, each.line) for each in reversed(failure.locations)),
+                *self.first_lines.items(),
+            ]
+            named = [(each.path, each.line) for each in failure.locations if each.path in self.first_lines]
+            file, line = named[-1] if named else places[0]
+            findings.append(
+                Finding(critic="checks", file=file, line=line, reason=failure.line, blocking=True)
+            )
+        return Regressions(findings=tuple(findings), warnings=warnings)

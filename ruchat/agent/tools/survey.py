@@ -1,0 +1,182 @@
+"""Finding what fails and where to look, with no model."""
+
+from pathlib import PurePosixPath
+from typing import ClassVar
+
+from ruchat.agent.tools.healing import resolve_path
+from ruchat.agent.tools.tool import Tool, Workbench
+from ruchat.checks.selection import resolve_test
+from ruchat.core.chat import ToolCall
+from ruchat.core.checks import Baseline, Failure, log_of
+from ruchat.core.data import Frozen
+from ruchat.core.errors import ForbiddenPathError, UsageError
+from ruchat.core.symbols import Suspect, Symbol
+from ruchat.core.text import regex
+from ruchat.core.work import Places, PlanStep
+from ruchat.edits.refactor.mechanical import mechanical_change
+from ruchat.goal.mentions import read_goal
+from ruchat.goal.ranking import choose_targets, missing_definitions, rank
+from ruchat.goal.wording import asks_for_new_signature, files_named_in
+
+CLEAR_LEAD = 1.5  # a suspect that scores this many times the next one leaves no real choice
+_UNWRITTEN = regex(r"(?i)implement|\b(?:fill|finish|stub|todo)")
+
+
+def is_obvious(suspects: tuple[Suspect, ...]) -> bool:
+    if named := [suspect for suspect in suspects if suspect.named]:
+        return named == [suspects[0]]
+    return len(suspects) == 1 or (len(suspects) > 1 and suspects[0].score >= CLEAR_LEAD * suspects[1].score)
+
+
+class Findings(Frozen):
+    targets: tuple[Failure, ...]
+    other_failures: tuple[str, ...] = ()  # a line for each of the first few
+    checks: tuple[str, ...]
+    passing: int
+    failing: int
+    warnings: tuple[str, ...]
+    broken: tuple[str, ...]
+    log: str
+    already_met: bool  # the goal asks only for passing tests, and they pass
+
+
+class FindTargets(Tool[Findings]):
+    name: ClassVar = "find_targets"
+
+    async def run(self, bench: Workbench) -> Findings:
+        baseline = await bench.baseline()
+        _require_startable(baseline, (*bench.spec.files, *files_named_in(bench.spec.goal, ())))
+        if bench.spec.tests:
+            chosen = {id for test in bench.spec.tests for id in _given_test(baseline, test)}
+        else:
+            chosen = {
+                failure.id for failure in choose_targets(bench.index, bench.spec.goal, baseline.failures)
+            }
+        chosen |= {
+            failure.id for result in baseline.results if result.required for failure in result.failures
+        }
+        goal = read_goal(bench.index, bench.spec.goal)
+        all_pass = {result.status for result in baseline.results} == {"passed"}
+        wants_only_green = goal.about_failures and not goal.words and not _UNWRITTEN.search(goal.text)
+        none_ran = all(each.status == "broken" for each in baseline.results) and not chosen
+        if wants_only_green and none_ran and bench.spec.checks.enabled and not bench.spec.files:
+            raise UsageError("The goal is about tests, and none can run.", " ".join(baseline.warnings))
+        return Findings(
+            already_met=all_pass and wants_only_green,
+            targets=tuple(failure for failure in baseline.failures if failure.id in chosen),
+            other_failures=tuple(each.line[:300] for each in baseline.failures if each.id not in chosen)[:5],
+            checks=tuple(result.name for result in baseline.results),
+            passing=sum(len(result.passed) for result in baseline.results),
+            failing=len(baseline.failures),
+            warnings=baseline.warnings,
+            broken=(
+                *(text for each in baseline.results if each.status == "broken" for text in each.warnings),
+                *(each.line for each in baseline.failures if each.kind == "dependency"),
+            ),
+            log=log_of(baseline.results),
+        )
+
+
+def _require_startable(baseline: Baseline, to_be_written: tuple[str, ...]) -> None:
+    """No patch can satisfy a check whose program is missing, unless writing that program is the goal."""
+    for result in baseline.results:
+        modules = (PurePosixPath(path).stem for path in to_be_written)
+        if result.required and result.status == "broken" and not any(m in result.command for m in modules):
+            raise UsageError(result.warnings[0], "Correct the check, or name the file to write with --file.")
+
+
+def _given_test(baseline: Baseline, test: str) -> tuple[str, ...]:
+    if ids := resolve_test(baseline, test):
+        return ids
+    failing = ", ".join(failure.id for failure in baseline.failures[:5]) or "none"
+    raise UsageError(f"--test {test} matches no failing test.", f"Failing now: {failing}.")
+
+
+class Locate(Tool[Places]):
+    name: ClassVar = "locate"
+    text: str
+    failures: tuple[Failure, ...] = ()
+    coverage: bool = False
+    mechanical: bool = False
+
+    async def run(self, bench: Workbench) -> Places:
+        within, tree = bench.spec.files, bench.worktree.tree
+        results = (await bench.baseline()).results if self.failures else ()
+        passed = [id for result in results for id in result.passed]
+        suspects = tuple(rank(bench.index, self.text, self.failures, passed=passed, within=within))
+        if self.coverage and self.failures and not is_obvious(suspects):
+            lines = await bench.checker.coverage(tree, [failure.id for failure in self.failures])
+            bench.worktree.restore(tree)
+            suspects = tuple(
+                rank(bench.index, self.text, self.failures, passed=passed, coverage=lines, within=within)
+            )
+        known = bench.worktree.blobs()
+        named = [path for path in within or files_named_in(self.text, known) if _is_allowed(bench, path)]
+        missing = missing_definitions(bench.index, self.text, self.failures, within)
+        change = mechanical_change(bench.index, self.text, self.failures) if self.mechanical else {}
+        return Places(
+            suspects=suspects,
+            missing=tuple(missing),
+            named_files=tuple(path for path in named if path in known),
+            new_files=tuple(path for path in named if path not in known),
+            reshaped=self._reshaped(bench, suspects),
+            mechanical_files=tuple(change) if not within or set(change) <= set(within) else (),
+        )
+
+    def _reshaped(self, bench: Workbench, suspects: tuple[Suspect, ...]) -> tuple[Symbol, ...]:
+        named = [
+            each.symbol for each in suspects if each.named and each.symbol.kind in ("function", "method")
+        ]
+        if not named or not asks_for_new_signature(self.text):
+            return ()
+        subject = min(named, key=lambda symbol: self.text.find(symbol.short_name))
+        # A test that fails already calls it in the new way.
+        ahead = {subject, *(bench.index.test_of(failure) for failure in self.failures)}
+        callers = [caller for caller in bench.index.callers(subject) if caller not in ahead]
+        callers.sort(key=lambda caller: caller.is_test)
+        return (subject, *(each for each in callers if not bench.spec.files or each.path in bench.spec.files))
+
+
+class WrittenStep(Frozen):
+    file: str
+    symbol: str = ""
+    action: str = ""
+
+
+class ResolveSteps(Tool[tuple[PlanStep, ...]]):
+    """Ties a model's plan to real files and definitions, and drops what is off limits."""
+
+    name: ClassVar = "resolve_steps"
+    steps: tuple[WrittenStep, ...]
+
+    async def run(self, bench: Workbench) -> tuple[PlanStep, ...]:
+        known, resolved = bench.worktree.blobs(), []
+        for step in self.steps:
+            path = resolve_path(step.file, known)
+            if _is_allowed(bench, path) and (not bench.spec.files or path in bench.spec.files):
+                found = (
+                    [each for each in bench.index.find(step.symbol) if each.path == path]
+                    if step.symbol
+                    else []
+                )
+                resolved.append(PlanStep(file=path, symbol=found[0] if found else None, action=step.action))
+        return tuple(resolved)
+
+
+class FilesLike(Tool[tuple[str, ...]]):
+    """The files whose names occur in a call: all that healing needs to know of the tree."""
+
+    name: ClassVar = "files_like"
+    written: ToolCall
+
+    async def run(self, bench: Workbench) -> tuple[str, ...]:
+        text = " ".join(str(value)[:300] for value in self.written.arguments.values())
+        return tuple(path for path in bench.worktree.blobs() if path.rpartition("/")[2] in text)
+
+
+def _is_allowed(bench: Workbench, path: str) -> bool:
+    try:
+        bench.worktree.read(path)
+    except ForbiddenPathError:
+        return False
+    return bool(path)

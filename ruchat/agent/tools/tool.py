@@ -1,0 +1,143 @@
+"""A tool is a name, pydantic arguments, an effect and a function, which works on the run's workbench."""
+
+import asyncio
+from abc import abstractmethod
+from collections.abc import Awaitable, Callable, Hashable
+from functools import cache, cached_property
+from inspect import cleandoc
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Literal, TypeVar, get_type_hints
+
+from pydantic import BaseModel, TypeAdapter
+
+from ruchat.checks.checker import Checker
+from ruchat.checks.programs import Programs
+from ruchat.code.index import CodeIndex
+from ruchat.code.syntax import TreeSitterSyntax
+from ruchat.core.chat import ToolSpec
+from ruchat.core.checks import Baseline, Judgement, SandboxSettings
+from ruchat.core.data import Strict
+from ruchat.core.retrieval import Library
+from ruchat.core.spec import RunSpec
+from ruchat.core.text import plain_text
+from ruchat.git.repository import Repository
+from ruchat.git.worktree import Worktree
+from ruchat.goal.examples import examples_in
+
+Value = TypeVar("Value")
+
+Outcome = TypeVar("Outcome")
+
+
+class Workbench:
+    def __init__(
+        self,
+        spec: RunSpec,
+        repository: Repository,
+        worktree: Worktree,
+        sandbox: SandboxSettings,
+        cache_dir: Path,
+        library: Callable[[], Library],
+    ) -> None:
+        self.spec = spec
+        self.base_tree = spec.snapshot.tree
+        self.repository = repository
+        self.worktree = worktree
+        self.library = library  # a function, since most runs never load it
+        self.syntax = TreeSitterSyntax()
+        self.sandbox = sandbox
+        self.programs = Programs(worktree, self.base_tree, spec.commands, spec.checks, sandbox, cache_dir)
+        self._cache_dir = cache_dir
+        self._turn = asyncio.Lock()
+        self._clean_tree: str | None = None
+        self._index: tuple[str, CodeIndex] | None = None
+        self._baseline: Baseline | None = None
+        self.judgements: dict[tuple[str, Hashable], Judgement] = {}  # by tree and question
+
+    def aim(self, spec: RunSpec, base_tree: str) -> None:
+        """A sub-team has its own goal and baseline, and a Tester moves the baseline."""
+        if (spec.goal, spec.checks, base_tree) != (self.spec.goal, self.spec.checks, self.base_tree):
+            self._baseline, self.judgements = None, {}
+            self.__dict__.pop("checker", None)
+        self.spec, self.base_tree = spec, base_tree
+
+    def prepare(self, tree: str, *, read_only: bool) -> None:
+        """Make the files exactly `tree`. This is also how a rejected candidate is rolled back."""
+        if tree != self._clean_tree:
+            self.worktree.restore(tree)
+        self._clean_tree = tree if read_only else None
+
+    async def use(
+        self, tree: str, work: Callable[["Workbench"], Awaitable[Value]], *, read_only: bool
+    ) -> Value:
+        """Tools of stages that run side by side take turns."""
+        async with self._turn:
+            self.prepare(tree, read_only=read_only)
+            return await work(self)
+
+    @cached_property
+    def checker(self) -> Checker:
+        return Checker(self.worktree, self.repository.root, self.spec.checks, self.sandbox, self._cache_dir)
+
+    @property
+    def index(self) -> CodeIndex:
+        tree = self.worktree.tree
+        if self._index is None or self._index[0] != tree:
+            self._index = tree, CodeIndex(self.worktree, self.syntax, self.repository.state_dir)
+        return self._index[1]
+
+    async def baseline(self) -> Baseline:
+        """The checks on the base tree. The files are left as they were found."""
+        if not self.spec.checks.enabled:
+            return Baseline()
+        if self._baseline is None:
+            spec, tree = self.spec, self.worktree.tree
+            if tree != self.base_tree:
+                self.worktree.restore(self.base_tree)
+            is_wanted = spec.checks.examples and not spec.tests
+            examples = examples_in(self.index, spec.goal, spec.files) if is_wanted else []
+            self._baseline = await self.checker.baseline(self.base_tree, examples)
+            if tree != self.worktree.tree:
+                self.worktree.restore(tree)
+        return self._baseline
+
+    def text(self, path: str) -> str | None:
+        """None for a missing or binary file."""
+        data = self.worktree.read(path)
+        return None if data is None else plain_text(data)
+
+
+class Call(Strict):
+    """Something that a model can ask for. Fields are the arguments; the docstring is what the model reads."""
+
+    name: ClassVar[str]
+    effect: ClassVar[Literal["read", "write", "execute"]] = "read"
+    budget: ClassVar[int] = 4  # uses in one question
+    is_answer: ClassVar[bool] = False  # ends the question, and the stage decides what follows
+
+    @classmethod
+    def spec(cls) -> ToolSpec:
+        return spec_of(cls.name, cleandoc(cls.__doc__ or ""), cls)
+
+
+def spec_of(name: str, description: str, arguments: type[BaseModel]) -> ToolSpec:
+    schema = arguments.model_json_schema()
+    properties = {
+        field: {key: value for key, value in facts.items() if key in ("type", "description", "enum", "items")}
+        for field, facts in schema["properties"].items()
+    }
+    parameters = {"type": "object", "properties": properties, "required": schema.get("required", [])}
+    return ToolSpec(name=name, description=description, parameters=parameters)
+
+
+class Tool(Call, Generic[Outcome]):
+    is_repeatable: ClassVar[bool] = True  # whether a replay may run it again, and expect the same outcome
+
+    @abstractmethod
+    async def run(self, bench: Workbench) -> Outcome: ...
+
+
+@cache
+def outcome_codec(tool: type[Tool[Any]]) -> TypeAdapter[Any]:
+    """Carries a tool's outcome into the journal and back."""
+    return TypeAdapter(get_type_hints(tool.run)["return"])

@@ -1,0 +1,105 @@
+"""Judging a candidate, and delivering exactly what was judged."""
+
+from typing import ClassVar
+
+from ruchat.agent.tools.tool import Tool, Workbench
+from ruchat.checks.generated import Generated
+from ruchat.core.checks import Judgement
+from ruchat.core.repository import Delivery, HookRejection, Rewritten
+from ruchat.core.work import Candidate
+from ruchat.git.deliver import deliver
+
+
+class Judge(Tool[Judgement]):
+    name: ClassVar = "judge"
+    effect: ClassVar = "execute"
+    targets: tuple[str, ...]
+    files: tuple[str, ...]
+    altered_tests: tuple[str, ...] = ()
+
+    async def run(self, bench: Workbench) -> Judgement:
+        key = bench.worktree.tree, self
+        if key not in bench.judgements:
+            bench.judgements[key] = await self._judge(bench)
+        return bench.judgements[key]
+
+    async def _judge(self, bench: Workbench) -> Judgement:
+        start, tree = bench.base_tree, bench.worktree.tree
+        affected, baseline = bench.index.affected_tests(self.files), await bench.baseline()
+        judgement = await bench.checker.judge(
+            start,
+            baseline,
+            tree,
+            self.targets,
+            affected=affected,
+            altered_tests=self.altered_tests,
+        )
+        ids = {id for each in baseline.results for id in (*each.passed, *(f.id for f in each.failures))}
+        shared = [path for path in self.files if path in self.altered_tests and path not in ids]
+        shared = [path for path in shared if not any(each.is_test for each in bench.index.symbols(path))]
+        if shared and judgement.evidence == "fixed":
+            warnings = (*judgement.warnings, f"The tests may owe their passing to the change in {shared[0]}.")
+            judgement = judgement.model_copy(update={"evidence": "unbroken", "warnings": warnings})
+        if judgement.passed:
+            bench.repository.keep(bench.spec.id, tree)
+        return judgement
+
+
+class Deliver(Tool[Delivery | HookRejection | Rewritten]):
+    name: ClassVar = "deliver"
+    effect: ClassVar = "execute"
+    is_repeatable: ClassVar = False
+    slug: str
+    message: str
+    recheck: Judge  # for a tree that a hook has rewritten
+    exact: bool = False
+
+    async def run(self, bench: Workbench) -> Delivery | HookRejection | Rewritten:
+        async def fault_in(rewritten: str) -> str:
+            bench.prepare(rewritten, read_only=False)
+            judgement = await self.recheck.run(bench)
+            return "; ".join(each.line for each in (judgement.regressed + judgement.remaining)[:3])
+
+        return await deliver(
+            bench.repository,
+            bench.worktree,
+            bench.spec.snapshot,
+            bench.worktree.tree,
+            slug=self.slug,
+            message=self.message,
+            run_id=bench.spec.id,
+            fault_in=fault_in,
+            exact=self.exact,
+            onto=bench.spec.predecessor.branch if bench.spec.predecessor else None,
+        )
+
+
+class WholeChange(Tool[Candidate]):
+    """The present tree, as one change to the tree that the team started on."""
+
+    name: ClassVar = "whole_change"
+
+    async def run(self, bench: Workbench) -> Candidate:
+        start, tree, repository = bench.spec.snapshot.tree, bench.worktree.tree, bench.repository
+        return Candidate(
+            tree=tree, diff=repository.diff(start, tree), files=repository.changed_files(start, tree)
+        )
+
+
+class AddGenerated(Tool[Generated]):
+    name: ClassVar = "add_generated"
+    effect: ClassVar = "execute"
+    is_repeatable: ClassVar = False  # a generator may write the date
+
+    async def run(self, bench: Workbench) -> Generated:
+        found = await bench.checker.generated(bench.base_tree, bench.worktree.tree, bench.spec.files or None)
+        bench.repository.keep(bench.spec.id, found.tree)
+        return found
+
+
+class JudgeAsItIs(Judge):
+    """For a tree to which nothing can be added any more."""
+
+    async def run(self, bench: Workbench) -> Judgement:
+        tree = bench.worktree.tree
+        return await bench.checker.as_it_is(bench.base_tree, tree, await super().run(bench))

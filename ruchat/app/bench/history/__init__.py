@@ -1,1 +1,0 @@
-"""Tasks made from a repository's own commits."""

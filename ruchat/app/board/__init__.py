@@ -1,1 +1,0 @@
-"""The shared backlog: adding, working and merging tasks."""

@@ -1,1 +1,0 @@
-"""The index and the memories of one repository."""

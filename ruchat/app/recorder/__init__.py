@@ -1,1 +1,0 @@
-"""The flight recorder: replay, diagnosis and traces, all from the journal."""

@@ -1,0 +1,1 @@
+"""The shared backlog: tasks, the crew, and the workers."""

@@ -1,0 +1,97 @@
+"""Runs one check on the base tree, and remembers the result."""
+
+import hashlib
+import json
+import os
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from ruchat.checks.check import Check, first_limits, repeats
+from ruchat.checks.environment import Environment
+from ruchat.checks.selection import select
+from ruchat.core.checks import CheckResult
+from ruchat.sandbox.toolchains import inherited
+
+KEEP_SECONDS = 7 * 24 * 3600
+
+
+async def baseline_of(environment: Environment, tree: str, check: Check, cache: Path) -> CheckResult:
+    file = cache / f"{_key(environment, tree, check)}.json"
+    with suppress(OSError, ValidationError):
+        return CheckResult.model_validate_json(file.read_bytes())
+    result = await _measure(environment, tree, check)
+    if result.status not in ("broken", "timeout"):  # these may be over by the next run
+        with suppress(OSError):
+            _store(file, result)
+    return result
+
+
+def _key(environment: Environment, tree: str, check: Check) -> str:
+    toolchain, sandbox = environment.toolchain, environment.toolchain.sandbox
+    parts = [
+        (
+            tree,
+            check.name,
+            check.command(),
+            check.role,
+            environment.settings.setup,
+            environment.settings.timeout,
+        ),
+        (toolchain.checkout, toolchain.fingerprint(), sandbox.settings, sandbox.contained),
+        inherited(os.environ, sandbox.settings.pass_env, sandbox.settings.network),
+        max(file.stat().st_mtime_ns for file in Path(__file__).parent.rglob("*.py")),  # ruchat's own readers
+    ]
+    return hashlib.sha256(json.dumps(parts, default=str, sort_keys=True).encode()).hexdigest()
+
+
+def _store(file: Path, result: CheckResult) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    partial = file.with_suffix(f".{os.getpid()}")
+    partial.write_text(result.model_dump_json(), encoding="utf-8")
+    partial.replace(file)
+    for old in file.parent.iterdir():
+        if time.time() - old.stat().st_mtime > KEEP_SECONDS:
+            old.unlink()
+
+
+async def _measure(environment: Environment, tree: str, check: Check) -> CheckResult:
+    limits = first_limits(environment.settings.timeout)
+    result = await environment.run(tree, check, limits)
+    if result.cut_short and not environment.settings.timeout:
+        # go limits a whole package, not a test, and this one was still making progress.
+        limits = replace(limits, test=600, silence=660)
+        result = await environment.run(tree, check, limits)
+    flaky: set[str] = set()
+    for _ in range(repeats(result)):
+        doubtful = [f for f in result.failures if f.kind in ("test", "check") and f.id not in flaky]
+        if doubtful:
+            again = await environment.run(tree, check, limits, select(check, result, doubtful))
+            flaky |= {f.id for f in doubtful if f.id in again.passed or again.status == "passed"}
+    return _explained(result, flaky)
+
+
+def _explained(result: CheckResult, flaky: set[str]) -> CheckResult:
+    """Sets aside the failures that no patch is to blame or to thank for."""
+    lacking = [failure for failure in result.failures if failure.kind == "dependency"]
+    excused = flaky | {failure.id for failure in lacking}
+    failures = tuple(failure for failure in result.failures if failure.id not in excused)
+    warnings = [*result.warnings, *(f"{id} is flaky, so it proves nothing." for id in sorted(flaky))]
+    warnings += [f"{f.id} cannot run: {f.summary}. Install the project's dependencies." for f in lacking]
+    if result.status == "empty":
+        warnings.append(f"{result.name} ran no tests. Give a command with --check.")
+    if result.status == "timeout" or any(failure.kind == "hang" for failure in failures):
+        warnings.append(
+            f"{result.name} was interrupted as hanging. If it is only slow, give --check-timeout."
+        )
+    return result.model_copy(
+        update={
+            "status": "passed" if result.status == "failed" and not failures else result.status,
+            "failures": () if result.status == "broken" and not result.required else failures,
+            "excused": tuple(sorted(excused)),
+            "warnings": tuple(warnings),
+        }
+    )

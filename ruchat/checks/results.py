@@ -1,0 +1,145 @@
+"""Turns a finished command, or a goal's example, into a CheckResult."""
+
+import re
+import shlex
+from typing import Literal
+
+from ruchat.checks.check import Check
+from ruchat.checks.reading import Reading, Run, gist, hang_message
+from ruchat.checks.runners import cargo, diagnostics, go, jest, python_text, records, tap
+from ruchat.core.checks import CheckResult, Example, Failure
+from ruchat.core.text import clip, regex
+from ruchat.sandbox.sandbox import Finished
+
+COMPLAINT = "example failed: "  # as the probes print it
+_STILL_TO_COME = regex(
+    "has no attribute|No module named|argument|not export|not a function|Cannot find module"
+)
+_PROGRAMS = {
+    "python": '"${RUCHAT_PYTHON:-python3}" -m ruchat_probe.example',
+    "javascript": 'node "$RUCHAT_PROBE/example.cjs"',
+}
+
+OUTPUT_LENGTH = 6000
+
+_NOT_INSTALLED = regex(
+    r"^.*: (?:command )?not found$|^\S+: No module named \S+$|^make.*: \S+: No such file or directory$", re.M
+)
+_NO_TESTS = regex(r"^No tests? (files )?found|^Ran 0 tests|^Error: No test files found|no tests ran", re.M)
+_REMEDY = "Install the project's dependencies in the checkout, or set `setup` or `link` in ruchat.toml."
+
+
+def check_for(example: Example) -> Check:
+    return Check(
+        example.name, f"{_PROGRAMS[example.language]} {shlex.quote(example.model_dump_json())}", "example"
+    )
+
+
+def is_unmet(example: Example, before: CheckResult) -> bool:
+    """One that holds already may describe the bug, and one that cannot be run may be shorthand."""
+    _, is_stuck, why = before.output.partition(f"{COMPLAINT}cannot run ")
+    is_runnable = not is_stuck or (example.is_new and _STILL_TO_COME.search(why) is not None)
+    return before.status == "failed" and is_runnable
+
+
+def unstarted(check: Check, problem: str, output: str = "") -> CheckResult:
+    return CheckResult(
+        name=check.name,
+        command=check.command(),
+        required=check.is_required,
+        status="broken",
+        failures=(Failure(id=check.name, check=check.name, summary=problem, kind="check", hides=""),),
+        output=output,
+        warnings=(f"{check.name} cannot start: {problem}",),
+    )
+
+
+def interpret(run: Run, finished: Finished) -> CheckResult:
+    check, failed = run.check, finished.exit_code != 0
+    output = run.clean(clip(run.output, OUTPUT_LENGTH))
+    reading = Reading(lists_passes=False) if check.role == "example" else _read(run, failed)
+    if problem := reading.problem or _missing_tool(run, reading, finished):
+        return unstarted(check, problem, output)
+    failures = {failure.id: failure for failure in reversed(reading.failures)}
+    # A runner may fail where the user's command goes on to succeed; the command has the last word.
+    kept = list(failures.values())[::-1] if failed or check.role == "tests" else []
+    passed = tuple(dict.fromkeys(id for id in reading.passed if id not in failures))
+    empty = not passed and not kept and _ran_nothing(run, reading, finished)
+    unexplained = not kept or (finished.ended_by and all(failure.hides != "" for failure in kept))
+    if failed and unexplained and (not empty or check.is_required):
+        kept.append(_whole_check(run, finished))
+    status: Literal["passed", "failed", "timeout", "empty"] = (
+        "failed" if kept else "empty" if empty else "passed"
+    )
+    return CheckResult(
+        name=check.name,
+        command=check.command(),
+        required=check.is_required,
+        status="timeout" if run.timed_out or reading.cut_short else status,
+        passed=passed,
+        skipped=tuple(dict.fromkeys(reading.skipped)),
+        failures=tuple(kept),
+        output=output,
+        seconds=finished.seconds,
+        slowest=reading.slowest,
+        lists_passes=reading.lists_passes,
+        cut_short=reading.cut_short,
+    )
+
+
+def _read(run: Run, failed: bool) -> Reading:
+    """One command may start several runners, so every reader has a look."""
+    exact = [reading for reader in (records, jest) if (reading := reader.read(run))]
+    readers = (cargo, go) if exact else (cargo, go, tap, python_text)
+    readings = exact + [reading for reader in readers if (reading := reader.read(run))]
+    if failed and not any(reading.failures for reading in readings) and not run.timed_out:
+        readings += filter(None, [diagnostics.read(run)])
+    return Reading(
+        passed=[id for reading in readings for id in reading.passed],
+        skipped=[id for reading in readings for id in reading.skipped],
+        failures=[failure for reading in readings for failure in reading.failures],
+        slowest=max((reading.slowest for reading in readings), default=0.0),
+        lists_passes=bool(readings) and all(reading.lists_passes for reading in readings),
+        cut_short=any(reading.cut_short for reading in readings),
+        problem=next((reading.problem for reading in readings if reading.problem), ""),
+    )
+
+
+def _missing_tool(run: Run, reading: Reading, finished: Finished) -> str:
+    if run.check.role == "example":  # it may name a module that is still to be written
+        return ""
+    if finished.exit_code == 0 or reading.passed or any(f.kind != "dependency" for f in reading.failures):
+        return ""
+    said = gist(run.output[-OUTPUT_LENGTH:])
+    if reading.failures:
+        cause = reading.failures[0].summary
+    elif missing := _NOT_INSTALLED.search(run.output[-OUTPUT_LENGTH:]):
+        cause = missing[0]
+    elif finished.exit_code in (126, 127) or records.is_third_party(run, said, []):
+        cause = said.partition("\n")[0]
+    elif finished.exit_code in (3, 4) and "pytest" in run.check.line:  # its own error, or a bad option
+        cause = next((line for line in run.output.split("\n")[::-1] if "error" in line.lower()), said)
+    else:
+        return ""
+    return f"{run.clean(cause).strip()[:200]}. {_REMEDY}"
+
+
+def _ran_nothing(run: Run, reading: Reading, finished: Finished) -> bool:
+    if finished.ended_by:
+        return False
+    if finished.exit_code == 0 and reading.lists_passes:
+        return True
+    return bool(_NO_TESTS.search(run.output)) or (finished.exit_code == 5 and reading.lists_passes)
+
+
+def _whole_check(run: Run, finished: Finished) -> Failure:
+    tail = run.output[-20_000:]
+    if run.timed_out:
+        message = hang_message()
+    elif finished.ended_by:
+        message = f"ended at the sandbox's limit on {finished.ended_by}"
+    elif run.check.role == "example":
+        message = tail.rpartition(COMPLAINT)[2]
+    else:
+        message = gist(tail) or f"exited with status {finished.exit_code}"
+    return run.failure(run.check.name, message, run.frames(tail)[-8:], kind="check", hides="")

@@ -1,0 +1,115 @@
+"""Reads `cargo test`, run on one thread so that a test's name is printed before it starts."""
+
+import re
+from collections.abc import Iterator
+
+from ruchat.checks.reading import Reading, Run, hang_message
+from ruchat.core.checks import Failure, Location
+from ruchat.core.text import regex
+
+# Output that ends like this is inside a test, not inside the compiler.
+TEST_UNDER_WAY = regex(r"(^|\n)test (?!\S+ - .*\(line)[^\n]+ \.\.\. \Z")
+
+_BINARY = regex(r"^ +(?:Running (?:unittests )?(\S+) \(.*?([^/]+)-[0-9a-f]+\)|Doc-tests (\S+))$", re.M)
+_TEST = regex(r"^test (.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. ?", re.M)
+_OUTCOME = regex(r"(?:^|\n)(ok|FAILED|ignored)\b|(ok|FAILED)\n")
+_SECTION = regex(r"^---- (.+?) stdout ----\n((?:(?!---- |failures:$).*\n)*)", re.M)
+_PANIC = regex(r"panicked at (\S+?):(\d+):\d+:\n((?:(?!stack backtrace:|note: ).*\n)*)")
+_ERROR = regex(r"^(error(?:\[\w+\])?: .*)\n +--> (.+?):(\d+):\d+\n((?:.+\n)*)", re.M)
+_OFFLINE = regex(r"--offline|offline mode|failed to download|rustup could not choose|is not installed")
+
+
+def read(run: Run) -> Reading | None:
+    if not re.search(r"^running \d+ tests?$", run.output, re.M):
+        return _not_built(run)
+    reading = Reading(
+        lists_passes=bool(_TEST.search(run.output)) or not re.search(r"running [1-9]", run.output)
+    )
+    reading.slowest = max(map(float, re.findall(r"; finished in ([\d.]+)s", run.output)), default=0.0)
+    first, *rest = _BINARY.split(run.output + "\n")
+    _read_binary(run, reading, "", "", first)
+    for index in range(0, len(rest), 4):
+        source, binary, documented, text = rest[index : index + 4]
+        _read_binary(run, reading, source or "", f"{binary or documented}::", text)
+    return reading
+
+
+def _not_built(run: Run) -> Reading | None:
+    if "error: could not compile" in run.output:
+        errors = list(_errors(run))
+        return Reading(failures=errors) if errors else None
+    if run.output.lstrip().startswith("error") and "cargo" in run.check.line and _OFFLINE.search(run.output):
+        said = run.clean(run.output).strip().partition("\n")[0]
+        return Reading(problem=f"{said}. Run `cargo fetch` and `cargo test` in the checkout once.")
+    return None
+
+
+def _errors(run: Run) -> Iterator[Failure]:
+    # The library and its tests are compiled apart, and may report the same error.
+    for (header, file, line), body in {(h, f, n): b for h, f, n, b in _ERROR.findall(run.output)}.items():
+        label = re.search(r"\^+ (\S.*)", body)
+        yield run.failure(
+            run.numbered(f"{run.inside(file) or file}: {header}"),
+            f"{header}: {label[1]}" if label else header,
+            run.locate([(file, line)]),
+            kind="load",
+            hides="",
+            detail=f"{header}\n --> {run.inside(file) or file}:{line}\n" + re.sub(r"(?m)^ +\|\n", "", body),
+        )
+
+
+def _read_binary(run: Run, reading: Reading, source: str, prefix: str, text: str) -> None:
+    sections = dict(_SECTION.findall(text))
+    _, *parts = _TEST.split(text.partition("\nfailures:\n")[0])
+    tests = list(zip(parts[::2], parts[1::2], strict=True)) or [(name, "FAILED") for name in sections]
+    for name, after in tests:
+        id = run.qualified(prefix + re.sub(r" \(line \d+\)", "", name))
+        id = run.numbered(id) if "(line " in name else id
+        found = _OUTCOME.search(after)
+        match found and (found[1] or found[2]):
+            case "ok":
+                reading.passed.append(id)
+            case "ignored":
+                reading.skipped.append(id)
+            case "FAILED":
+                reading.failures.append(_failure(run, id, name, source, sections.get(name, "")))
+            case _:
+                stuck = run.timed_out and "error: test failed" not in after
+                said = hang_message() if stuck else re.sub(r"thread '.*?' (\(\d+\) )?", "the test ", after)
+                failure = _failure(run, id, name, source, said)
+                update = {
+                    "kind": "hang" if stuck else "test",
+                    "hides": "" if stuck else run.qualified(prefix),
+                }
+                reading.failures.append(failure.model_copy(update=update))
+
+
+def _failure(run: Run, id: str, name: str, source: str, text: str) -> Failure:
+    panic = _PANIC.search(text)
+    message = panic[3] if panic else text.partition("stack backtrace:")[0].strip()
+    if sides := re.match(
+        r"assertion `left (\S+) right` failed:? ?(.*)\n +left: (.*)\n +right: (.*)", message
+    ):
+        relation, note = " (must differ)" * (sides[1] == "!="), f" ({sides[2]})" * bool(sides[2])
+        message = f"left: {sides[3][:90]}, right: {sides[4][:90]}{relation}{note}"
+    if documented := re.fullmatch(r"(\S+) - .*\(line (\d+)\)", name):
+        return run.failure(id, message, run.locate([(documented[1], documented[2])]))
+    function = name.rpartition("::")[2]
+    # A backtrace also names the test's own line once more, for the closure around it.
+    stack = re.sub(r"\{\{closure\}\}\n.*", "", text[panic.start() :] if panic else "")
+    locations = run.frames(stack)
+    defined = _definition(run, name, source, locations)
+    locations = locations or ([defined] if defined else [])
+    return run.failure(id, message, locations, path=defined.path if defined else None, name=function)
+
+
+def _definition(run: Run, name: str, source: str, locations: list[Location]) -> Location | None:
+    *modules, function = name.split("::")
+    paths = [path for path in run.paths if path.endswith(".rs") and path.startswith(run.check.folder)]
+    paths.sort(
+        key=lambda p: (
+            -sum(f"/{module}" in p for module in modules if module != "tests"),
+            not p.endswith(source),
+        )
+    )
+    return run.defining(rf"\bfn {re.escape(function)}\b", [*(at.path for at in locations), *paths])

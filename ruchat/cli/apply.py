@@ -1,0 +1,42 @@
+"""`ruchat apply` and `ruchat undo`."""
+
+from typing import TYPE_CHECKING
+
+from ruchat.cli.common import HERE, Json, Repo, RunId, emit, out, plain, show_next
+
+if TYPE_CHECKING:
+    from ruchat.core.repository import Applied
+
+
+def apply(run: RunId = "last", repo: Repo = HERE, as_json: Json = False) -> None:
+    """Bring a run's change into your checkout.
+
+    Example: ruchat apply last
+    """
+    from ruchat.runs.apply import apply_run, move_change
+
+    run, applied = move_change(repo, run, apply_run)
+    _tell(run, applied, "applied", "Your checkout already holds that change.", as_json=as_json)
+    show_next(repo, *[(f"undo {run}", "take it out again")] * (not as_json))
+
+
+def undo(run: RunId = "last", repo: Repo = HERE, as_json: Json = False) -> None:
+    """Take exactly that change out again, and keep your later work.
+
+    Example: ruchat undo k3f9
+    """
+    from ruchat.runs.apply import move_change, undo_run
+
+    run, undone = move_change(repo, run, undo_run)
+    _tell(run, undone, "undone", "Your checkout does not hold that change.", as_json=as_json)
+    show_next(repo, *[(f'agent --continue {run} "..."', "say what should be different")] * (not as_json))
+
+
+def _tell(run: str, move: "Applied", status: str, nothing_to_do: str, *, as_json: bool) -> None:
+    if as_json:
+        emit({"run": run, "status": status, **move.model_dump()})
+    elif move.mode == "already":
+        out.print(nothing_to_do)
+    else:
+        how = f"as commit {move.commit[:10]}" if move.commit else "as uncommitted edits, beside your own"
+        out.print(plain(f"Run {run} is {status} {how}: {', '.join(move.files)}"))

@@ -1,1 +1,0 @@
-"""Teams as users write them, and the built-in ones."""

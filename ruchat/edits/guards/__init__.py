@@ -1,0 +1,1 @@
+"""What a change may never do, and what is only noted."""

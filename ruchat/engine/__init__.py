@@ -1,1 +1,0 @@
-"""The runner, and a stage's door to the world."""

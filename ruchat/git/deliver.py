@@ -1,0 +1,248 @@
+"""A run's change becomes one commit on its own branch. Only that commit runs the user's hooks and signing."""
+
+import asyncio
+import itertools
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import unicodedata
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from ruchat.core.errors import UsageError
+from ruchat.core.repository import Delivery, HookRejection, Rewritten, Snapshot
+from ruchat.core.text import clip
+from ruchat.git import trees
+from ruchat.git.command import Git, GitError, nul_split, setting_flags, user_environment
+from ruchat.git.repository import Repository, run_refs
+from ruchat.git.worktree import Worktree
+
+_MAX_OUTPUT = 8000
+_GRACE_SECONDS = 1
+_PERSONAL_SETTINGS = r"^(user|author|committer|gpg)\.|^commit\.gpgsign$"
+
+_MAX_SLUG_LENGTH = 60
+_WORK_MESSAGE = (
+    "Uncommitted work from before the ruchat run\n\n"
+    "This is the checkout as the run found it. None of it is the agent's change."
+)
+
+
+async def commit_with_hooks(worktree: Worktree, parent: str, tree: str, message: str) -> str | HookRejection:
+    """The new commit, which no branch names yet."""
+    checkout = worktree.checkout
+    worktree.restore(tree)
+    try:
+        checkout.move_head(parent)
+        rejection = await _commit(worktree, message)
+        # A formatter rewrites files and leaves staging them to the user, who then commits again.
+        ours = trees.changes(checkout.git, parent, tree)
+        if rewritten := [path for path in checkout.git.fields("ls-files", "-z", "-m") if path in ours]:
+            trees.stage(checkout.git, rewritten)
+            checkout.move_head(parent)
+            rejection = await _commit(worktree, message)
+        if rejection:
+            return rejection
+        commit = checkout.git.value("rev-parse", "HEAD")
+        if not trees.changes(checkout.git, parent, commit):
+            return HookRejection(output="A commit hook took the whole change out again.")
+        return commit
+    finally:
+        checkout.unlock()
+        checkout.move_head(worktree.head)
+
+
+def _settings(repository: Repository) -> dict[str, str]:
+    """Read in the user's checkout, where conditional includes and relative paths have their meaning."""
+    git = repository.git.with_settings({"core.hooksPath": None})
+    rows = nul_split(git.call("config", "-z", "--get-regexp", _PERSONAL_SETTINGS, ok=(0, 1)).stdout)
+    return {
+        **{key: value if given else "true" for key, given, value in (row.partition("\n") for row in rows)},
+        "core.hooksPath": git.value("rev-parse", "--path-format=absolute", "--git-path", "hooks"),
+        "core.fsmonitor": "false",
+        "gc.auto": "0",
+        "maintenance.auto": "false",
+    }
+
+
+async def _commit(worktree: Worktree, message: str) -> HookRejection | None:
+    flags = setting_flags(_settings(worktree.repository))
+    # Files, not pipes: a daemon that a hook starts would hold a pipe open for ever.
+    with tempfile.TemporaryFile() as text, tempfile.TemporaryFile() as output:
+        text.write(message.replace("\0", "").encode(errors="replace"))
+        text.seek(0)
+        process = subprocess.Popen(
+            ["git", *flags, "commit", "--quiet", "--cleanup=whitespace", "--file=-"],
+            cwd=worktree.path,
+            env=user_environment(),
+            stdin=text,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+        try:
+            while process.poll() is None:
+                await asyncio.sleep(0.01)
+        finally:
+            if process.returncode is None:
+                _end_group(process)
+        if process.returncode == 0:
+            return None
+        output.seek(max(0, output.seek(0, os.SEEK_END) - 100 * _MAX_OUTPUT))
+        said = output.read().decode(errors="replace").replace(f"{worktree.path}/", "").strip()
+    return HookRejection(output=clip(said, _MAX_OUTPUT) or "A commit hook failed without saying why.")
+
+
+def _end_group(process: subprocess.Popen[bytes]) -> None:
+    for how in (signal.SIGTERM, signal.SIGKILL):
+        with suppress(ProcessLookupError, PermissionError):  # macOS says the latter of an ended group
+            os.killpg(process.pid, how)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_GRACE_SECONDS)
+
+
+class _Footing(NamedTuple):
+    """A parent for the commit, and the commit's tree on that parent."""
+
+    parent: str
+    tree: str
+    warnings: tuple[str, ...]
+
+
+async def deliver(
+    repository: Repository,
+    worktree: Worktree,
+    snapshot: Snapshot,
+    tree: str,
+    *,
+    slug: str,
+    message: str,
+    run_id: str,
+    fault_in: Callable[[str], Awaitable[str]] | None = None,
+    exact: bool = False,
+    onto: str | None = None,
+) -> Delivery | HookRejection | Rewritten:
+    """A run that has delivered gets the same Delivery again.
+
+    `fault_in` is given a tree that a hook has rewritten, and says what is wrong with it, if anything.
+    `onto` is a branch to extend, in place of a new one.
+    """
+    git, receipt = repository.git, receipt_of(run_id)
+    if earlier := git.resolve(receipt, "blob"):
+        return Delivery.model_validate_json(git.text("cat-file", "blob", earlier))
+    if tree == snapshot.tree:
+        raise UsageError("There is no change to commit.")
+    for footing in _footings(git, snapshot, tree):
+        try:
+            commit = await commit_with_hooks(worktree, footing.parent, footing.tree, message.strip() or slug)
+        finally:
+            worktree.restore(tree)
+        if isinstance(commit, HookRejection):
+            return commit
+        committed = git.tree_of(commit)
+        final = trees.merge(git, base=footing.tree, ours=tree, theirs=committed)
+        if isinstance(final, trees.Clash):
+            continue  # a hook rewrote lines that the uncommitted work changes too
+        rewritten = ", ".join(repository.changed_files(footing.tree, committed))
+        if final != tree and fault_in and (fault := await fault_in(final)):
+            return HookRejection(output=f"A commit hook rewrote {rewritten}, and then this failed: {fault}")
+        repository.keep(run_id, final)
+        if final != tree and exact:
+            return Rewritten(rewritten_tree=final, diff=repository.diff(snapshot.tree, final))
+        delivery = Delivery(
+            branch="",
+            commit=commit,
+            files=repository.changed_files(footing.parent, commit),
+            tree=final,
+            warnings=footing.warnings + ((f"A commit hook rewrote {rewritten}.",) if rewritten else ()),
+        )
+        if onto and snapshot.head:
+            if extended := _extend(repository, delivery, onto, snapshot.head, receipt):
+                return extended
+            note = (
+                f"{onto} is checked out, or has moved, so the commit is on a new branch that starts from it."
+            )
+            delivery = delivery.model_copy(update={"warnings": (*delivery.warnings, note)})
+        return publish(repository, delivery, slug, receipt)
+    raise AssertionError("the last footing is the run's own tree, where nothing can clash")
+
+
+def receipt_of(run_id: str) -> str:
+    return f"{run_refs(run_id)}delivery"
+
+
+def _footings(git: Git, snapshot: Snapshot, tree: str) -> Iterator[_Footing]:
+    """Best first: HEAD itself, then a commit of the uncommitted work."""
+    if snapshot.head and (alone := _change_alone(git, snapshot, tree)):
+        note = "The change was verified together with your uncommitted work, which is not on the branch."
+        yield _Footing(snapshot.head, alone, (note,) if snapshot.dirty else ())
+    parents = ("-p", snapshot.head) if snapshot.head else ()
+    why = "The change does not apply without your uncommitted work" if parents else "There was no commit yet"
+    yield _Footing(
+        git.value("commit-tree", *parents, "-m", _WORK_MESSAGE, snapshot.tree),
+        tree,
+        (f"{why}, so the branch holds your uncommitted work as a separate parent commit.",),
+    )
+
+
+def _change_alone(git: Git, snapshot: Snapshot, tree: str) -> str | None:
+    """HEAD's tree with the agent's change, if all of that change can be made there."""
+    alone = trees.merge(git, base=snapshot.tree, ours=snapshot.head_tree, theirs=tree)
+    if isinstance(alone, trees.Clash):
+        return None
+    # A merge is also clean where the agent took some of the user's work out, but that part is then lost.
+    whole = trees.merge(git, base=snapshot.head_tree, ours=snapshot.tree, theirs=alone) == tree
+    files = trees.changes(git, snapshot.head_tree, alone).keys()
+    return alone if whole and files == trees.changes(git, snapshot.tree, tree).keys() else None
+
+
+def _extend(
+    repository: Repository, delivery: Delivery, branch: str, tip: str, receipt: str
+) -> Delivery | None:
+    """Moving a branch that is checked out would make that checkout look as if it undid the change."""
+    git, ref = repository.git, f"refs/heads/{branch}"
+    if git.value("for-each-ref", "--format=%(worktreepath)", ref):
+        return None
+    move = (
+        f"update {ref}\0{delivery.commit}\0{tip}" if git.resolve(ref) else f"create {ref}\0{delivery.commit}"
+    )
+    try:
+        return _record(repository, delivery.model_copy(update={"branch": branch}), move, receipt)
+    except GitError:
+        return None
+
+
+def _record(repository: Repository, delivery: Delivery, move: str, receipt: str) -> Delivery:
+    """Moves the branch and makes the run's receipt in one transaction."""
+    blob = repository.git.value("hash-object", "-w", "--stdin", stdin=delivery.model_dump_json().encode())
+    repository.update_refs(move, f"create {receipt}\0{blob}")
+    return delivery
+
+
+def publish(repository: Repository, delivery: Delivery, slug: str, receipt: str) -> Delivery:
+    git = repository.git
+    branch = _free_branch(git, slug)
+    while True:
+        named = delivery.model_copy(update={"branch": branch})
+        try:
+            return _record(repository, named, f"create refs/heads/{branch}\0{named.commit}", receipt)
+        except GitError:
+            tried, branch = branch, _free_branch(git, slug)
+            if branch == tried:  # so it was not another run that got there first
+                raise
+
+
+def _free_branch(git: Git, slug: str) -> str:
+    letters = "".join(c for c in unicodedata.normalize("NFKD", slug.lower()) if not unicodedata.combining(c))
+    words = re.sub(r"[^a-z0-9_]+", "-", letters)[:_MAX_SLUG_LENGTH].strip("-") or "change"
+    branches = set(
+        git.value("for-each-ref", "--format=%(refname:strip=2)", "refs/heads/").lower().split("\n")
+    )
+    taken = branches | {folder for name in branches for folder in trees.folders_of(name)}
+    # Git cannot hold both `ruchat` and `ruchat/x`.
+    stem = f"ruchat-{words}" if "ruchat" in branches else f"ruchat/{words}"
+    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+    return next(name for name in names if name not in taken)

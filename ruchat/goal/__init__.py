@@ -1,0 +1,1 @@
+"""What a goal says, and where in the code it points."""

@@ -1,1 +1,0 @@
-"""The index of passages, its filters, and the vector stores."""

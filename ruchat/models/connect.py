@@ -1,0 +1,75 @@
+"""Connecting to the models that a run uses."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+from ruchat.config.files import given, suggest
+from ruchat.config.settings import Settings, cache_dir
+from ruchat.core.chat import ModelFacts, ModelServer
+from ruchat.core.errors import UsageError
+from ruchat.core.spec import Profile
+from ruchat.core.team import Role
+from ruchat.models.ollama.catalog import InstalledModels, best_coder, machine_memory, recommended
+from ruchat.models.ollama.connection import Connection, parse_host
+from ruchat.models.ollama.server import OllamaModel
+from ruchat.models.plugged import PluggedModel
+from ruchat.models.profiles import load_calibration, profile_of
+from ruchat.teams.plugins import load_extensions
+
+
+@dataclass(frozen=True)
+class Backend:
+    model: ModelServer
+
+    async def best_installed(self) -> str:
+        if best := best_coder(await self.model.installed()):
+            return best.name
+        raise UsageError(
+            "Ollama has no model that can write code.",
+            f"Run `ruchat model pull` to get {recommended(machine_memory())}, or `ruchat model import`.",
+        )
+
+    async def profiles(self, roles: Mapping[str, Role], settings: Settings) -> dict[str, Profile]:
+        """One window for each model, whichever role asks: changing it would reload the model."""
+        fallback = "" if all(role.model for role in roles.values()) else await self.best_installed()
+        facts: dict[str, ModelFacts] = {}
+        windows: dict[str, int] = {}
+        for name, role in roles.items():
+            facts[name] = await self.model.prepare(role.model or fallback)
+            windows[facts[name].name] = max(windows.get(facts[name].name, 0), role.options.num_ctx or 0)
+
+        def profile(model: ModelFacts) -> Profile:
+            window = {"window": windows[model.name]} if windows[model.name] else {}
+            return profile_of(
+                model, given(settings.technique), window, calibration=load_calibration(model.digest)
+            )
+
+        by_model = {model.name: profile(model) for model in set(facts.values())}
+        return {name: by_model[model.name] for name, model in facts.items()}
+
+
+@asynccontextmanager
+async def connect(settings: Settings) -> AsyncIterator[Backend]:
+    if settings.backend != "ollama":
+        backends = load_extensions(settings).backends
+        if settings.backend not in backends:
+            raise UsageError(
+                f"No enabled plugin has the backend {settings.backend!r}.",
+                suggest(settings.backend, ["ollama", *backends]),
+            )
+        yield Backend(PluggedModel(*backends[settings.backend], settings.host))
+        return
+    async with AsyncExitStack() as stack:
+        by_url: dict[str, Connection] = {}
+        for host in settings.every_host:
+            if parse_host(host) not in by_url:
+                by_url[parse_host(host)] = await stack.enter_async_context(Connection(host))
+        shared = [by_url[parse_host(host)] for host in settings.hosts or [settings.host]]
+        if not (settings.hosts or settings.pins):
+            yield Backend(OllamaModel(shared[0], InstalledModels(shared[0]), cache_dir()))
+            return
+        from ruchat.models.pool import Pool
+
+        pins = {role: by_url[parse_host(host)] for role, host in settings.pins.items()}
+        yield Backend(Pool(shared, pins, cache_dir(), settings.host_concurrency))

@@ -1,0 +1,133 @@
+"""The one pooled connection to an Ollama server."""
+
+import base64
+import ipaddress
+import re
+import ssl
+from typing import Self
+from urllib.parse import unquote
+
+import httpx
+
+from ruchat.core.errors import UsageError
+from ruchat.core.text import regex
+
+_DEFAULT_PORTS = {"": 11434, "http": 80, "https": 443}
+_HOST_AND_PORT = regex(r"(?P<host>\[[^\]]*\]|[\w.-]*)(?::(?P<port>[0-9]{0,5}))?")
+_Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+
+
+def parse_host(text: str) -> str:
+    """The base URL that `OLLAMA_HOST=text` means. It holds no credentials, so it is safe to show."""
+    scheme, _, rest = _split(text)
+    authority, _, path = rest.partition("/")
+    parts = _HOST_AND_PORT.fullmatch(f"[{authority}]" if ":" in authority and _ip(authority) else authority)
+    if scheme not in _DEFAULT_PORTS or parts is None:
+        raise _unreadable(rest)
+    port = int(parts["port"] or _DEFAULT_PORTS[scheme])
+    url = f"{scheme or 'http'}://{_connectable(parts['host'])}:{port}/{path}".rstrip("/")
+    if not 0 < port < 65536 or not _is_url(url):
+        raise _unreadable(rest)
+    return url
+
+
+class Connection:
+    """`host` is the setting as the user wrote it. Every client of the server shares `transport`."""
+
+    def __init__(self, host: str) -> None:
+        self.url = parse_host(host)
+        base = httpx.URL(self.url)
+        self.is_loopback = _is_loopback(base.host)
+        self.transport: httpx.AsyncHTTPTransport = _Transport(
+            base, credentials=_split(host)[1], proxy=None if self.is_loopback else _proxy_for(base)
+        )
+        self.client = httpx.AsyncClient(
+            base_url=base, transport=self.transport, trust_env=False, timeout=httpx.Timeout(60, connect=5)
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        await self.client.aclose()
+
+
+class _Transport(httpx.AsyncHTTPTransport):
+    """Signs requests itself, so that no URL, and hence no message or log, holds the credentials."""
+
+    def __init__(self, base: httpx.URL, credentials: str, proxy: str | None) -> None:
+        # Loading the certificate store is slow. Plain HTTP gets an empty one, which trusts nobody.
+        verify = base.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        try:
+            super().__init__(verify=verify, proxy=proxy)
+        except (ImportError, ValueError, httpx.InvalidURL):
+            raise UsageError(
+                f"The proxy in {base.scheme.upper()}_PROXY cannot be used to reach {base.host}.",
+                f"Name an http:// proxy there, or add {base.host} to NO_PROXY.",
+            ) from None
+        user, _, password = credentials.partition(":")
+        self._origin = (base.scheme, base.netloc)
+        self._basic = credentials and base64.b64encode(unquote(f"{user}:{password}").encode()).decode()
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        if self._basic and (request.url.scheme, request.url.netloc) == self._origin:
+            request.headers["Authorization"] = f"Basic {self._basic}"
+        return await super().handle_async_request(request)
+
+
+def _split(text: str) -> tuple[str, str, str]:
+    """The scheme, the credentials and the rest."""
+    text = text.strip().strip("\"'").strip()
+    scheme, rest = text.split("://", 1) if re.match(r"\w+://", text) else ("", text)
+    credentials, _, rest = rest.rpartition("@")
+    return scheme.lower(), credentials, rest
+
+
+def _unreadable(address: str) -> UsageError:
+    return UsageError(
+        f"The Ollama address {address!r} cannot be read.",
+        "Write OLLAMA_HOST as HOST, HOST:PORT or http(s)://HOST:PORT.",
+    )
+
+
+def _is_url(url: str) -> bool:
+    try:
+        httpx.URL(url)
+    except httpx.InvalidURL:
+        return False
+    return True
+
+
+def _ip(host: str) -> _Address | None:
+    try:
+        return ipaddress.ip_address(host.strip("[]"))
+    except ValueError:
+        return None
+
+
+def _connectable(host: str) -> str:
+    """An address that means "listen everywhere" is reached through loopback."""
+    address = _ip(host)
+    if address is not None and address.is_unspecified:
+        return "127.0.0.1" if address.version == 4 else "[::1]"
+    return host or "127.0.0.1"
+
+
+def _is_loopback(host: str) -> bool:
+    address = _ip(host)
+    if address is None:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def _proxy_for(url: httpx.URL) -> str | None:
+    """The environment's proxy for this scheme. Like Ollama, this ignores ALL_PROXY."""
+    from urllib.request import getproxies, proxy_bypass
+
+    proxy = getproxies().get(url.scheme)
+    if not proxy or proxy_bypass(url.netloc.decode()):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"

@@ -1,0 +1,77 @@
+"""How a model is asked: its tier, refined by what `ruchat model calibrate` found and by the settings."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_data_path
+
+from ruchat.config.files import given, load_file, merge, read_table
+from ruchat.config.settings import Settings
+from ruchat.core.chat import ModelFacts
+from ruchat.core.errors import UsageError
+from ruchat.core.spec import Profile, Technique
+
+TIERS = Path(__file__).parent / "tiers.toml"
+ASSUMED_PARAMETERS = 7 * 10**9
+LOOP_BUDGETS = {"window", "prompt_tokens", "reply_tokens", "turns"}
+
+
+def _path(digest: str) -> Path:
+    return user_data_path("ruchat") / "calibrations" / f"{''.join(filter(str.isalnum, digest))}.json"
+
+
+def load_calibration(digest: str) -> dict[str, Any]:
+    path = _path(digest)
+    return given(load_file(path, Technique)) if digest and path.is_file() else {}
+
+
+def save_calibration(digest: str, findings: Mapping[str, Any]) -> Path:
+    path = _path(digest)
+    draft = path.with_suffix(".draft")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(json.dumps(findings, indent=2) + "\n")
+        return draft.replace(path)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.", "Make its folder writable.") from error
+
+
+def profile_of(
+    facts: ModelFacts, *refinements: Mapping[str, Any], calibration: Mapping[str, Any] | None = None
+) -> Profile:
+    """The tier and the calibration, held to what the server can do, then refined by settings."""
+    billions, tiers = (facts.parameters or ASSUMED_PARAMETERS) / 10**9, read_table(TIERS)
+    bounds = {name: table.pop("below_billions") for name, table in tiers.items()}
+    tier = next(name for name, bound in bounds.items() if billions < bound)
+    wanted, found = Technique.model_validate(tiers[tier]), calibration or {}
+    refined = Technique.model_validate(merge(wanted.model_dump(), found, *refinements))
+    if tier == "small" and "explore" in refined.ladder and refined.tool_calls:
+        # The budgets of a narrow question would starve a dialogue.
+        budgets = Technique.model_validate(tiers["medium"]).model_dump(include=LOOP_BUDGETS)
+        wanted = wanted.model_copy(update=budgets)
+    chosen = merge(wanted.model_dump(), {"prefill": facts.continues_prefill}, found)
+    possible = {
+        "window": min(chosen["window"], facts.affordable_window),
+        "think": chosen["think"] and "thinking" in facts.capabilities,
+    }
+    chosen = merge(chosen, possible, *refinements)
+    chosen["native_tools"] = chosen["native_tools"] and "tools" in facts.capabilities
+    chosen["window"] = min(chosen["window"], facts.trained_window or chosen["window"])
+    chosen["reply_tokens"] = min(chosen["reply_tokens"], max(chosen["window"] // 3, 1))
+    return Profile(
+        model=facts.name,
+        digest=facts.digest,
+        hosts=len(facts.hosts) or 1,
+        tier=tier,
+        technique=Technique.model_validate(chosen),
+    )
+
+
+def scripted_profile(settings: Settings, recorded: Mapping[str, Any]) -> Profile:
+    """One reply is one attempt, in any form, and every verdict counts."""
+    technique = Technique.model_validate(
+        merge({"think": False, "native_tools": False, "turns": 60}, recorded, given(settings.technique))
+    )
+    return Profile(model="scripted", tier="scripted", technique=technique)

@@ -1,0 +1,149 @@
+"""One reply while it is being written."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ruchat.core.chat import Listener, Reply, SplitReply, ToolCall, split_reasoning
+from ruchat.models.ollama.request import prompt_text
+from ruchat.models.ollama.vocabulary import Tokenizer
+from ruchat.models.ollama.wire import Chunk
+from ruchat.models.tokens import map_strings
+
+_PROBE = 48
+_LONGEST_CYCLE = 4000
+_FEWEST_CYCLES = 4
+_SHORTEST_LOOP = 600  # characters; honest code, such as a small table of zeros, repeats for less
+_CANDIDATES = 16
+
+Ending = Literal["complete", "length", "looping", "overthought", "malformed"]
+
+_TEMPLATE_TOKENS = 5  # around each message
+_SHORTEST_ECHO = 8
+_STUTTER = 28  # Ollama hangs up without a word after about 30 equal tokens
+
+
+def is_looping(text: str, prompt: str) -> bool:
+    """Whether the text ends in one passage over and over, and is not just copying that from the prompt."""
+    if len(text) < _SHORTEST_LOOP:
+        return False
+    probe, found = text[-_PROBE:], len(text) - _PROBE
+    earliest = max(found - _LONGEST_CYCLE, 0)
+    for _ in range(_CANDIDATES):
+        found = text.rfind(probe, earliest, found + _PROBE - 1)
+        if found < 0:
+            break
+        cycle = len(text) - _PROBE - found
+        span = max(cycle * _FEWEST_CYCLES, _SHORTEST_LOOP)
+        tail = text[-span:]
+        if len(tail) == span and tail[cycle:] == tail[:-cycle]:
+            return tail not in prompt
+    return False
+
+
+@dataclass(frozen=True)
+class Completion:
+    """What the model wrote in one try, and how that ended."""
+
+    reply: Reply
+    ending: Ending
+    has_answer: bool  # more than thinking and the prefill
+    complaint: str = ""  # the server's, about a malformed call
+
+
+@dataclass
+class ReplyBuffer:
+    body: dict[str, Any]  # the request, as sent
+    prefill: str
+    tokenizer: Tokenizer
+    listener: Listener
+    thinking_budget: int = 0  # none sets no limit
+    _thought_tokens: int = 0
+    _content: str = ""
+    _thinking: str = ""
+    _calls: list[ToolCall] = field(default_factory=list)
+    _length: int | None = None  # where the listener said that the answer ends
+    _last: Chunk = field(default_factory=Chunk)
+    _equal_pieces: int = 0
+
+    def __post_init__(self) -> None:
+        self._prompt = prompt_text(self.body)
+
+    def add(self, chunk: Chunk) -> Ending | None:
+        """None while there is more to wait for."""
+        delta, before = chunk.message, self._last.message
+        piece = delta.thinking + delta.content
+        same = piece.strip() == (before.thinking + before.content).strip()
+        self._equal_pieces = self._equal_pieces + 1 if same else 1
+        self._last = chunk
+        self._thinking += delta.thinking
+        self._content += delta.content
+        for call in delta.tool_calls:
+            arguments = map_strings(self.tokenizer.control.restore, call.function.arguments)
+            self._calls.append(ToolCall(name=call.function.name, arguments=arguments))
+        if piece:
+            self.listener.on_text(piece)
+        if delta.content and self._reached_end_of_answer():
+            return "complete"
+        if chunk.done:
+            return "length" if chunk.done_reason == "length" else "complete"
+        if self.thinking_budget and piece and not self._has_answer():
+            self._thought_tokens += self.tokenizer.count(piece)
+            if self._thought_tokens > self.thinking_budget:
+                return "overthought"
+        return "looping" if is_looping(self._content or self._thinking, self._prompt) else None
+
+    @property
+    def is_stuttering(self) -> bool:
+        return self._equal_pieces >= _STUTTER
+
+    def end(self, ending: Ending, complaint: str = "") -> Completion:
+        thinking, answer = self._split()
+        text = answer[: self._length]
+        # A schema allows white space after the JSON, so a whole document can still run into the limit.
+        whole_json = "format" in self.body and _is_json(text)
+        calls = "".join(call.model_dump_json() for call in self._calls)
+        reply = Reply(
+            text=text,
+            thinking="\n".join(filter(None, [self._thinking, thinking])),
+            tool_calls=tuple(self._calls),
+            cut_off=ending != "complete" and not whole_json,
+            prompt_tokens=self._prompt_tokens(),
+            output_tokens=self._last.eval_count
+            or self.tokenizer.count(self._thinking + self._content + calls),
+        )
+        return Completion(reply, ending, self._has_answer(), complaint)
+
+    def _has_answer(self) -> bool:
+        return bool(self._calls) or self._split().answer.strip() != self.prefill.strip()
+
+    def _reached_end_of_answer(self) -> bool:
+        answer = self._split().answer
+        may_be_echo = self.prefill.startswith(self._content)
+        if answer != self.prefill and not may_be_echo:
+            self._length = self.listener.end_of_answer(answer)
+        return self._length is not None
+
+    def _split(self) -> SplitReply:
+        """Control tokens are restored last, so that a tag copied from code never marks reasoning."""
+        prefill = self.tokenizer.control.defuse(self.prefill)
+        continues = prefill and not self._content.lstrip().startswith("<think")
+        thinking, new = SplitReply("", self._content) if continues else split_reasoning(self._content)
+        if len(prefill) >= _SHORTEST_ECHO:
+            new = new.removeprefix(prefill)  # a template that closes the turn makes the model start again
+        return SplitReply(thinking, self.tokenizer.control.restore(prefill + new))
+
+    def _prompt_tokens(self) -> int:
+        """Only the last line of a stream has counts, and a stream that is ended early never gets there."""
+        template = _TEMPLATE_TOKENS * len(self.body["messages"])
+        reported = self._last.prompt_eval_count
+        if reported > template:
+            self.tokenizer.estimate.correct(self._prompt, reported - template)
+        return reported or self.tokenizer.count(self.tokenizer.control.restore(self._prompt)) + template
+
+
+def _is_json(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text), dict | list)
+    except (ValueError, RecursionError):
+        return False

@@ -1,0 +1,1 @@
+"""The index, the memories and the vector stores."""

@@ -1,0 +1,146 @@
+"""Driving a run that this process has claimed. As a program, it is the process of a background run."""
+
+import asyncio
+import json
+import signal
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ruchat.agent.recorder import Recorder
+from ruchat.agent.runner import drive
+from ruchat.agent.stages.registry import stages_with
+from ruchat.agent.step import Debugger, World
+from ruchat.agent.tools.tool import Workbench
+from ruchat.config.layers import load_settings
+from ruchat.config.settings import Settings, cache_dir
+from ruchat.core.chat import ChatModel
+from ruchat.core.errors import BackendError, ForbiddenPathError, RuchatError, StorageError, UsageError
+from ruchat.core.events import Event, Noted, RunEnded
+from ruchat.core.result import FINISHED, Result, result_of
+from ruchat.core.retrieval import Library
+from ruchat.core.spec import RunSpec
+from ruchat.git.worktree import Worktree
+from ruchat.models.scripted import ScriptedModel
+from ruchat.runs.claims import Claim
+from ruchat.runs.control import hand_over
+from ruchat.runs.history import History
+from ruchat.runs.mailbox import Mailbox
+from ruchat.teams.plugins import load_extensions
+
+
+@contextmanager
+def workbench(history: History, settings: Settings, spec: RunSpec) -> Iterator[Workbench]:
+    def library() -> Library:
+        from ruchat.retrieval.library import RepositoryLibrary
+
+        is_scripted = spec.replies is not None
+        return RepositoryLibrary(history.repository, history.database, settings, is_offline=is_scripted)
+
+    with Worktree.acquire(history.repository, cache_dir()) as worktree:
+        yield Workbench(spec, history.repository, worktree, settings.sandbox, cache_dir(), library)
+
+
+@dataclass(frozen=True)
+class Driver:
+    history: History
+    settings: Settings
+    recorder: Recorder
+
+    async def connect(self, stack: AsyncExitStack, *, may_be_away: bool = False) -> ChatModel:
+        """To the models that the run began with. An approved commit may well need none of them."""
+        context = self.recorder.context
+        if context.spec.replies is not None:
+            return ScriptedModel(context.spec.replies, context.answers)
+        from ruchat.models.connect import connect
+        from ruchat.models.ollama.catalog import ServerDownError
+
+        model = (await stack.enter_async_context(connect(self.settings))).model
+        try:
+            for name in context.root.spec.models:
+                await model.prepare(name)
+        except ServerDownError as error:
+            if not may_be_away:
+                raise BackendError(error.cause, error.remedy) from error
+        return model
+
+    async def work(
+        self, model: ChatModel, opening: Sequence[Event], debugger: Debugger | None = None
+    ) -> Result:
+        spec, extensions = self.recorder.context.root.spec, load_extensions(self.settings)
+        stages = stages_with(extensions.stages)
+        for key, node in (each for team in spec.team.family() for each in team.nodes()):
+            if node.kind not in stages:
+                raise UsageError(f"{key} needs a plugin with the kind {node.kind!r}.", "Enable it again.")
+        if debugger:
+            debugger.require_roles(spec.team.roles_within)
+        self.recorder.hooks = list(extensions.hooks)
+        with workbench(self.history, self.settings, spec) as bench:
+            bench.prepare(spec.snapshot.tree, read_only=True)
+            for path in spec.files:
+                try:
+                    bench.worktree.read(path)
+                except ForbiddenPathError as error:
+                    raise UsageError(f"--file: {error.cause}", "Name another file.") from error
+            self._open(opening)
+            world = World(model, bench, debugger, tuple(extensions.tools.values()))
+            await drive(self.recorder, stages, world, Mailbox(self.history.database, spec.id).deliver)
+        return self.finish()
+
+    def finish(self) -> Result:
+        """What follows the run's last stage. Doing it twice changes nothing."""
+        context = self.recorder.context
+        if context.status in FINISHED:
+            Mailbox(self.history.database, context.spec.id).fail_unread("The run ended before it read this.")
+        if context.spec.apply and context.delivery and "apply" not in context.effects:
+            self._apply()
+        return result_of(self.recorder.context)
+
+    def detach(self, claim: Claim, opening: Sequence[Event], flags: Mapping[str, Any]) -> Result:
+        repository, run = self.history.repository, self.recorder.context.spec.id
+        self._open(opening)
+        child = hand_over(repository, claim, "ruchat.runs.driver", [run], json.dumps(dict(flags)), run)
+        assert child.stdin
+        child.stdin.close()
+        return result_of(self.recorder.context)
+
+    def _open(self, opening: Sequence[Event]) -> None:
+        context = self.recorder.context
+        self.history.repository.keep(context.spec.id, context.spec.snapshot.tree, context.tree)
+        self.recorder.record(*opening)
+
+    def _apply(self) -> None:
+        from ruchat.runs.apply import apply_run
+
+        try:
+            apply_run(self.history, self.recorder)
+            note = Noted(key="apply", level="info", text="The change is in your checkout.")
+        except StorageError:
+            raise
+        except RuchatError as error:
+            note = Noted(key="apply", level="warning", text=f"The change was not applied. {error}")
+        self.recorder.record(note)
+
+
+async def main(run: str, descriptor: int) -> None:
+    if task := asyncio.current_task():
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+    async with AsyncExitStack() as stack:
+        history = stack.enter_context(History.open(Path()))
+        stack.enter_context(Claim(history.repository.state_dir, run, descriptor))
+        recorder = Recorder(history.journal, history.recorded(run))
+        try:
+            settings = load_settings(Path(), recorder.context.spec.profile, json.load(sys.stdin))
+            driver = Driver(history, settings, recorder)
+            await driver.work(await driver.connect(stack), ())
+        except RuchatError as error:
+            is_away = isinstance(error, BackendError)
+            recorder.record(RunEnded(status="interrupted" if is_away else "error", reason=str(error)))
+
+
+if __name__ == "__main__":
+    with suppress(asyncio.CancelledError):
+        asyncio.run(main(sys.argv[1], int(sys.argv[2])))

@@ -1,0 +1,209 @@
+"""From an order to a run's spec. Whatever is wrong with the order is said here, before any model is asked."""
+
+import secrets
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ruchat.agent import prompting
+from ruchat.agent.prompting import built_in_prompts
+from ruchat.agent.stages.researcher import require_valid
+from ruchat.config.files import load_file, read_table
+from ruchat.config.layers import load_settings
+from ruchat.config.settings import Settings
+from ruchat.core.chat import ChatModel
+from ruchat.core.context import Context
+from ruchat.core.errors import UsageError
+from ruchat.core.repository import Delivery, Snapshot
+from ruchat.core.spec import DEBUG_SEQUENCE, Imputations, Predecessor, RunSpec, cramped_window
+from ruchat.core.team import Team
+from ruchat.core.text import clip
+from ruchat.database import ACTIVE_TEAM
+from ruchat.git import trees
+from ruchat.git.repository import Repository, commit_snapshot, revision_snapshot
+from ruchat.models.profiles import scripted_profile
+from ruchat.models.scripted import DebugSequence, Script, ScriptedModel, load_script
+from ruchat.retrieval.memories import COLLECTIONS
+from ruchat.runs.history import History
+from ruchat.runs.order import MAX_ATTACHED_CHARACTERS, Order, checked_goal, scope_paths
+from ruchat.teams.files import Folders
+from ruchat.teams.loading import TeamLoader
+from ruchat.teams.plugins import load_extensions
+from ruchat.teams.roles import roles_of, set_up
+
+_ID_LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"
+_ABOUT_CHECKS = {"check", "no_check", "check_timeout"}
+
+
+def earlier_run(history: History, reference: str) -> Context:
+    context = history.recorded(reference)
+    run = context.spec.id
+    if history.is_live(run) or context.status == "waiting":
+        raise UsageError(f"Run {run} has not ended.", f"`ruchat runs tell {run} TEXT` steers it.")
+    return context.root
+
+
+def following(spec: RunSpec, earlier: Context, repository: Repository) -> RunSpec:
+    """After a commit it makes another. Otherwise it finishes the earlier goal too, in one commit."""
+    delivery, best = earlier.delivery, earlier.best.candidate if earlier.best else None
+    branch: str | None
+    if delivery:
+        snapshot = _after(repository, delivery)
+        tree, goal, branch = snapshot.tree, spec.goal, delivery.branch
+    else:
+        snapshot, before = earlier.spec.snapshot, earlier.spec.predecessor
+        tree, goal = best.tree if best else earlier.tree, f"{earlier.goal}\n{spec.goal}"
+        branch = before.branch if before else None
+        _require_tree(repository, tree)
+    predecessor = Predecessor(
+        run=earlier.spec.id,
+        tree=tree,
+        branch=branch,
+        files=best.files if best else earlier.plan.files if earlier.plan else (),
+        symbols=best.symbols if best else (),
+    )
+    done = f"Already done, and to be kept: {clip(earlier.goal, 600)}" if delivery else ""
+    summary = earlier.summary if delivery else prompting.history(earlier)
+    return spec.model_copy(
+        update={
+            "goal": goal,
+            "snapshot": snapshot,
+            "predecessor": predecessor,
+            "files": spec.files or earlier.spec.files,
+            "imputations": Imputations(history=summary, context=done),
+        }
+    )
+
+
+def _after(repository: Repository, delivery: Delivery) -> Snapshot:
+    """The run's tree, with whatever its branch has gained since."""
+    git = repository.git
+    _require_tree(repository, delivery.commit)
+    head = git.resolve(f"refs/heads/{delivery.branch}") or delivery.commit
+    committed, head_tree = (git.tree_of(each) for each in (delivery.commit, head))
+    tree = trees.merge(
+        git, base=committed, ours=head_tree, theirs=git.resolve(delivery.tree, "tree") or committed
+    )
+    tree = head_tree if isinstance(tree, trees.Clash) else tree
+    return Snapshot(head=head, head_tree=head_tree, tree=tree, dirty=tree != head_tree)
+
+
+def _require_tree(repository: Repository, id: str) -> None:
+    if repository.git.resolve(id, "tree") is None:
+        raise UsageError("The repository no longer holds that run's files.", "Start a new run.")
+
+
+@dataclass(frozen=True)
+class Prepared:
+    spec: RunSpec
+    settings: Settings
+    model: ChatModel
+
+
+async def prepare(order: Order, history: History, stack: AsyncExitStack) -> Prepared:
+    repository = history.repository
+    sequence = load_file(Path(order.debug_sequence), DebugSequence) if order.debug_sequence else None
+    goal = checked_goal(order.goal or (sequence.goal if sequence else ""), required=False)
+    earlier = earlier_run(history, order.continues) if order.continues else None
+    profile = order.profile or (earlier.spec.profile if earlier else None)
+    flags = _inherited(earlier) | dict(order.settings)
+    settings = load_settings(
+        repository.root, profile, flags, active_team=history.database.choice(ACTIVE_TEAM)
+    )
+    if settings.no_check and (order.tests or "check" in order.settings):
+        raise UsageError("--no-check contradicts --check and --test.", "Leave one of them out.")
+    loader = TeamLoader(Folders(repository.root), load_extensions(settings).stages)
+    team = loader.load(settings.team)
+    goal = checked_goal(goal or team.goal, required=sequence is None)
+    team = _gated(sequence.as_team(team) if sequence else team, order)
+    script = (
+        load_script(Path(order.replies), team.roles_within)
+        if order.replies
+        else Script(sequence.replies if sequence else None)
+    )
+    files, roles = scope_paths(order, repository.root), roles_of(team, settings)
+    imputations = sequence.context_imputations if sequence else Imputations(context=_attached(order))
+    schema = _schema(Path(order.answer_schema)) if order.answer_schema else None
+    if team.commits and (order.reads_only or order.revision):
+        raise UsageError(
+            f"The team {team.name} commits, and this command changes nothing.",
+            "Use one that only reads: a file without [stages] needs `extends`.",
+        )
+    if team.commits:
+        repository.require_ready()
+    snapshot = _snapshot(order, repository)
+    left_behind = tuple(f"Not carried over: {each}." for each in loader.notes)
+
+    model: ChatModel = ScriptedModel(script.replies or {})
+    profiles = dict.fromkeys(roles, scripted_profile(settings, script.technique))
+    if script.replies is None:
+        from ruchat.models.connect import connect  # a scripted run does without httpx
+
+        backend = await stack.enter_async_context(connect(settings))
+        model, profiles = backend.model, await backend.profiles(roles, settings)
+    cramped = dict.fromkeys(cramped_window(each, each.technique.window) for each in profiles.values())
+    warnings = (*snapshot.warnings, *left_behind, *(" ".join(each) for each in cramped if each))
+    remembers = history.database.choice(COLLECTIONS) is not None
+    spec = RunSpec(
+        id="".join(secrets.choice(_ID_LETTERS) for _ in range(6)),
+        goal=goal,
+        snapshot=snapshot.model_copy(update={"warnings": warnings}),
+        team_name=DEBUG_SEQUENCE if sequence else team.name if order.base else settings.team,
+        team=team,
+        **dict(set_up(team, settings, roles, profiles)),
+        prompts=built_in_prompts(),
+        patch_limits=settings.patch,
+        checks=settings.check_settings(),
+        commands=settings.commands,
+        files=files,
+        tests=tuple(order.tests),
+        profile=profile,
+        apply=order.apply,
+        replies=script.replies,
+        imputations=imputations,
+        remembers=remembers,
+        learns=remembers and settings.lessons,
+        answer_schema=schema,
+        candidates=settings.candidates or (1 if "Worker" in settings.pins else profiles["Worker"].hosts),
+    )
+    if earlier and not _ABOUT_CHECKS & set(order.settings):
+        spec = spec.model_copy(update={"checks": earlier.spec.checks})
+    return Prepared(following(spec, earlier, repository) if earlier else spec, settings, model)
+
+
+def _snapshot(order: Order, repository: Repository) -> Snapshot:
+    if order.revision:
+        return revision_snapshot(repository, order.revision)
+    return commit_snapshot(repository, order.base) if order.base else repository.snapshot()
+
+
+def _inherited(earlier: Context | None) -> dict[str, Any]:
+    """A follow-up keeps the team and the model, unless it is told otherwise."""
+    if earlier is None or not earlier.spec.team.commits:
+        return {}
+    model = {"model": earlier.spec.actors["Worker"].profile.model} if earlier.spec.replies is None else {}
+    return {"team": earlier.spec.team_name, **model}
+
+
+def _gated(team: Team, order: Order) -> Team:
+    if not order.approve:
+        return team
+    if not team.commits:
+        raise UsageError("--approve gates the commit, and this team makes none.", "Leave it out.")
+    commits = (name for name, node in team.stages.items() if node.kind == "commit")
+    return team.model_copy(update={"gates": tuple(dict.fromkeys((*team.gates, *commits)))})
+
+
+def _attached(order: Order) -> str:
+    if len(order.attached) > MAX_ATTACHED_CHARACTERS:
+        raise UsageError(
+            f"The piped text is over the limit of {MAX_ATTACHED_CHARACTERS:,} characters.",
+            "Pipe it through `tail`.",
+        )
+    return order.attached.strip()
+
+
+def _schema(path: Path) -> dict[str, Any]:
+    require_valid(schema := read_table(path), str(path))
+    return schema

@@ -1,1 +1,0 @@
-"""The shared backlog in state.db. Each change checks its rule and writes in one transaction."""

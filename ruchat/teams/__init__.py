@@ -1,0 +1,1 @@
+"""Teams as users write them, the built-in ones, and plugins."""

@@ -1,1 +1,0 @@
-"""Git, worktrees, the sandbox and test runners."""

@@ -1,0 +1,66 @@
+"""Checklists as people type them."""
+
+import pytest
+
+from ruchat.backlog.adding import open_items
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "- [ ] Do it",
+        "* [ ] Do it",
+        "+ [] Do it",
+        "-[ ]Do it",
+        "1. [ ] Do it",
+        "2) [  ] Do it",
+        "[ ] Do it",
+        "\t- [ ] Do it  ",
+        "> - [ ] Do it",
+        "\u2610 Do it",
+        "- [\xa0] Do it",
+        "- \\[ \\] Do it",
+        "- [ ] Do\n      it",
+        "- [ ] Do it <!-- soon -->",
+    ],
+)
+def test_an_open_item(line):
+    assert open_items(f"# To do\n\nSome prose.\n\n{line}\n\n---\n- [x] Done\n") == ["Do it"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- [x] A",
+        "- [X] A",
+        "- [ x ] A",
+        "- [-] A",
+        "- [\u2714\ufe0f] A",
+        "\u2705 A",
+        "- [ ] ~~A~~",
+        "- [ ]",
+        "```\n- [ ] A\n```",
+        "<!--\n- [ ] A\n-->",
+        "- a note",
+        "[1] A source",
+        "- [ ](link)",
+    ],
+)
+def test_no_open_item(text):
+    assert open_items(f"{text}\n\n- [ ] Real") == ["Real"]
+
+
+def test_an_item_with_items_is_their_heading_and_other_lines_are_details():
+    text = (
+        "- [ ] Parser:\n  - [x] Dates\n  - [ ] Times\n    - keep zones\n- [ ] Docs\n  ```\n  - [ ] x\n  ```\n"
+    )
+    assert open_items(text) == ["Parser: Times\n- keep zones", "Docs\n```\n- [ ] x\n```"]
+
+
+def test_a_list_with_no_boxes_counts_whole():
+    assert open_items("# To do\n- One\n  - a detail\n* Two\n\n**bold**\n") == ["One\n- a detail", "Two"]
+
+
+def test_no_open_item_is_lost():
+    text = "## Parser\n- [ ] Add tests\n## Lexer\n- [ ] Add tests\n- [ ] Weeks\n  - [x] Read the standard\n"
+    assert open_items(text) == ["Parser: Add tests", "Lexer: Add tests", "Weeks"]
