@@ -5,11 +5,11 @@ import itertools
 import json
 
 import pytest
-from tests.runs.test_resume import failing_appends
 
 from ruchat.core.errors import StorageError
 from ruchat.core.events import Judged, ModelAnswered, Noted, Planned, ToolRan
 from ruchat.runs.replay import replay
+from tests.runs.test_resume import failing_appends
 from tests.support.agent import APPROVE, CALC, FIX, LEAN_PYTEST, PROJECT, edit, reject, run_agent
 from tests.support.calls import FINISH, MEND, SPOIL, call, replace, together
 from tests.support.repos import git, make_repo, write
