@@ -115,7 +115,7 @@ async def _converse(
             served = await _serve(prompter, written, [t for t in offered if uses[t.name] < t.budget], uses)
             if isinstance(served, Call):
                 return served
-            turns.append(Message(role="tool" if native else "user", content=served, tool_name=written.name))
+            turns.append(written.answered(served, natively=native))
     return reply
 
 

@@ -17,7 +17,7 @@ from ruchat.backlog.records import DenialError, Task
 from ruchat.backlog.workers import WorkOptions
 from ruchat.core import events as e
 from ruchat.core.context import Context
-from ruchat.core.errors import BackendError, RuchatError, StorageError
+from ruchat.core.errors import BackendError, RuchatError, ServerDownError, StorageError
 from ruchat.core.result import Result, output_of
 from ruchat.core.text import clip
 from ruchat.runs.claims import Claim
@@ -141,8 +141,6 @@ async def perform(loop: WorkLoop, task: Task) -> Result:
 
 
 def unstarted(error: RuchatError) -> Result:
-    from ruchat.models.ollama.catalog import ServerDownError
-
     is_away = isinstance(error, BackendError | StorageError | ServerDownError)
     return Result(run=None, status="interrupted" if is_away else "error", reason=str(error))
 

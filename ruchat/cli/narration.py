@@ -129,7 +129,7 @@ def transcript(event: e.Event, context: Context) -> Iterator[Text]:
         yield from prompt_lines(request.model_copy(update={"messages": context.news_in(request)}))
         yield Text(f"--- {request.role} {'says' if reply else 'has no answer'} ---", "bold magenta")
         if reply:
-            calls = [call.model_dump_json() for call in reply.tool_calls]
+            calls = [call.as_json() for call in reply.tool_calls]
             yield Text(plain("\n".join(filter(None, [reply.thinking, reply.text, *calls]))))
     if isinstance(event, e.Proposed):
         outcome = event.outcome

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
+from pydantic import Field
+
 from ruchat.core.data import Frozen
 from ruchat.core.text import regex, split_lines
 
@@ -24,6 +26,16 @@ class ToolSpec(Frozen):
 class ToolCall(Frozen):
     name: str
     arguments: dict[str, Any] = {}
+    id: str = Field(default="", exclude_if=lambda id: not id)  # a call that was written in text has none
+
+    def as_json(self) -> str:
+        """What the model wrote, which the id is no part of."""
+        return self.model_dump_json(exclude={"id"})
+
+    def answered(self, result: str, *, natively: bool) -> "Message":
+        return Message(
+            role="tool" if natively else "user", content=result, tool_name=self.name, tool_call_id=self.id
+        )
 
 
 class Message(Frozen):
@@ -31,6 +43,7 @@ class Message(Frozen):
     content: str
     tool_calls: tuple[ToolCall, ...] = ()
     tool_name: str | None = None
+    tool_call_id: str = Field(default="", exclude_if=lambda id: not id)  # of the call that this answers
     thinking: str = ""  # of an assistant's turn, which a model expects back with its tools' results
 
 

@@ -18,6 +18,10 @@ class StorageError(UsageError):
     """The disk is full, or cannot be written."""
 
 
+class ServerDownError(UsageError):
+    """No working model server answers at the address."""
+
+
 class BackendError(RuchatError):
     """The model server cannot be reached, or keeps failing."""
 

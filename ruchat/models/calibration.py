@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from ruchat.agent.asking import read_json
 from ruchat.agent.prompting import built_in_prompts, render
@@ -160,8 +160,7 @@ class _Prober:
                         result = text
                     case Unusable(message=result):
                         pass
-                role: Literal["tool", "user"] = "tool" if reply.tool_calls else "user"
-                messages.append(Message(role=role, content=result, tool_name=written.name))
+                messages.append(written.answered(result, natively=bool(reply.tool_calls)))
         return False
 
     async def judges_diffs(self) -> bool:

@@ -6,9 +6,8 @@ from typing import Any, Literal
 
 from ruchat.core.chat import Listener, Reply, SplitReply, ToolCall, split_reasoning
 from ruchat.models.ollama.request import prompt_text
-from ruchat.models.ollama.vocabulary import Tokenizer
 from ruchat.models.ollama.wire import Chunk
-from ruchat.models.tokens import map_strings
+from ruchat.models.tokens import Tokenizer, map_strings
 
 _PROBE = 48
 _LONGEST_CYCLE = 4000

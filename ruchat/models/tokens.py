@@ -1,11 +1,22 @@
-"""Tokens without a vocabulary: estimated counts, and keeping text from acting as a control token."""
+"""Counting tokens, by a vocabulary or by estimate, and keeping text from acting as a control token."""
 
+import hashlib
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from pydantic import ValidationError
+
+from ruchat.core.data import Frozen
 from ruchat.core.text import regex
+
+if TYPE_CHECKING:
+    import tiktoken
 
 # Roughly what a code vocabulary holds: short words, single digits, pairs of marks, runs of white space.
 _PIECE = regex(r" ?[A-Z]?[a-z]{1,8}| ?[A-Z]{1,3}|[0-9]| ?[!-/:-@\[-`{-~]{1,2}|\s{1,16}|.")
@@ -19,6 +30,32 @@ _COMMON = {
     "<": r"\|[\w.-]{1,60}\|>|\uff5c[\w\u2581]{1,60}\uff5c>|(?:start|end)_of_turn>"
     r"|/?(?:think|tool_call|tool_response)>",
     "[": r"/?(?:INST|SYSTEM_PROMPT|TOOL_CALLS|TOOL_RESULTS|AVAILABLE_TOOLS)\]",
+}
+
+_SLICE = 50_000  # characters; the splitting patterns overflow their stack on far longer runs
+
+_CONTRACTION = r"'s|'t|'re|'ve|'m|'ll|'d"
+_MARKS = r"\p{P}$+<=>^~|"
+_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_CASED_WORD = rf"[^\r\n\p{{L}}\p{{N}}]?(?:{_UPPER}*{_LOWER}+|{_UPPER}+{_LOWER}*)"
+_WORD = rf"(?i:{_CONTRACTION})|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+"
+_REST = r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+_LLAMA = _WORD + r"|\p{N}{1,3}" + _REST
+# How text is cut up before merging, by the names that GGUF files use. Tokenizers that cut in
+# several passes are written as one pattern.
+SPLITS = {
+    name: pattern
+    for names, pattern in {
+        "gpt-2 phi-2": _CONTRACTION + r"| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
+        "smollm starcoder refact command-r": _CONTRACTION
+        + r"| ?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+|\s+(?![^\s\p{N}])|\s+",
+        "qwen2 qwen35 deepseek-r1-qwen": _WORD + r"|\p{N}" + _REST,
+        "gpt-4o gptoss": _CASED_WORD + rf"(?i:{_CONTRACTION})?|\p{{N}}{{1,3}}" + _REST,
+        "tekken": _CASED_WORD + r"|\p{N}" + _REST,
+        "default": rf"[{_MARKS}]+| ?\p{{L}}+|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}{_MARKS}]+"
+        rf"|\s+(?![^\s{_MARKS}])|\s+",
+    }.items()
+    for name in names.split()
 }
 
 
@@ -75,3 +112,74 @@ def map_strings(change: Callable[[str], str], value: Any) -> Any:
         case dict():
             return {key: map_strings(change, item) for key, item in value.items()}
     return value
+
+
+class Vocabulary(Frozen):
+    """As much of a tokenizer as counting needs. Only byte-pair vocabularies have merges."""
+
+    split: str = "default"
+    merges: tuple[str, ...] = ()
+    control: tuple[str, ...] = ()
+    whole: tuple[str, ...] = ()  # ordinary text that is always one token
+
+
+class Tokenizer:
+    """Counts text as the server will see it, which is with its control tokens defused."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+        self.control = ControlTokens(vocabulary.control)
+        self.estimate = Estimate()
+
+    def count(self, text: str) -> int:
+        text = self.control.defuse(text)
+        if not self._vocabulary.merges:
+            return self.estimate.count(text)
+        slices = (text[start : start + _SLICE] for start in range(0, len(text), _SLICE))
+        return sum(len(self._encoding.encode(part, allowed_special="all")) for part in slices)
+
+    @cached_property
+    def _encoding(self) -> "tiktoken.Encoding":
+        import tiktoken
+
+        ranks = _ranks(self._vocabulary.merges)
+        return tiktoken.Encoding(
+            "model",
+            pat_str=SPLITS.get(self._vocabulary.split, _LLAMA),
+            mergeable_ranks=ranks,
+            special_tokens={token: rank for rank, token in enumerate(self._vocabulary.whole, len(ranks))},
+        )
+
+
+def _cache_file(digest: str, cache_dir: Path) -> Path:
+    return cache_dir / "vocabularies" / f"{hashlib.sha256(digest.encode()).hexdigest()[:32]}.json"
+
+
+def cached_vocabulary(digest: str, cache_dir: Path) -> Vocabulary:
+    """Empty where there is none."""
+    try:
+        return Vocabulary.model_validate_json(_cache_file(digest, cache_dir).read_bytes())
+    except (OSError, ValidationError):
+        return Vocabulary()
+
+
+def cache_vocabulary(digest: str, cache_dir: Path, vocabulary: Vocabulary) -> None:
+    path = _cache_file(digest, cache_dir)
+    if digest and (vocabulary.merges or vocabulary.control):
+        with suppress(OSError):  # a cache that cannot be written only costs time
+            path.parent.mkdir(parents=True, exist_ok=True)
+            partial = path.with_suffix(f".{os.getpid()}")
+            partial.write_text(vocabulary.model_dump_json(), encoding="utf-8")
+            partial.replace(path)
+
+
+def _ranks(merges: tuple[str, ...]) -> dict[bytes, int]:
+    """Every single byte comes first, since tiktoken panics on one that it lacks."""
+    # Merges spell each unprintable byte as a character from U+0100 up, and put a space between their halves.
+    unprintable = [*range(33), *range(127, 161), 173]
+    to_bytes: dict[int, int | None] = {256 + index: byte for index, byte in enumerate(unprintable)}
+    to_bytes[ord(" ")] = None
+    ranks = {bytes([byte]): byte for byte in range(256)}
+    for merge in merges:
+        ranks.setdefault(merge.translate(to_bytes).encode("latin-1", "replace"), len(ranks))
+    return ranks

@@ -18,7 +18,14 @@ from ruchat.agent.tools.tool import Workbench
 from ruchat.config.layers import load_settings
 from ruchat.config.settings import Settings, cache_dir
 from ruchat.core.chat import ChatModel
-from ruchat.core.errors import BackendError, ForbiddenPathError, RuchatError, StorageError, UsageError
+from ruchat.core.errors import (
+    BackendError,
+    ForbiddenPathError,
+    RuchatError,
+    ServerDownError,
+    StorageError,
+    UsageError,
+)
 from ruchat.core.events import Event, Noted, RunEnded
 from ruchat.core.result import FINISHED, Result, result_of
 from ruchat.core.retrieval import Library
@@ -56,7 +63,6 @@ class Driver:
         if context.spec.replies is not None:
             return ScriptedModel(context.spec.replies, context.answers)
         from ruchat.models.connect import connect
-        from ruchat.models.ollama.catalog import ServerDownError
 
         model = (await stack.enter_async_context(connect(self.settings))).model
         try:

@@ -21,7 +21,7 @@ from ruchat.core.data import Frozen
 from ruchat.core.errors import RuchatError, UsageError
 from ruchat.core.spec import RunSpec
 from ruchat.core.text import clip
-from ruchat.models.ollama.vocabulary import Tokenizer, cached_vocabulary
+from ruchat.models.tokens import Tokenizer, cached_vocabulary
 from ruchat.runs.driver import workbench
 from ruchat.runs.history import History, RunRecord
 from ruchat.runs.trace import Visit, visits_of

@@ -8,7 +8,7 @@ import httpx
 from pydantic import ValidationError
 
 from ruchat.core.chat import ModelFacts
-from ruchat.core.errors import UsageError
+from ruchat.core.errors import ServerDownError, UsageError
 from ruchat.models.ollama.connection import Connection
 from ruchat.models.ollama.facts import is_cloud, is_cloud_name, read_facts
 from ruchat.models.ollama.preferences import best_coder, recommended
@@ -29,10 +29,6 @@ __all__ = [
 
 _LISTING_SECONDS = 10
 _ADVICE_SECONDS = 2
-
-
-class ServerDownError(UsageError):
-    """No working Ollama answers at the address."""
 
 
 class MissingModelError(UsageError):

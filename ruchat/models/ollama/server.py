@@ -14,11 +14,11 @@ from ruchat.models.ollama.connection import Connection
 from ruchat.models.ollama.preferences import can_chat
 from ruchat.models.ollama.request import chat_body, prompt_text, usable_prefill
 from ruchat.models.ollama.stream import Setback, read_reply
-from ruchat.models.ollama.vocabulary import Tokenizer, load_vocabulary
+from ruchat.models.ollama.vocabulary import load_vocabulary
 from ruchat.models.ollama.windows import Window, unspilled_window
 from ruchat.models.recovery import Habits, Recovery
 from ruchat.models.reply import Completion, ReplyBuffer
-from ruchat.models.tokens import estimate_tokens
+from ruchat.models.tokens import Tokenizer, estimate_tokens
 
 _MOST_AT_ONCE = 8
 

@@ -1,8 +1,7 @@
 import pytest
 
 from ruchat.core.chat import Listener
-from ruchat.models.ollama.vocabulary import Tokenizer, Vocabulary
-from ruchat.models.tokens import estimate_tokens
+from ruchat.models.tokens import Tokenizer, Vocabulary, estimate_tokens
 from tests.support.chatting import ask, question, with_model
 from tests.support.fake_ollama import FakeModel, FakeOllama
 

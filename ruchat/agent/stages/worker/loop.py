@@ -68,15 +68,16 @@ class Calls:
                 # Asked for alone, it may well fit, so it does not count as seen.
                 text, digest = f"{shown}\n{TOO_LONG}", digest * (number == 0)
             spare -= self.prompter.count(text)
-            self.results.append(self._entry(written.name, text, digest))
+            self.results.append(self._entry(written, text, digest))
 
     def conclude(self, text: str) -> None:
         if self.answer:
             place, call = self.answer
-            self.results[place] = self._entry(call.name, text, "")
+            healed = ToolCall(name=call.name, id=self.results[place].message.tool_call_id)
+            self.results[place] = self._entry(healed, text, "")
 
-    def _entry(self, name: str, text: str, digest: str) -> DialogueEntry:
-        message = Message(role="tool" if self.are_native else "user", content=text, tool_name=name)
+    def _entry(self, call: ToolCall, text: str, digest: str) -> DialogueEntry:
+        message = call.answered(text, natively=self.are_native)
         return DialogueEntry(message=message, call=digest, draft=self.dialogue.draft)
 
     async def _serve(self, written: ToolCall, step: Step) -> tuple[str, str]:

@@ -113,9 +113,7 @@ def _verdict(attempt: Attempt) -> str:
 
 def _size(prompter: Prompter, entries: Sequence[DialogueEntry]) -> int:
     def text(message: Message) -> str:
-        return "".join(
-            [message.thinking, message.content, *(c.model_dump_json() for c in message.tool_calls)]
-        )
+        return "".join([message.thinking, message.content, *(c.as_json() for c in message.tool_calls)])
 
     return sum(prompter.count(text(each.message)) + MESSAGE_TOKENS for each in entries)
 
