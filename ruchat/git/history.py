@@ -76,6 +76,8 @@ def log(worktree: Worktree, path: str | None = None, count: int = 10) -> str:
 @_answer
 def blame(worktree: Worktree, path: str, start: int, end: int) -> str:
     """Line numbers are those of the current tree, not of HEAD."""
+    from ruchat.git.commits import origins
+
     data = worktree.read(path)
     text = None if data is None else plain_text(data)
     if text is None:
@@ -86,18 +88,12 @@ def blame(worktree: Worktree, path: str, start: int, end: int) -> str:
         return f"{path} has {length} lines; give a range within them."
     git = _git(worktree)
     tip = trees.scratch_commit(git, worktree.tree, worktree.head)
-    options = ("--line-porcelain", "--no-textconv", "--no-ignore-revs-file", f"-L{start},{end}")
-    rows = git.text("blame", *options, tip, "--", worktree.view.resolve(path)).split("\n")
-    lines: list[str] = []
-    header: list[str] = []
-    for row in rows:
-        if not row.startswith("\t"):
-            header.append(row)
-            continue
-        commit, facts = header[0].split()[0], dict(fact.partition(" ")[::2] for fact in header[1:])
-        origin = "uncommitted" if commit == tip else f"{commit[:8]} {facts['author']}: {facts['summary']}"
-        lines.append(f"{start + len(lines)} ({origin}) {_shorten(row[1:])}")
-        header = []
+    path = worktree.view.resolve(path)
+    code = git.text("cat-file", "blob", f"{tip}:{path}").split("\n")
+    lines = []
+    for number, (commit, author, subject) in sorted(origins(git, tip, path, start, end).items()):
+        origin = "uncommitted" if tip.startswith(commit) else f"{commit[:8]} {author}: {subject}"
+        lines.append(f"{number} ({origin}) {_shorten(code[number - 1])}")
     return "\n".join(lines)
 
 

@@ -1,4 +1,4 @@
-"""A folder that git treats as an unlisted worktree, and the paths in it that the model may see."""
+"""The files of a tree that the model may see: in a folder that is an unlisted worktree, or as objects."""
 
 import hashlib
 import os
@@ -6,12 +6,15 @@ import posixpath
 import re
 import shutil
 import stat
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from io import BytesIO
 from pathlib import Path
 from types import MappingProxyType
 
+from ruchat.core.data import batched
 from ruchat.core.errors import ForbiddenPathError
 from ruchat.core.text import regex
 from ruchat.git import trees
@@ -34,6 +37,8 @@ _SETTINGS = {
 _UNBORN = "refs/worktree/unborn"  # private to a worktree, so a first commit makes no branch
 
 MAX_FILE_BYTES = 5_000_000
+MAX_INDEXED_BYTES = 1_000_000
+_BLOBS_AT_ONCE = 100
 _MAX_PATH_LENGTH = 1000
 _MAX_LINKS = 16
 _SINGLE_LOOKUPS = 20
@@ -236,3 +241,30 @@ class View:
         with suppress(OSError):  # a file that a test removed is still part of the tree
             return os.lstat(f"{self._checkout.path}/{path}").st_size <= MAX_FILE_BYTES
         return True
+
+
+@dataclass(frozen=True)
+class TreeReader:
+    """Reads a tree from git's objects, with no checkout."""
+
+    repository: Repository
+    tree: str
+
+    @cached_property
+    def blobs(self) -> dict[str, str]:
+        """The blob of each visible regular file of at most a megabyte."""
+        rows = (row.partition("\t") for row in self.repository.git.fields("ls-tree", "-rlz", self.tree))
+        files = {
+            path: facts.split()[2]
+            for facts, _, path in rows
+            if facts.startswith("100") and int(facts.split()[3]) <= MAX_INDEXED_BYTES and path.isprintable()
+        }
+        hidden = self.repository.hidden(files)
+        return {path: blob for path, blob in files.items() if path not in hidden}
+
+    def contents(self, paths: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+        for batch in batched(paths, _BLOBS_AT_ONCE):
+            wanted = "".join(f"{self.blobs[path]}\n" for path in batch).encode()
+            output = BytesIO(self.repository.git.call("cat-file", "--batch", stdin=wanted).stdout)
+            for path in batch:
+                yield path, output.read(int(output.readline().split()[2]) + 1)[:-1]

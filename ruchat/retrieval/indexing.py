@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import groupby
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 
 from ruchat.code.catalog import MAX_BYTES, is_minified
 from ruchat.core.data import batched
@@ -15,14 +16,18 @@ from ruchat.core.repository import is_test_path
 from ruchat.core.retrieval import HISTORY, MEMORY, Passage
 from ruchat.core.symbols import Symbol, Syntax
 from ruchat.core.text import plain_text, regex, split_lines
-from ruchat.git import reading
 from ruchat.git.repository import Repository
+from ruchat.git.view import TreeReader
 from ruchat.retrieval.collections import Collection
 from ruchat.retrieval.memories import Memories
 from ruchat.retrieval.tables import PassageTable
 
+if TYPE_CHECKING:
+    from ruchat.git.commits import Commit
+
 OnProgress = Callable[[str, int, int], None]  # an activity, how much of it is done, and its total
 Passages = Iterator[tuple[str, Sequence[Passage]]]  # by source
+Label = tuple[str, str, bool, int]  # kind, name, whether it is a test, and its first line
 
 _HUNKS_OF_A_COMMIT = 12
 _SOURCES_AT_ONCE = 200
@@ -30,8 +35,6 @@ _SOURCES_AT_ONCE = 200
 _PROSE = {".md": "markdown", ".markdown": "markdown", ".mdx": "markdown", ".rst": "rst"}
 _GENERATED = regex(r"([.-]lock(\.\w+)?|\.min\.\w+|\.(map|svg)|(^|/)go\.sum)$")
 _UNDERLINE = regex(r"([=~^-])\1{2,}\s*")
-
-Label = tuple[str, str, bool, int]  # kind, name, whether it is a test, and its first line
 
 
 def is_among(path: str, patterns: Iterable[str]) -> bool:
@@ -55,7 +58,7 @@ class Indexer:
     on_progress: OnProgress
 
     def update(self, collection: Collection, characters: int) -> None:
-        name, rules = collection.name, hashlib.sha256(reading.outside_rules(self.repository)).hexdigest()
+        name, rules = collection.name, hashlib.sha256(self.repository.outside_rules()).hexdigest()
         if name == MEMORY:
             return self._memories()
         head = self.repository.git.resolve("HEAD") if name == HISTORY else None
@@ -70,29 +73,31 @@ class Indexer:
         return None
 
     @cached_property
-    def _reader(self) -> reading.TreeReader:
-        return reading.TreeReader(self.repository, self.tree)
+    def _reader(self) -> TreeReader:
+        return TreeReader(self.repository, self.tree)
 
     def _files(self, collection: Collection, characters: int) -> None:
         from ruchat.code.syntax import TreeSitterSyntax
 
         def read(paths: Sequence[str]) -> Passages:
             for path, data in self._reader.contents(paths):
-                yield path, passages_of(path, data, TreeSitterSyntax(), characters)
+                yield path, file_passages(path, data, TreeSitterSyntax(), characters)
 
         blobs = self._reader.blobs if collection.holds_files else {}
         chosen = (path for path in blobs if not collection.paths or is_among(path, collection.paths))
         self._fill(collection.name, {path: f"{blobs[path]} {characters}" for path in chosen}, read)
 
     def _history(self, head: str | None, characters: int) -> None:
+        from ruchat.git.commits import read_commits, recent_commits
+
         def read(ids: Sequence[str]) -> Passages:
-            for commit in reading.read_commits(self.repository, ids):
-                yield commit.id, list(_passages_of(commit, characters))
+            for commit in read_commits(self.repository, ids):
+                yield commit.id, list(_commit_passages(commit, characters))
 
         spoken_of = self.passage_table.files(HISTORY)
-        hidden = reading.hidden_files(self.repository, {file for _, file in spoken_of})
+        hidden = self.repository.hidden({file for _, file in spoken_of})
         self.passage_table.remove(HISTORY, {commit for commit, file in spoken_of if file in hidden})
-        wanted = reading.recent_commits(self.repository, head, self.commits)
+        wanted = recent_commits(self.repository, head, self.commits)
         self._fill(HISTORY, dict.fromkeys(wanted, str(characters)), read)
 
     def _memories(self) -> None:
@@ -112,7 +117,7 @@ class Indexer:
             self.on_progress(f"reading {name}", done, len(missing))
 
 
-def _passages_of(commit: reading.Commit, characters: int) -> Iterator[Passage]:
+def _commit_passages(commit: "Commit", characters: int) -> Iterator[Passage]:
     subject = commit.message.partition("\n")[0][:100]
     message = Passage(
         text=commit.message[:characters],
@@ -132,7 +137,7 @@ def _passages_of(commit: reading.Commit, characters: int) -> Iterator[Passage]:
         yield message.model_copy(update={"text": hunk[:characters].rstrip(), "kind": "hunk", "file": path})
 
 
-def passages_of(path: str, data: bytes, syntax: Syntax, characters: int) -> list[Passage]:
+def file_passages(path: str, data: bytes, syntax: Syntax, characters: int) -> list[Passage]:
     """Each line that says anything is in one passage. Binary, huge and generated files have none."""
     text = plain_text(data) if len(data) <= MAX_BYTES and not _GENERATED.search(path) else None
     if not text or is_minified(text):

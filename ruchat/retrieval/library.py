@@ -14,7 +14,6 @@ from ruchat.core.data import Frozen
 from ruchat.core.errors import RuchatError, UsageError
 from ruchat.core.retrieval import MEMORY, Hit, Hits
 from ruchat.database import Database
-from ruchat.git.reading import hidden_files
 from ruchat.git.repository import Repository
 from ruchat.retrieval.collections import BUILT_IN, Collection, Collections
 from ruchat.retrieval.index import Index, with_index
@@ -146,7 +145,7 @@ class RepositoryLibrary:
                     indexer.update(each, index.characters(each, embedder))
                     found = await Searcher(index, mirror, each.name, query).search(embedder)
                     hits, by_meaning = [*hits, *found.hits], by_meaning or found.by_meaning
-            hidden = hidden_files(self.repository, {hit.file for hit in hits if hit.file})
+            hidden = self.repository.hidden({hit.file for hit in hits if hit.file})
             shown = sorted((hit for hit in hits if hit.file not in hidden), key=lambda hit: -hit.score)
             once = {(hit.place, hit.text): hit for hit in shown}
             return Hits(hits=tuple(once.values()), by_meaning=by_meaning, warnings=tuple(index.warnings))

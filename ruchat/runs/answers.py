@@ -6,8 +6,8 @@ from pathlib import Path
 from ruchat.agent.tools.citations import Citations
 from ruchat.core.spec import RunSpec
 from ruchat.core.text import regex
-from ruchat.git.reading import TreeReader
 from ruchat.git.repository import Repository
+from ruchat.git.view import TreeReader
 
 _TOOL_CALL = regex(r"\s*(\{|<tool_call|```(json|tool_call|\s*\{|\s*$))")
 

@@ -1,7 +1,13 @@
+import subprocess
+import sys
+
 import pytest
 
 from ruchat.core.errors import ForbiddenPathError
+from ruchat.git.commits import read_commits, recent_commits
 from ruchat.git.history import blame, grep, log, search_history, show_diff
+from ruchat.git.repository import Repository
+from ruchat.git.worktree import Worktree
 from tests.support.checkouts import ODD_NAMES, commit, lines
 from tests.support.repos import git, write
 
@@ -43,6 +49,44 @@ def test_blame_counts_lines_as_they_are_now(open_worktree):
     assert blame(worktree, "new.py", 1, 99) == "1 (uncommitted) n"
     assert "has 21 lines" in blame(worktree, "a.py", 50, 60)
     assert "no text file" in blame(worktree, "none.py", 1, 2)
+
+
+@pytest.mark.parametrize("kind", ["sha1", "sha256", "shallow", "linked"])
+def test_commits_and_blame_are_read_in_every_kind_of_checkout(tmp_path, cache, monkeypatch, kind):
+    root = origin = tmp_path / "$HOME"
+    write(root, {"-L.py": "one\n", ".mailmap": "Mapped <old@example.com>\n"})
+    git(root, "init", "-q", f"--object-format={'sha256' if kind == 'sha256' else 'sha1'}")
+    git(root, "add", ".")
+    git(root, "-c", "i18n.commitEncoding=none", "commit", "-qm", "First", "--author=Old <old@example.com>")
+    (root / "-L.py").write_bytes(b"one\n\xff\r\n")
+    (tmp_path / "message").write_bytes(b"Caf\xe9\n\nWhy\n")
+    details = ("--author=Old <old@example.com>", "--date=2020-01-01T23:30:00-0500", "-F", "../message")
+    git(root, "-c", "i18n.commitEncoding=latin1", "commit", "-qa", *details)
+    if kind == "shallow":
+        git(origin, "clone", "-q", "--depth=1", origin.as_uri(), str(root := tmp_path / "other"))
+    elif kind == "linked":
+        git(origin, "worktree", "add", "-q", str(root := tmp_path / "other"))
+    for name in ("GIT_DIR", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"):
+        monkeypatch.setenv(name, str(tmp_path / "elsewhere"))
+
+    repository = Repository.discover(root)
+    ids = recent_commits(repository, repository.git.resolve("HEAD"), 5)
+    last, *earlier = read_commits(repository, ids)
+    assert (last.author, last.date, last.message) == ("Old", "2020-01-01", "Café\n\nWhy")
+    assert [each.message for each in earlier] == ([] if kind == "shallow" else ["First"])
+    with Worktree.acquire(repository, cache) as worktree:
+        worktree.write({"-L.py": b"one\n\xff\r\nnew\n"})
+        assert blame(worktree, "-L.py", 1, 3).splitlines() == [
+            f"1 ({ids[-1][:8]} Mapped: {'Café' if kind == 'shallow' else 'First'}) one",
+            f"2 ({ids[0][:8]} Mapped: Café) \ufffd",
+            "3 (uncommitted) new",
+        ]
+
+
+def test_gitpython_is_loaded_only_to_read_history():
+    modules = "ruchat.agent.stages.registry, ruchat.retrieval.library"
+    program = f"import sys, {modules}; sys.exit('git' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
 def test_a_diff_is_of_a_commit_a_range_or_the_uncommitted_work(root, open_worktree):

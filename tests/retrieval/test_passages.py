@@ -1,10 +1,10 @@
 from ruchat.agent.tools.citations import UNFOUNDED, Citations
 from ruchat.code.syntax import TreeSitterSyntax
-from ruchat.retrieval.indexing import passages_of
+from ruchat.retrieval.indexing import file_passages
 
 
 def cut(path, text, characters=600):
-    return passages_of(
+    return file_passages(
         path, text if isinstance(text, bytes) else text.encode(), TreeSitterSyntax(), characters
     )
 

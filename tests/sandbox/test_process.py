@@ -91,7 +91,7 @@ def test_children_end_when_ruchat_is_killed(project):
     program = f"""
 import asyncio, sys
 from pathlib import PosixPath
-from ruchat.workspace.sandbox.sandbox import Place, Sandbox, SandboxSettings
+from ruchat.sandbox.sandbox import Place, Sandbox, SandboxSettings
 sandbox = Sandbox({sandbox.settings!r}, {sandbox.place!r})
 asyncio.run(sandbox.run([sys.executable, "-c", {LINGER!r}, "90"], timeout=90))
 """

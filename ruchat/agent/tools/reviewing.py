@@ -9,7 +9,6 @@ from ruchat.core.repository import is_test_path
 from ruchat.core.text import regex
 from ruchat.core.work import Finding
 from ruchat.git import trees
-from ruchat.git.reading import hidden_files
 
 MAX_REGRESSIONS = 10
 _HUNK = regex(r"@@ -\S+ \+(\d+)")
@@ -36,7 +35,7 @@ class ReadChanges(Tool[Changes]):
     async def run(self, bench: Workbench) -> Changes:
         git, tree = bench.repository.git, bench.worktree.tree
         changed = trees.changes(git, self.since, tree)
-        hidden = hidden_files(bench.repository, changed)
+        hidden = bench.repository.hidden(changed)
         files = {
             path: _lines(trees.patch(git, self.since, tree, path))
             for path in changed
