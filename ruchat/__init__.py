@@ -9,27 +9,38 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ruchat.core.chat import ChatRequest, ModelFacts, Reply
+    from ruchat.core.chat import ChatRequest, Message, ModelFacts, Reply, ToolCall, ToolSpec
     from ruchat.core.errors import RuchatError
     from ruchat.core.extension import ModelBackend, Report, Situation, Tree
-    from ruchat.core.result import Result
+    from ruchat.core.result import Pending, Result, RunMessage
     from ruchat.core.retrieval import VectorStore
-    from ruchat.runs.api import run
+    from ruchat.runs.history import JournalEntry
     from ruchat.runs.order import Order
+    from ruchat.runs.session import Session, run
+    from ruchat.runs.updates import Breakpoint, LiveText
     from ruchat.teams.plugins import Registry
 
 __version__ = "0.1.0"
 __all__ = [
+    "Breakpoint",
     "ChatRequest",
+    "JournalEntry",
+    "LiveText",
+    "Message",
     "ModelBackend",
     "ModelFacts",
     "Order",
+    "Pending",
     "Registry",
     "Reply",
     "Report",
     "Result",
     "RuchatError",
+    "RunMessage",
+    "Session",
     "Situation",
+    "ToolCall",
+    "ToolSpec",
     "Tree",
     "VectorStore",
     "__version__",
@@ -37,13 +48,15 @@ __all__ = [
 ]
 
 _HOMES = {
-    "run": "runs.api",
+    "JournalEntry": "runs.history",
     "Order": "runs.order",
     "Registry": "teams.plugins",
-    "Result": "core.result",
     "RuchatError": "core.errors",
     "VectorStore": "core.retrieval",
-    **dict.fromkeys(("ChatRequest", "ModelFacts", "Reply"), "core.chat"),
+    **dict.fromkeys(("Session", "run"), "runs.session"),
+    **dict.fromkeys(("Breakpoint", "LiveText"), "runs.updates"),
+    **dict.fromkeys(("Pending", "Result", "RunMessage"), "core.result"),
+    **dict.fromkeys(("ChatRequest", "Message", "ModelFacts", "Reply", "ToolCall", "ToolSpec"), "core.chat"),
     **dict.fromkeys(("ModelBackend", "Report", "Situation", "Tree"), "core.extension"),
 }
 

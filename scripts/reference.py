@@ -84,9 +84,16 @@ def python() -> Iterator[str]:
             continue
         own = ast.get_docstring(ast.parse(inspect.getsource(value)).body[0])
         yield from (f"## `{name}`", "", *([own, ""] if own else []))
-        methods = (each for key, each in vars(value).items() if inspect.isfunction(each) and key[0] != "_")
-        rows = [(f"`{field}`", remark) for field, remark in remarks(value).items()]
-        rows += [(f"`{signature(each)}`", inspect.getdoc(each) or "") for each in methods]
+        rows = [
+            (f"`{field}`", remark)
+            for field, remark in remarks(value).items()
+            if field[0] != "_" and not remark.startswith("not public")
+        ]
+        for key in (key for key in vars(value) if key[0] != "_"):
+            member = getattr(value, key)
+            if inspect.isroutine(member) or isinstance(member, property):
+                written = signature(member) if callable(member) else key
+                rows.append((f"`{written}`", inspect.getdoc(member) or ""))
         yield from (f"- {member}" + f": {remark}" * bool(remark) for member, remark in rows)
         yield from [""] * bool(rows)
 

@@ -4,13 +4,16 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
+from ruchat.core.chat import ChatRequest
 from ruchat.core.context import Context
 from ruchat.core.events import Event, Noted, as_json
 from ruchat.core.extension import PluginError
 from ruchat.core.fold import advance
 from ruchat.core.result import Result, result_of
+
+Choice = Literal["continue", "skip", "quit", "pause"]
 
 
 class EventSink(Protocol):
@@ -21,7 +24,10 @@ class EventSink(Protocol):
 class Observer:
     """Follows a run as it happens. This one does nothing."""
 
-    def on_event(self, event: Event, context: Context) -> None:
+    def on_start(self, context: Context) -> None:
+        """Before anything is recorded. An error refuses the run."""
+
+    def on_event(self, seq: int, event: Event, context: Context) -> None:
         """The context is the one that follows the event."""
 
     def on_text(self, role: str, text: str) -> None:
@@ -31,6 +37,10 @@ class Observer:
         """All of a reply so far, where it is meant for the user."""
 
     def on_notice(self, notice: str) -> None: ...
+
+    def before_role(self, role: str, context: Context, request: ChatRequest | None) -> Choice:
+        """There is no request for a role that asks no model."""
+        return "continue"
 
 
 class Recorder:
@@ -59,8 +69,8 @@ class Recorder:
         contexts = list(accumulate(stamped, advance, initial=self.context))
         before = self.journal.append(self.context.spec.id, stamped, result_of(contexts[-1]))
         self.context = contexts[-1]
-        for event, context in zip(stamped, contexts[1:], strict=True):
-            self.observer.on_event(event, context)
+        for number, event in enumerate(stamped, start=1):
+            self.observer.on_event(before + number, event, contexts[number])
         for seq, event in enumerate(stamped if self.hooks else (), start=before + 1):
             self._call_hooks(seq, event)
 

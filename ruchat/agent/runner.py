@@ -22,7 +22,7 @@ from ruchat.core.events import (
     Status,
 )
 from ruchat.core.fold import advance
-from ruchat.core.result import conclude, output_of
+from ruchat.core.result import INTERRUPTED, conclude, output_of
 from ruchat.core.team import END, JUDGING_A_CHANGE, ROLE_OF_KIND, Signal, occurs
 
 
@@ -76,7 +76,7 @@ async def drive(
             recorder.record(*await _visit(recorder, stages, Step(recorder, world)))
         recorder.record(conclude(recorder.context))
     except asyncio.CancelledError:
-        _end(recorder, "interrupted", "The run was interrupted.")
+        _end(recorder, "interrupted", INTERRUPTED)
         raise
     except HaltError as halt:
         _end(recorder, halt.status, str(halt))

@@ -1,15 +1,14 @@
 """A stage's only door to the world: checks the limits, then gives what was recorded, or acts and records."""
 
 import asyncio
-from collections.abc import Callable, Collection, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, Literal, Protocol, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 
 from ruchat.agent.recorder import Recorder
 from ruchat.agent.tools.tool import Call, Outcome, Tool, Workbench, outcome_codec
 from ruchat.core.chat import ChatModel, ChatRequest, Listener, Message, OptionValue, Reply, ToolSpec
-from ruchat.core.context import Context
 from ruchat.core.errors import PromptTooLargeError
 from ruchat.core.events import (
     ApprovalAsked,
@@ -21,8 +20,6 @@ from ruchat.core.events import (
     WindowShrank,
 )
 from ruchat.core.spec import Actor, cramped_window
-
-Choice = Literal["continue", "skip", "quit", "pause"]
 
 SAMPLING_TEMPERATURE = 0.7
 
@@ -43,14 +40,6 @@ class HaltError(Exception):
     def __init__(self, status: Status, reason: str) -> None:
         super().__init__(reason)
         self.status = status
-
-
-class Debugger(Protocol):
-    def require_roles(self, own: Collection[str]) -> None:
-        """Raises unless each role that it waits for is built in, or among the team's `own`."""
-
-    def before(self, role: str, context: Context, request: ChatRequest | None) -> Choice:
-        """There is no request for a role that asks no model."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +83,6 @@ def request_for(role: str, actor: Actor, question: Question) -> ChatRequest:
 class World:
     model: ChatModel
     bench: Workbench
-    debugger: Debugger | None = None
     tools: tuple[type[Call], ...] = ()  # the user's own
 
 
@@ -192,10 +180,8 @@ class Step:
 
     def may_go_on(self, role: str, request: ChatRequest | None) -> bool:
         """False where someone who is stepping through the run skips the role."""
-        if (debugger := self._world.debugger) is None:
-            return True
         with self._recorder.clock_stopped():
-            choice = debugger.before(role, self._recorder.context, request)
+            choice = self._recorder.observer.before_role(role, self._recorder.context, request)
         if choice in ("quit", "pause"):
             raise HaltError("stopped" if choice == "quit" else "paused", f"It was left before the {role}.")
         return choice == "continue"

@@ -9,20 +9,19 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ruchat.agent.recorder import Observer
 from ruchat.backlog.board import POLL_SECONDS, Board, Rules
 from ruchat.backlog.crew import lock_name
 from ruchat.backlog.posts import ROOM, thread
 from ruchat.backlog.records import DenialError, Task
 from ruchat.backlog.workers import WorkOptions
 from ruchat.core import events as e
-from ruchat.core.context import Context
 from ruchat.core.errors import BackendError, RuchatError, ServerDownError, StorageError
 from ruchat.core.result import Result, output_of
 from ruchat.core.text import clip
 from ruchat.runs.claims import Claim
+from ruchat.runs.history import JournalEntry
 from ruchat.runs.journal import Journal
-from ruchat.runs.session import Resumption, resume, run
+from ruchat.runs.session import Session
 
 RETRY_SECONDS = 30
 
@@ -107,37 +106,37 @@ class WorkLoop:
                 self.rules.set_status(task.slug, "ready", claim=task.claim, reason=f"Not merged. {error}")
 
 
-class _Reporter(Observer):
-    def __init__(self, loop: WorkLoop, task: Task) -> None:
-        self._loop = loop
-        self._task = task
-
-    def on_event(self, event: e.Event, context: Context) -> None:
-        loop, task, run_id = self._loop, self._task, context.spec.id
-        if isinstance(event, e.RunStarted | e.RunResumed):
-            told = f"Run {run_id} {'starts' if isinstance(event, e.RunStarted) else 'goes on'}."
-            loop.rules.set_status(
-                task.slug, "in-progress", claim=task.claim, told=told, run=run_id, resumes=True
-            )
-        elif isinstance(event, e.Planned | e.Judged | e.Reviewed):
-            said = clip(" ".join(output_of([event]).split()), 300)
-            loop.board.posts.add(
-                thread(task.id), f"{context.position.stage}: {said}", loop.board.me.id, loop.id
-            )
-
-
 async def perform(loop: WorkLoop, task: Task) -> Result:
     """An unfinished run goes on, so a lost worker costs no second commit and no repeated call."""
-    root, reporter = loop.board.repository.root, _Reporter(loop, task)
+    root = loop.board.repository.root
     try:
         if task.resumes and task.run:
             listed = Journal(loop.board.database).listed(task.run)
             if listed and listed.result.status == "killed":  # on purpose, with `runs kill`
                 return listed.result
-            return await resume(Resumption(root, task.run), reporter)
-        return await run(loop.options.order_for(task, root), reporter)
+            (session := Session(root, task.run)).resume()
+        else:
+            session = Session.start(loop.options.order_for(task, root))
+        async with session:
+            async for update in session.events():
+                if isinstance(update, JournalEntry):
+                    _report(loop, task, update)
+            return await session.result()
     except RuchatError as error:
         return unstarted(error)
+
+
+def _report(loop: WorkLoop, task: Task, entry: JournalEntry) -> None:
+    if isinstance(entry.event, e.RunStarted | e.RunResumed):
+        told = f"Run {entry.run} {'starts' if isinstance(entry.event, e.RunStarted) else 'goes on'}."
+        loop.rules.set_status(
+            task.slug, "in-progress", claim=task.claim, told=told, run=entry.run, resumes=True
+        )
+    elif isinstance(entry.event, e.Planned | e.Judged | e.Reviewed):
+        said = clip(" ".join(output_of([entry.event]).split()), 300)
+        loop.board.posts.add(
+            thread(task.id), f"{entry.context.position.stage}: {said}", loop.board.me.id, loop.id
+        )
 
 
 def unstarted(error: RuchatError) -> Result:

@@ -86,7 +86,7 @@ def agent(
         detach=detach,
         continues=continues,
     )
-    follow(order, as_json=as_json, step=step, breaks=breaks or ())
+    follow(order, as_json=as_json, breaks=c.break_roles(step, breaks))
 
 
 def demo(

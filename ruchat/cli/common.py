@@ -106,6 +106,11 @@ def write_file(path: Path, text: str) -> None:
     err.print(plain(f"Wrote {path}."))
 
 
+def break_roles(step: bool, breaks: list[str] | None) -> list[str] | None:
+    """As a Session takes them: an empty list stands for every role."""
+    return breaks or ([] if step else None)
+
+
 def given_flags(**flags: Any) -> dict[str, Any]:
     return {key: value for key, value in flags.items() if value is not None}
 

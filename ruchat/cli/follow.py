@@ -1,93 +1,121 @@
-"""Following a run from the command line: questions to the person, Ctrl-C, the result and the exit code."""
+"""Following a Session in a terminal: questions to the person, Ctrl-C, the result and the exit code."""
 
 import asyncio
 import signal
 import sys
-from collections.abc import Collection, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import typer
 
-from ruchat.agent.step import Choice
+from ruchat.agent.recorder import Choice
 from ruchat.cli.common import emit, err, plain
 from ruchat.cli.narration import pending_text, prompt_lines, show_result
 from ruchat.cli.progress import Display
-from ruchat.config.roles import role_name, spelling_of
-from ruchat.core.chat import ChatRequest
 from ruchat.core.context import Context
-from ruchat.core.errors import UsageError
-from ruchat.core.result import EXIT_CODES, Pending, Result, artifacts_of, result_of
-from ruchat.core.team import role_family
+from ruchat.core.result import EXIT_CODES, Pending, Result, artifacts_of
 from ruchat.core.text import clip
 from ruchat.runs.logs import EventLog
 from ruchat.runs.order import Order
-from ruchat.runs.session import Decision, Resumption, resume, run
+from ruchat.runs.session import Session
+from ruchat.runs.updates import Breakpoint
 
 Value = TypeVar("Value")
 
+PATIENCE_SECONDS = 2  # a run that has not halted by then is killed by the next signal
 _CHOICES: Mapping[str, Choice] = {"": "continue", "continue": "continue", "skip": "skip", "quit": "quit"}
 
 
-def _read_line(prompt: str) -> str | None:
-    """None at the end of input, or on Ctrl-C."""
-    err.print(prompt, style="bold", end="")
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # asyncio's would let the read go on
+def follow(order: Order, *, as_json: bool, breaks: Sequence[str] | None = None) -> NoReturn:
+    _follow(lambda: Session.start(order, breaks=breaks), Path(order.repo), as_json=as_json)
+
+
+def follow_stored(
+    repo: Path,
+    run: str,
+    go_on: Callable[[Session], None],
+    *,
+    as_json: bool,
+    breaks: Sequence[str] | None = None,
+) -> NoReturn:
+    def begin() -> Session:
+        go_on(session := Session(repo, run, breaks=breaks))
+        return session
+
+    _follow(begin, repo, as_json=as_json)
+
+
+def _follow(begin: Callable[[], Session], repo: Path, *, as_json: bool) -> NoReturn:
+    display = Display(EventLog.from_environment(), shows_answer=not as_json)
+    result, was_signalled = asyncio.run(_until_it_halts(begin, display))
+    if as_json:
+        emit(result)
+    else:
+        diff = artifacts_of(display.context).get("diff", "") if display.context else ""
+        show_result(result, diff, repo, streamed=display.streamed)
+        display.flush()
+    raise typer.Exit(130 if was_signalled and result.status == "interrupted" else EXIT_CODES[result.status])
+
+
+async def _until_it_halts(begin: Callable[[], Session], display: Display) -> tuple[Result, bool]:
+    received: list[float] = []
+
+    def interrupt(number: int, frame: object) -> None:
+        received.append(time.monotonic())
+        session.cancel()
+        if received[-1] - received[0] > PATIENCE_SECONDS:
+            err.show_cursor()
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+
+    async with begin() as session:
+        with _on_signals(interrupt), display:
+            async for update in session.events():
+                if isinstance(update, Pending):
+                    if sys.stdin is not None and sys.stdin.isatty() and err.is_terminal and not received:
+                        with display.aside():
+                            _ask_for_approval(session, update)
+                elif isinstance(update, Breakpoint):
+                    with display.aside():
+                        update.choose(_ask_to_go_on(update))
+                else:
+                    display.show(update)
+            return await session.result(), bool(received)
+
+
+@contextmanager
+def _on_signals(handler: Callable[[int, Any], object]) -> Iterator[None]:
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    heeded = (number for number in numbers if signal.getsignal(number) != signal.SIG_IGN)  # as under nohup
+    before = {number: signal.signal(number, handler) for number in heeded}
     try:
-        line = sys.stdin.readline() if sys.stdin else ""
-    except KeyboardInterrupt:
-        line = ""
+        yield
     finally:
-        signal.signal(signal.SIGINT, before)
-    if not (line and sys.stdin.isatty()):
-        err.print()
-    return line.strip() if line else None
+        for number, earlier in before.items():
+            signal.signal(number, earlier)
 
 
-def _choose(prompt: str, choices: Mapping[str, Value]) -> Value | None:
-    while (said := _read_line(prompt)) is not None:
-        for word, value in choices.items():
-            if word.startswith(said.lower()) and bool(word) == bool(said):
-                return value
-    return None
-
-
-def ask_for_approval(pending: Pending) -> Decision | None:
+def _ask_for_approval(session: Session, pending: Pending) -> None:
     err.print(pending_text(pending), soft_wrap=True)
     approved = _choose(
         f"Approve {pending.stage}? [y]es, [n]o, [l]ater: ", {"yes": True, "no": False, "later": None}
     )
     reason = _read_line("What should be different? ") if approved is False else ""
-    if approved is None or reason is None:
-        return None
-    return Decision(approved, reason, pending.tree, pending.stage)
+    if approved is not None and reason is not None:
+        session.answer(approved, reason)
 
 
-class Stepper:
-    """With no roles named, it pauses before every one."""
-
-    def __init__(self, display: Display, roles: Sequence[str]) -> None:
-        self._display = display
-        self._roles = set(map(spelling_of, roles))
-
-    def require_roles(self, own: Collection[str]) -> None:
-        try:
-            for role in self._roles:
-                role_name(role, own)
-        except ValueError as error:
-            raise UsageError(f"--break: {error}") from error
-
-    def before(self, role: str, context: Context, request: ChatRequest | None) -> Choice:
-        if self._roles and self._roles.isdisjoint((role, role_family(role))):
-            return "continue"
-        with self._display.aside():
-            err.print(plain(f"--- Context before the {role} ---"), style="bold cyan")
-            for name, text in _state(context).items():
-                if text:
-                    err.print(plain(f"{name}: {clip(text.strip(), 1200)}"))
-            for line in prompt_lines(request) if request else [f"The {role} needs no model here."]:
-                err.print(line)
-            return _choose(f"{role}: [c]ontinue, [s]kip or [q]uit? ", _CHOICES) or "pause"
+def _ask_to_go_on(at: Breakpoint) -> Choice:
+    err.print(plain(f"--- Context before the {at.role} ---"), style="bold cyan")
+    for name, text in _state(at.context).items():
+        if text:
+            err.print(plain(f"{name}: {clip(text.strip(), 1200)}"))
+    for line in prompt_lines(at.request) if at.request else [f"The {at.role} needs no model here."]:
+        err.print(line)
+    return _choose(f"{at.role}: [c]ontinue, [s]kip or [q]uit? ", _CHOICES) or "pause"
 
 
 def _state(context: Context) -> dict[str, str]:
@@ -108,46 +136,22 @@ def _state(context: Context) -> dict[str, str]:
     }
 
 
-def follow(
-    work: Order | Resumption, *, as_json: bool, step: bool = False, breaks: Sequence[str] = ()
-) -> NoReturn:
-    repo = Path(work.repo)
-    display = Display(EventLog.from_environment(), repo, shows_answer=not as_json)
-    stepper = Stepper(display, breaks) if step or breaks else None
+def _choose(prompt: str, choices: Mapping[str, Value]) -> Value | None:
+    while (said := _read_line(prompt)) is not None:
+        for word, value in choices.items():
+            if word.startswith(said.lower()) and bool(word) == bool(said):
+                return value
+    return None
 
-    async def until_told_to_end(work: Order | Resumption) -> Result:
-        task = asyncio.ensure_future(
-            run(work, display, stepper) if isinstance(work, Order) else resume(work, display, stepper)
-        )
-        for number in (signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-                asyncio.get_running_loop().add_signal_handler(number, task.cancel)
-        return await task
 
+def _read_line(prompt: str) -> str | None:
+    """None at the end of input, or on Ctrl-C."""
     try:
-        while True:
-            with display:
-                result = asyncio.run(until_told_to_end(work))
-            # The run holds nothing while it waits, so another process may answer first.
-            is_attended = sys.stdin is not None and sys.stdin.isatty() and err.is_terminal
-            if not (
-                result.run
-                and result.pending
-                and is_attended
-                and (decision := ask_for_approval(result.pending))
-            ):
-                break
-            work = Resumption(repo, result.run, decision=decision)
-        code = EXIT_CODES[result.status]
-    except (KeyboardInterrupt, asyncio.CancelledError):
-        result = result_of(display.context) if display.context else Result(run=None, status="running")
-        if result.status == "running":
-            result = result.model_copy(update={"status": "interrupted", "reason": "The run was interrupted."})
-        code = 130
-    if as_json:
-        emit(result)
-    else:
-        diff = artifacts_of(display.context).get("diff", "") if display.context else ""
-        show_result(result, diff, repo, streamed=display.streamed)
-        display.flush()
-    raise typer.Exit(code)
+        with _on_signals(signal.default_int_handler):  # any other would let the read go on
+            err.print(prompt, style="bold", end="")
+            line = sys.stdin.readline() if sys.stdin else ""
+    except KeyboardInterrupt:
+        line = ""
+    if not (line and sys.stdin.isatty()):
+        err.print()
+    return line.strip() if line else None

@@ -3,8 +3,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
-from pathlib import Path
 from typing import Self
 
 from rich.console import Group, RenderableType
@@ -12,23 +10,22 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from ruchat.agent.recorder import Observer
 from ruchat.cli.common import err, plain
 from ruchat.cli.narration import narrate, print_rest, transcript
 from ruchat.core.context import Context
 from ruchat.core.events import Event, ModelAnswered, StageStarted
 from ruchat.core.spec import DEBUG_SEQUENCE
-from ruchat.runs.answers import AnswerPreview
+from ruchat.runs.history import JournalEntry
 from ruchat.runs.logs import EventLog
+from ruchat.runs.updates import LiveText
 
 TAIL_LINES = 8
 
 
-class Display(Observer):
-    def __init__(self, log: EventLog | None, repo: Path, *, shows_answer: bool) -> None:
+class Display:
+    def __init__(self, log: EventLog | None, *, shows_answer: bool) -> None:
         self.context: Context | None = None
         self.streamed = ""  # what standard output has had of the answer
-        self._repo = repo
         self._shows_answer = shows_answer
         self._log = log
         self._narrates = not (log and log.as_json)  # JSON logs keep standard error machine-readable
@@ -54,7 +51,19 @@ class Display(Observer):
         yield
         self.__enter__()
 
-    def on_event(self, event: Event, context: Context) -> None:
+    def show(self, update: JournalEntry | LiveText) -> None:
+        if isinstance(update, JournalEntry):
+            self._show_event(update.event, update.context)
+        elif update.kind == "reply":
+            self._reply.add(update.role, update.text)
+        elif update.kind == "notice":
+            self._show_notice(update.text)
+        elif self._shows_answer:
+            self.__exit__()
+            print_rest(update.text, self.streamed)
+            self.streamed = update.text
+
+    def _show_event(self, event: Event, context: Context) -> None:
         self.context = context
         if self._log:
             self._log.event(event, context)
@@ -79,21 +88,7 @@ class Display(Observer):
         while self._held:
             err.print(self._held.pop(0))
 
-    def on_answer(self, text: str) -> None:
-        if self._shows_answer and (settled := self._preview.settled(text)):
-            self.__exit__()
-            print_rest(settled, self.streamed)
-            self.streamed = settled
-
-    @cached_property
-    def _preview(self) -> AnswerPreview:
-        assert self.context
-        return AnswerPreview(self._repo, self.context.spec)
-
-    def on_text(self, role: str, text: str) -> None:
-        self._reply.add(role, text)
-
-    def on_notice(self, notice: str) -> None:
+    def _show_notice(self, notice: str) -> None:
         if self._log:
             self._log.notice(notice)
         if self._narrates:

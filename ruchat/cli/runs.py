@@ -40,8 +40,7 @@ def resume(
 
     Example: ruchat runs resume last --rounds 6
     """
-    from ruchat.cli.follow import follow
-    from ruchat.runs.session import Resumption
+    from ruchat.cli.follow import follow_stored
 
     limits = c.given_flags(
         attempts=attempts,
@@ -51,17 +50,22 @@ def resume(
         max_seconds=max_seconds,
         max_repeats=max_repeats,
     )
-    follow(Resumption(repo, run, limits, detach=detach), as_json=as_json, step=step, breaks=breaks or ())
+    follow_stored(
+        repo,
+        run,
+        lambda session: session.resume(limits, detach=detach),
+        as_json=as_json,
+        breaks=c.break_roles(step, breaks),
+    )
 
 
 def approve(
     run: RunId = "last", tree: Tree = "", detach: c.Detach = False, repo: Repo = HERE, as_json: Json = False
 ) -> None:
     """Say yes to a waiting run, and go on with it."""
-    from ruchat.cli.follow import follow
-    from ruchat.runs.session import Decision, Resumption
+    from ruchat.cli.follow import follow_stored
 
-    follow(Resumption(repo, run, decision=Decision(True, tree=tree), detach=detach), as_json=as_json)
+    follow_stored(repo, run, lambda session: session.answer(True, tree=tree, detach=detach), as_json=as_json)
 
 
 def deny(
@@ -76,10 +80,11 @@ def deny(
 
     Example: ruchat runs deny --reason "keep the signature"
     """
-    from ruchat.cli.follow import follow
-    from ruchat.runs.session import Decision, Resumption
+    from ruchat.cli.follow import follow_stored
 
-    follow(Resumption(repo, run, decision=Decision(False, reason, tree), detach=detach), as_json=as_json)
+    follow_stored(
+        repo, run, lambda session: session.answer(False, reason, tree=tree, detach=detach), as_json=as_json
+    )
 
 
 def tell(
@@ -114,9 +119,13 @@ def kill(run: RunId = "last", repo: Repo = HERE, as_json: Json = False) -> None:
 
 
 def _send(repo: Repo, run: str, kind: "MessageKind", text: str = "", *, as_json: bool) -> None:
-    from ruchat.runs.control import send
+    import asyncio
 
-    message, result = send(repo, run, kind, text)
+    from ruchat.runs.session import Session
+
+    session = Session(repo, run)
+    message = asyncio.run(session.tell(text) if kind == "tell" else getattr(session, kind)())
+    result = asyncio.run(Session(repo, message.run).result())
     if as_json:
         emit({"run": result.run, "status": result.status, "message": message})
     elif message.state == "handled":

@@ -30,6 +30,9 @@ def replay(
         write_file(export, json.dumps(replaying.as_replies(record), indent=2, ensure_ascii=False) + "\n")
         return emit({"run": record.run, "file": export}) if as_json and str(export) != "-" else None
     replayed = asyncio.run(replaying.replay(repo, run))
+    if replayed.changed_prompts and not as_json:
+        changed = ", ".join(dict.fromkeys(each.what for each in replayed.changed_prompts))
+        out.print(plain(f"Prompts have changed since this run: {changed}. `--json` shows how."))
     if as_json:
         emit(replayed)
     elif found := replayed.divergence:

@@ -32,6 +32,7 @@ EXIT_CODES: Mapping[Status, int] = {
     "interrupted": 4,
 }
 FINISHED = ("committed", "answered", "failed")  # any other run can be resumed as it is
+INTERRUPTED = "The run was interrupted."
 
 
 class RunMessage(Frozen):

@@ -21,7 +21,7 @@ from ruchat.runs.mailbox import Mailbox
 GRACE_SECONDS = 2
 
 
-def send(repo: Path, reference: str, kind: MessageKind, text: str = "") -> tuple[RunMessage, Result]:
+def send(repo: Path, reference: str, kind: MessageKind, text: str = "") -> RunMessage:
     """A run that no process drives is halted at once, and reads what it is told when it goes on."""
     if kind == "tell" and not text.strip():
         raise UsageError("There is nothing to tell.", 'Say it: ruchat runs tell last "leave the tests alone"')
@@ -35,7 +35,7 @@ def send(repo: Path, reference: str, kind: MessageKind, text: str = "") -> tuple
             if kind == "stop" or status != "waiting":
                 _end(history, run, "stopped" if kind == "stop" else "paused", f"It was asked to {kind}.")
             mailbox.settle(message.id)
-        return mailbox.all()[message.id] or message, history.result(history.record(run))
+        return mailbox.all()[message.id] or message
 
 
 def kill(repo: Path, reference: str) -> Result:

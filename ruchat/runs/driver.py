@@ -1,4 +1,4 @@
-"""Driving a run that this process has claimed. As a program, it is the process of a background run."""
+"""Claiming a run and driving it until it halts. As a program, it is the process of a background run."""
 
 import asyncio
 import json
@@ -10,14 +10,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ruchat.agent.recorder import Recorder
+from ruchat.agent.recorder import Observer, Recorder
 from ruchat.agent.runner import drive
 from ruchat.agent.stages.registry import stages_with
-from ruchat.agent.step import Debugger, World
+from ruchat.agent.step import World
 from ruchat.agent.tools.tool import Workbench
+from ruchat.config.files import given, merge, validate
 from ruchat.config.layers import load_settings
 from ruchat.config.settings import Settings, cache_dir
 from ruchat.core.chat import ChatModel
+from ruchat.core.context import Context
 from ruchat.core.errors import (
     BackendError,
     ForbiddenPathError,
@@ -26,17 +28,84 @@ from ruchat.core.errors import (
     StorageError,
     UsageError,
 )
-from ruchat.core.events import Event, Noted, RunEnded
+from ruchat.core.events import ApprovalGiven, Event, Noted, RunEnded, RunResumed, RunStarted
+from ruchat.core.fold import advance
 from ruchat.core.result import FINISHED, Result, result_of
 from ruchat.core.retrieval import Library
 from ruchat.core.spec import RunSpec
+from ruchat.core.team import END, Limits
 from ruchat.git.worktree import Worktree
 from ruchat.models.scripted import ScriptedModel
 from ruchat.runs.claims import Claim
 from ruchat.runs.control import hand_over
 from ruchat.runs.history import History
 from ruchat.runs.mailbox import Mailbox
+from ruchat.runs.order import Decision, Order, Resumption, checked_goal
+from ruchat.runs.preparation import prepare
 from ruchat.teams.plugins import load_extensions
+
+
+async def start(order: Order, observer: Observer) -> Result:
+    async with AsyncExitStack() as stack:
+        history = stack.enter_context(History.open(Path(order.repo)))
+        prepared = await prepare(order, history, stack)
+        spec = prepared.spec
+        claim = stack.enter_context(Claim(history.repository.state_dir, spec.id))
+        driver = Driver(history, prepared.settings, Recorder(history.journal, Context.start(spec), observer))
+        warnings = [Noted(key=text, level="warning", text=text) for text in spec.snapshot.warnings]
+        opening: tuple[Event, ...] = (RunStarted(spec=spec), *warnings)
+        if order.detach:
+            return driver.detach(claim, opening, order.settings)
+        return await driver.work(prepared.model, opening)
+
+
+async def resume(asked: Resumption, observer: Observer) -> Result:
+    """No recorded model call is repeated. A run with nothing left to do only gives its result."""
+    async with AsyncExitStack() as stack:
+        history = stack.enter_context(History.open(asked.repo))
+        run_id = history.journal.resolve(asked.run)
+        claim = stack.enter_context(Claim(history.repository.state_dir, run_id))
+        context = history.recorded(run_id)
+        answer = [_answer(history, context, asked.decision, claim.holder.user)] if asked.decision else []
+        resumed = RunResumed(limits=_raised(context, asked.limits))
+        settings = load_settings(history.repository.root, context.spec.profile)
+        driver = Driver(history, settings, Recorder(history.journal, context, observer))
+        if context.status in FINISHED and (
+            context.delivery or advance(context, resumed).position.stage == END
+        ):
+            return driver.finish()
+        Mailbox(history.database, run_id).take_over()
+        opening: tuple[Event, ...] = (*answer, resumed)
+        if asked.detach:
+            return driver.detach(claim, opening, {})
+        return await driver.work(await driver.connect(stack, may_be_away=bool(answer)), opening)
+
+
+def _raised(context: Context, wanted: Mapping[str, Any]) -> Limits | None:
+    changes = given(validate(wanted, Limits, "Options"))
+    return Limits.model_validate(merge(context.root.spec.limits.model_dump(), changes)) if changes else None
+
+
+def _answer(history: History, context: Context, decision: Decision, user: str) -> ApprovalGiven:
+    run_id, question = context.spec.id, context.question
+    if question is None or context.status in ("stopped", "killed"):
+        answers = [each for each in history.record(run_id).events if isinstance(each, ApprovalGiven)]
+        said = "".join(
+            f": {each.by} has already {'approved' if each.approved else 'denied'} it" for each in answers[-1:]
+        )
+        raise UsageError(
+            f"Run {run_id} waits for no approval{said}.", f"`ruchat runs show {run_id}` shows where it is."
+        )
+    if not question.tree.startswith(decision.tree) or decision.stage not in ("", question.stage):
+        raise UsageError(
+            f"Run {run_id} now asks about something else:"
+            f" the tree {question.tree[:10]}, at {question.stage}.",
+            f"Read it with `ruchat runs show {run_id}`.",
+        )
+    reason = checked_goal(decision.reason, required=False)
+    return ApprovalGiven(
+        key=question.key, tree=question.tree, approved=decision.approved, reason=reason, by=user
+    )
 
 
 @contextmanager
@@ -73,16 +142,13 @@ class Driver:
                 raise BackendError(error.cause, error.remedy) from error
         return model
 
-    async def work(
-        self, model: ChatModel, opening: Sequence[Event], debugger: Debugger | None = None
-    ) -> Result:
+    async def work(self, model: ChatModel, opening: Sequence[Event]) -> Result:
         spec, extensions = self.recorder.context.root.spec, load_extensions(self.settings)
         stages = stages_with(extensions.stages)
         for key, node in (each for team in spec.team.family() for each in team.nodes()):
             if node.kind not in stages:
                 raise UsageError(f"{key} needs a plugin with the kind {node.kind!r}.", "Enable it again.")
-        if debugger:
-            debugger.require_roles(spec.team.roles_within)
+        self.recorder.observer.on_start(self.recorder.context)
         self.recorder.hooks = list(extensions.hooks)
         with workbench(self.history, self.settings, spec) as bench:
             bench.prepare(spec.snapshot.tree, read_only=True)
@@ -92,7 +158,7 @@ class Driver:
                 except ForbiddenPathError as error:
                     raise UsageError(f"--file: {error.cause}", "Name another file.") from error
             self._open(opening)
-            world = World(model, bench, debugger, tuple(extensions.tools.values()))
+            world = World(model, bench, tuple(extensions.tools.values()))
             await drive(self.recorder, stages, world, Mailbox(self.history.database, spec.id).deliver)
         return self.finish()
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -25,12 +25,23 @@ POLL_SECONDS = 0.1
 
 @dataclass(frozen=True)
 class JournalEntry:
-    seq: int
-    event: Event
-    context: Context  # after the event
+    """One event of a run."""
+
+    seq: int  # its number, from 1
+    event: Event  # not public
+    context: Context = field(repr=False)  # not public; the one that follows the event
+
+    @property
+    def run(self) -> str:
+        return self.context.spec.id
+
+    @property
+    def kind(self) -> str:
+        return self.event.kind
 
     def as_json(self) -> dict[str, Any]:
-        return as_json(self.context.spec.id, self.seq, self.event)
+        """As `ruchat runs trace --jsonl` prints it."""
+        return as_json(self.run, self.seq, self.event)
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,23 @@ class Order:
     reads_only: bool = False  # refuses a team that commits
 
 
+@dataclass(frozen=True)
+class Decision:
+    approved: bool
+    reason: str = ""
+    tree: str = ""  # what the person saw, or the start of its id
+    stage: str = ""
+
+
+@dataclass(frozen=True)
+class Resumption:
+    repo: Path
+    run: str
+    limits: Mapping[str, Any] = field(default_factory=dict)
+    decision: Decision | None = None
+    detach: bool = False
+
+
 def checked_goal(goal: str, *, required: bool) -> str:
     if len(goal) > MAX_GOAL_CHARACTERS:
         raise UsageError(f"The goal is over the limit of {MAX_GOAL_CHARACTERS:,} characters.", "Shorten it.")

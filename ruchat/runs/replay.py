@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
-from ruchat.agent.recorder import Recorder
+from ruchat.agent.recorder import EventSink, Recorder
 from ruchat.agent.runner import Stage, perform
 from ruchat.agent.stages.registry import stages_with
 from ruchat.agent.step import BudgetSpentError, HaltError, Question, Step, World, request_for
@@ -30,7 +30,7 @@ from ruchat.teams.plugins import load_extensions
 _VOLATILE = frozenset({"elapsed", "seconds", "log", "warnings", "other_failures"})
 
 
-class Divergence(Frozen):
+class Difference(Frozen):
     stage: str
     event: int  # the number of the event at which that stage began
     what: str
@@ -40,16 +40,13 @@ class Divergence(Frozen):
 class Replayed(Frozen):
     run: str
     stages: int  # that went the same way
-    divergence: Divergence | None = None
+    divergence: Difference | None = None
+    # All that goes into a prompt is recorded, so one differs only where ruchat or its tools have changed.
+    changed_prompts: tuple[Difference, ...] = ()
 
 
 class _DivergedError(Exception):
-    def __init__(self, what: str, recorded: Any, now: Any) -> None:
-        super().__init__(what)
-        sides = (side if isinstance(side, str) else json.dumps(side, indent=1) for side in (recorded, now))
-        before, after = (side.splitlines() for side in sides)
-        lines = difflib.unified_diff(before, after, "recorded", "now", n=2, lineterm="")
-        self.difference = clip("\n".join(lines), 3000)
+    """Has what differs, how it was recorded, and how it is now."""
 
 
 async def replay(repo: Path, reference: str) -> Replayed:
@@ -59,46 +56,55 @@ async def replay(repo: Path, reference: str) -> Replayed:
         visits = visits_of(history.record(spec.id))
         settings = load_settings(history.repository.root, spec.profile)
         extensions = load_extensions(settings)
+        stages, changed, same, divergence = stages_with(extensions.stages), list[Difference](), 0, None
         with workbench(history, settings, spec) as bench:
             world = World(_Counter(spec), bench, tools=tuple(extensions.tools.values()))
-            for number, visit in enumerate(visits):
+            for visit in visits:
                 try:
-                    await _replay_visit(visit, history, world, stages_with(extensions.stages))
+                    await _replay_visit(_Unrecorded(history.journal, visit, changed), world, stages)
                 except _DivergedError as error:
-                    found = Divergence(
-                        stage=visit.stage, event=visit.seq, what=str(error), difference=error.difference
-                    )
-                    return Replayed(run=spec.id, stages=number, divergence=found)
-    return Replayed(run=spec.id, stages=len(visits))
+                    divergence = _difference(visit, *error.args)
+                    break
+                same += 1
+    return Replayed(run=spec.id, stages=same, divergence=divergence, changed_prompts=tuple(changed))
 
 
-async def _replay_visit(visit: Visit, history: History, world: World, stages: Mapping[str, Stage]) -> None:
+class _Unrecorded(Recorder):
+    """Holds one visit's recorded effects, and takes no new ones."""
+
+    def __init__(self, journal: EventSink, visit: Visit, changed_prompts: list[Difference]) -> None:
+        effects = {each.key: each for each in visit.events if isinstance(each, Effect)}
+        super().__init__(journal, replace(visit.context, effects={**visit.context.effects, **effects}))
+        self.visit = visit
+        self.changed_prompts = changed_prompts
+
+    def record(self, *events: e.Event) -> None:
+        pass
+
+
+async def _replay_visit(recorder: _Unrecorded, world: World, stages: Mapping[str, Stage]) -> None:
+    visit = recorder.visit
     if missing := [node.kind for _, node in visit.context.spec.team.nodes() if node.kind not in stages]:
         raise UsageError(f"The run needs a plugin with the kind {missing[0]!r}.", "Enable it again.")
-    effects = {each.key: each for each in visit.events if isinstance(each, Effect)}
-    closing = [each for each in visit.events if not isinstance(each, Effect)]
-    context = replace(visit.context, effects={**visit.context.effects, **effects})
     was_cut_short = visit.ending in ("unfinished", "budget spent")
     try:
-        events = await perform(
-            stages, visit.context, _ReplayStep(_Unrecorded(history.journal, context), world)
-        )
+        events = await perform(stages, visit.context, _ReplayStep(recorder, world))
     except (BudgetSpentError, HaltError, RuchatError) as stop:
         if was_cut_short:
             return
         raise _DivergedError("it does not reach its end", "", str(stop)) from stop
     if not was_cut_short:
+        closing = (each for each in visit.events if not isinstance(each, Effect))
         _require_same(
-            "its outcome", *([each.model_dump(mode="json") for each in side] for side in (closing, events))
+            "its outcome",
+            [each.model_dump(mode="json", exclude_unset=True) for each in closing],
+            [each.model_dump(mode="json") for each in events],
         )
 
 
-class _Unrecorded(Recorder):
-    def record(self, *events: e.Event) -> None:
-        pass
-
-
 class _ReplayStep(Step):
+    _recorder: _Unrecorded
+
     async def chat(self, role: str, question: Question) -> Reply | None:
         recorded, request = (
             self._recorded(f"a question to the {role}"),
@@ -106,7 +112,9 @@ class _ReplayStep(Step):
         )
         if not isinstance(recorded, e.ModelAnswered):
             raise _DivergedError("its next action", recorded.kind, f"a question to the {role}")
-        _require_same(f"the {role}'s prompt", _prompt(recorded.request), _prompt(request))
+        if (before := _prompt(recorded.request)) != (now := _prompt(request)):
+            changed = _difference(self._recorder.visit, f"the {role}'s prompt", before, now)
+            self._recorder.changed_prompts.append(changed)
         return recorded.reply
 
     async def call(
@@ -118,10 +126,8 @@ class _ReplayStep(Step):
         _require_same(f"the tree for {tool.name}", recorded.tree, tree or self._recorder.context.tree)
         outcome = cast(Outcome, codec.validate_python(recorded.result))
         if tool.is_repeatable:
-            sides = (outcome, await self._run(tool, recorded.tree))
-            _require_same(
-                f"the result of {tool.name}", *(codec.dump_python(each, mode="json") for each in sides)
-            )
+            now = codec.dump_python(await self._run(tool, recorded.tree), mode="json")
+            _require_same(f"the result of {tool.name}", recorded.result, now)
         return outcome
 
     def _recorded(self, action: str) -> Effect:
@@ -152,14 +158,26 @@ def _prompt(request: ChatRequest) -> str:
 
 
 def _require_same(what: str, recorded: Any, now: Any) -> None:
-    if _lasting(recorded) != _lasting(now):
-        raise _DivergedError(what, _lasting(recorded), _lasting(now))
+    before, after = _comparable(recorded, recorded), _comparable(now, recorded)
+    if before != after:
+        raise _DivergedError(what, before, after)
 
 
-def _lasting(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _lasting(item) for key, item in value.items() if key not in _VOLATILE}
-    return [_lasting(item) for item in value] if isinstance(value, list) else value
+def _comparable(value: Any, recorded: Any) -> Any:
+    """Without what differs from run to run, and without keys that are newer than the record."""
+    if isinstance(value, dict) and isinstance(recorded, dict):
+        keys = (key for key in value if key in recorded and key not in _VOLATILE)
+        return {key: _comparable(value[key], recorded[key]) for key in keys}
+    if isinstance(value, list) and isinstance(recorded, list):
+        return [*map(_comparable, value, recorded), *value[len(recorded) :]]
+    return value
+
+
+def _difference(visit: Visit, what: str, recorded: Any, now: Any) -> Difference:
+    sides = (side if isinstance(side, str) else json.dumps(side, indent=1) for side in (recorded, now))
+    before, after = (side.splitlines() for side in sides)
+    lines = difflib.unified_diff(before, after, "recorded", "now", n=2, lineterm="")
+    return Difference(stage=visit.stage, event=visit.seq, what=what, difference=clip("\n".join(lines), 3000))
 
 
 def as_replies(record: RunRecord) -> Mapping[str, Any]:

@@ -272,7 +272,8 @@ def test_a_run_that_is_cut_off_after_any_event_reaches_the_same_tree(tmp_path, m
 
 def test_a_loop_replays(calc):
     run = quickly(calc, SPOIL, FINISH, replace("calc.py", "a * b", "a + b"), FINISH)
-    assert asyncio.run(replay(calc, run.result.run)).divergence is None
+    replayed = asyncio.run(replay(calc, run.result.run))
+    assert replayed.divergence is None and not replayed.changed_prompts
 
 
 def test_without_a_failing_test_the_scoper_and_the_architect_look_for_the_place(tmp_path):

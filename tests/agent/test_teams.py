@@ -6,9 +6,9 @@ import pytest
 
 from ruchat.core import events as e
 from ruchat.runs.replay import replay
-from ruchat.runs.session import Decision, Resumption, resume
 from tests.support.agent import APPROVE, CALC, FIX, GOAL, PROJECT, edit, reject, returning, run_agent
 from tests.support.repos import git, make_repo
+from tests.support.running import approved, denied, resumed
 from tests.support.teams import example, team_file
 
 FIX_DOUBLE = edit("calc.py", "    return a * 3", "    return a * 2")
@@ -20,10 +20,6 @@ ALL_APPROVE = {f"Critic_{number}": [APPROVE] for number in range(3)}
 @pytest.fixture
 def two_bugs(tmp_path):
     return make_repo(tmp_path / "two", PROJECT | {"calc.py": CALC.replace("a * 2", "a * 3")})
-
-
-def resumed(repo, run, **asked):
-    return asyncio.run(resume(Resumption(repo, run.result.run, **asked)))
 
 
 def asserting(claim):
@@ -81,7 +77,8 @@ def test_a_managers_parts_build_on_each_other_and_land_as_one_commit(two_bugs):
     assert "a + b" in run.seen_by("Worker")[1] and "Goal: Fix double" in run.seen_by("Worker")[1]
     assert git(two_bugs, "rev-list", "--count", run.result.branch) == "2"
     assert git(two_bugs, "show", f"{run.result.branch}:calc.py") == CALC.replace("a - b", "a + b").strip()
-    assert asyncio.run(replay(two_bugs, "last")).divergence is None
+    replayed = asyncio.run(replay(two_bugs, "last"))
+    assert replayed.divergence is None and not replayed.changed_prompts
 
 
 def test_a_part_that_fails_lands_nothing_and_keeps_the_rest_readable(two_bugs):
@@ -115,7 +112,7 @@ def test_a_budget_holds_across_sub_teams_and_can_be_raised(two_bugs):
     replies = {"Manager": [PARTS], "Worker": [FIX, FIX_DOUBLE]}
     run = run_agent(two_bugs, replies, "Make the tests pass", team=example("in-parts"), max_calls=2)
     assert (run.result.status, run.result.usage.calls, run.result.limit_reached) == ("failed", 2, True)
-    result = resumed(two_bugs, run, limits={"max_calls": 5})
+    result = resumed(two_bugs, max_calls=5).result
     assert (result.status, result.evidence, result.usage.calls) == ("committed", "fixed", 3)
 
 
@@ -123,14 +120,14 @@ def test_a_run_waits_and_resumes_inside_a_sub_team(calc):
     team = team_file(calc, "process = 'hierarchical'\nmax_goals = 1\nteam = { gates = ['Architect'] }")
     run = run_agent(calc, {"Worker": [FIX]}, team=team)
     assert run.result.pending.stage == "Architect"
-    assert resumed(calc, run, decision=Decision(True)).status == "committed"
+    assert approved(calc).result.status == "committed"
 
 
 def test_a_denial_starts_the_sub_team_again(calc):
     replies = {"Worker": [returning("b + a"), FIX]}
     run = run_agent(calc, replies, team=example("in-parts"), order={"approve": True})
-    assert "a + b" in resumed(calc, run, decision=Decision(False, "a comes first")).pending.text
-    assert "a + b" in git(calc, "show", f"{resumed(calc, run, decision=Decision(True)).commit}:calc.py")
+    assert "a + b" in denied(calc, "a comes first").result.pending.text
+    assert "a + b" in git(calc, "show", f"{approved(calc).result.commit}:calc.py")
 
 
 def test_the_testers_test_must_fail_before_and_pass_after(calc):

@@ -77,10 +77,17 @@ def test_a_run_that_was_killed_between_two_tools_resumes_and_applies(repo):
     assert cli(repo, "apply", result["run"]).returncode == 0 and "a + b" in (repo / "calc.py").read_text()
 
 
+def test_replay_tells_changed_prompts_from_a_divergence(repo):
+    replayed = as_json(repo, "runs", "replay", run_that_is(repo, "committed"))
+    changed = replayed["changed_prompts"][0]
+    assert replayed["divergence"] is None and replayed["stages"] >= 7
+    assert changed["what"] == "the Worker's prompt" and "run_checks" in changed["difference"]
+
+
 @of_the_release
-def test_a_committed_run_replays_until_a_prompt_that_lists_the_tools(repo):
-    divergence = as_json(repo, "runs", "replay", run_that_is(repo, "committed"))["divergence"]
-    assert divergence["what"] == "the Worker's prompt" and "run_checks" in divergence["difference"]
+def test_an_answered_run_replays(repo):
+    done = cli(repo, "runs", "replay", run_that_is(repo, "answered"))
+    assert done.returncode == 0 and "Prompts have changed" in done.stdout
 
 
 @of_the_release

@@ -24,7 +24,7 @@ def test_a_run_replays_after_the_checkout_has_moved_on(calc):
     before = sql(calc, "SELECT count(*) FROM events"), git(calc, "for-each-ref")
 
     replayed = as_json(calc, "runs", "replay")
-    assert replayed["divergence"] is None and replayed["stages"] > 10
+    assert replayed["divergence"] is None and replayed["stages"] > 10 and not replayed["changed_prompts"]
     assert (sql(calc, "SELECT count(*) FROM events"), git(calc, "for-each-ref")) == before
 
 
@@ -39,7 +39,8 @@ def test_a_live_run_replays_offline_and_exports_as_replies(calc):
     write(calc, {"calc.py": "def add(a, b):\n    return 0\n"})
     with FakeOllama(writer("    return 1\n```", "    return a + b\n```"), [SMALL]) as server:
         live = run_agent(calc, host=server.url, check=CHECK, technique={"ladder": ["rewrite"]}).result
-    assert as_json(calc, "runs", "replay")["divergence"] is None
+    replayed = as_json(calc, "runs", "replay")
+    assert replayed["divergence"] is None and not replayed["changed_prompts"]
 
     cli(calc, "runs", "replay", "--export", "../replies.json")
     again = as_json(calc, "agent", GOAL, "--check", CHECK, "--replies", "../replies.json")

@@ -7,22 +7,30 @@ from contextlib import closing
 
 import pytest
 
-from ruchat.runs.session import Decision, Resumption, resume
+from ruchat.runs.session import Session
 from tests.support.agent import FIX, recorded
 from tests.support.fake_ollama import FakeOllama
 from tests.support.serving import MEDIUM, writer
 
 
-def resumed(repo, run="last", decision=None, **limits):
-    return recorded(repo, asyncio.run(resume(Resumption(repo, run, limits, decision))))
+def gone_on(repo, go_on, run="last"):
+    async def until_it_halts():
+        go_on(session := Session(repo, run))
+        return await session.result()
+
+    return recorded(repo, asyncio.run(until_it_halts()))
+
+
+def resumed(repo, run="last", **limits):
+    return gone_on(repo, lambda session: session.resume(limits), run)
 
 
 def approved(repo, **options):
-    return resumed(repo, decision=Decision(True, **options))
+    return gone_on(repo, lambda session: session.answer(True, **options))
 
 
 def denied(repo, reason):
-    return resumed(repo, decision=Decision(False, reason))
+    return gone_on(repo, lambda session: session.answer(False, reason))
 
 
 def sql(repo, statement, *values):
