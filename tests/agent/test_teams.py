@@ -125,7 +125,7 @@ def test_a_run_waits_and_resumes_inside_a_sub_team(calc):
 
 def test_a_denial_starts_the_sub_team_again(calc):
     replies = {"Worker": [returning("b + a"), FIX]}
-    run = run_agent(calc, replies, team=example("in-parts"), order={"approve": True})
+    run_agent(calc, replies, team=example("in-parts"), order={"approve": True})
     assert "a + b" in denied(calc, "a comes first").result.pending.text
     assert "a + b" in git(calc, "show", f"{approved(calc).result.commit}:calc.py")
 
