@@ -23,9 +23,8 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from benchmarks.repositories import commit_all
-from ruchat.checks.check import Timeouts
 from ruchat.checks.checker import measure as measure_coverage
-from ruchat.checks.environment import Environment
+from ruchat.checks.environment import Environment, Timeouts
 from ruchat.code.index import CodeIndex
 from ruchat.code.syntax import TreeSitterSyntax
 from ruchat.core.checks import Baseline, CheckSettings, Coverage, SandboxSettings

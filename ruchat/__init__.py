@@ -9,6 +9,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ruchat.checks.reading import CheckRun, Reading
+    from ruchat.checks.runner import Check, Project, Runner
     from ruchat.core.chat import ChatRequest, Message, ModelFacts, Reply, ToolCall, ToolSpec
     from ruchat.core.errors import RuchatError
     from ruchat.core.extension import ModelBackend, Report, Situation, Tree
@@ -24,6 +26,8 @@ __version__ = "0.1.0"
 __all__ = [
     "Breakpoint",
     "ChatRequest",
+    "Check",
+    "CheckRun",
     "JournalEntry",
     "LiveText",
     "Message",
@@ -31,12 +35,15 @@ __all__ = [
     "ModelFacts",
     "Order",
     "Pending",
+    "Project",
+    "Reading",
     "Registry",
     "Reply",
     "Report",
     "Result",
     "RuchatError",
     "RunMessage",
+    "Runner",
     "Session",
     "Situation",
     "ToolCall",
@@ -56,6 +63,8 @@ _HOMES = {
     **dict.fromkeys(("Session", "run"), "runs.session"),
     **dict.fromkeys(("Breakpoint", "LiveText"), "runs.updates"),
     **dict.fromkeys(("Pending", "Result", "RunMessage"), "core.result"),
+    **dict.fromkeys(("Check", "Project", "Runner"), "checks.runner"),
+    **dict.fromkeys(("CheckRun", "Reading"), "checks.reading"),
     **dict.fromkeys(("ChatRequest", "Message", "ModelFacts", "Reply", "ToolCall", "ToolSpec"), "core.chat"),
     **dict.fromkeys(("ModelBackend", "Report", "Situation", "Tree"), "core.extension"),
 }

@@ -15,6 +15,7 @@ import ruchat
 def register(registry: ruchat.Registry) -> None:
     registry.tool(find_marks)
     registry.stage(no_prints)
+    registry.runner(Readme)
     registry.hook(announce)
     registry.backend("openai-compatible", OpenAICompatible)
     registry.vector_store("json", JsonVectors)
@@ -40,6 +41,25 @@ def no_prints(situation: ruchat.Situation) -> ruchat.Report:
 def announce(event: dict[str, Any]) -> None:
     if event["kind"] == "run_ended":
         print(f"\aRun {event['run']} is {event['status']}.", file=sys.stderr)
+
+
+class Readme(ruchat.Runner):
+    """Runs the `>>>` examples in a project's Markdown files."""
+
+    name = "readme"
+    command = (
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python3 -m pytest -o addopts= --noconftest --doctest-glob='*.md'"
+        ' -o junit_family=xunit1 --junitxml="$RUCHAT_REPORTS/readme.xml"'
+    )
+    reports = ("$RUCHAT_REPORTS/readme.xml",)
+    suffixes = (".md",)
+    takes_files = True
+
+    def detect(self, project: ruchat.Project) -> list[ruchat.Check]:
+        pages = [
+            f"./{path}" for path in project.paths if path.endswith(".md") and ">>> " in project.text(path)
+        ]
+        return [self.suite("", everything=pages)] if pages else []
 
 
 class OpenAICompatible:

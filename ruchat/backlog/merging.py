@@ -20,6 +20,7 @@ from ruchat.git.repository import Repository
 from ruchat.git.worktree import Worktree
 from ruchat.goal.examples import examples_in
 from ruchat.runs.journal import Journal
+from ruchat.teams.plugins import load_runners
 
 
 @contextmanager
@@ -29,8 +30,9 @@ def checker_for(
     checks = settings.check_settings()
     if commands:
         checks = checks.model_copy(update={"commands": tuple(commands), "enabled": True})
+    runners = load_runners(settings)
     with Worktree.acquire(repository, cache_dir()) as worktree:
-        yield Checker(worktree, repository.root, checks, settings.sandbox, cache_dir()), worktree
+        yield Checker(worktree, repository.root, checks, settings.sandbox, cache_dir(), runners), worktree
 
 
 def index_of(worktree: Worktree) -> CodeIndex:

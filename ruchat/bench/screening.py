@@ -16,8 +16,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from ruchat.bench.trees import Tree, Trees, init_repository
-from ruchat.checks.check import Check, first_limits
-from ruchat.checks.environment import ENVIRONMENT_KEY, Environment
+from ruchat.checks.environment import ENVIRONMENT_KEY, Environment, first_limits
+from ruchat.checks.runner import Check
 from ruchat.config.files import given
 from ruchat.config.settings import Settings
 from ruchat.core.checks import CheckResult, Failure
@@ -28,6 +28,7 @@ from ruchat.git.command import Git, GitError, nul_joined
 from ruchat.git.repository import Repository
 from ruchat.git.trees import scratch_index
 from ruchat.git.worktree import Worktree
+from ruchat.teams.plugins import load_runners
 
 DEPTH = 200  # of the history that a trial's repository has
 _OWN_SETTINGS = ("ruchat.toml", "ruchat.json", ".ruchatignore", ".ruchat/teams/**/*")
@@ -206,8 +207,10 @@ class ScratchClone:
         ]
 
     async def _environment(self, tree: str) -> Environment:
-        checks = self.settings.check_settings()
-        return await Environment.open(self.worktree, tree, self.source.root, checks, self.settings.sandbox)
+        checks, runners = self.settings.check_settings(), load_runners(self.settings)
+        return await Environment.open(
+            self.worktree, tree, self.source.root, checks, self.settings.sandbox, runners
+        )
 
     def _entries(self, tree: str) -> dict[str, bytes]:
         rows = (row.partition("\t") for row in self.git.fields("ls-tree", "-r", "-z", tree))
@@ -250,7 +253,7 @@ def _selections(checks: Sequence[Check], files: Sequence[str]) -> Iterator[tuple
         if not (are_modules and are_held):
             yield check, []
         elif own:
-            yield check, own if check.runner.selects == "files" else []
+            yield check, own if check.runner.takes_files else []
 
 
 class Screening(Frozen):

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -10,9 +11,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from ruchat.checks.check import Check, first_limits, repeats
-from ruchat.checks.environment import Environment
-from ruchat.checks.selection import select
+from ruchat.checks.environment import Environment, first_limits
+from ruchat.checks.runner import Check
+from ruchat.checks.selection import repeats, select
 from ruchat.core.checks import CheckResult
 from ruchat.sandbox.toolchains import inherited
 
@@ -20,7 +21,7 @@ KEEP_SECONDS = 7 * 24 * 3600
 
 
 async def baseline_of(environment: Environment, tree: str, check: Check, cache: Path) -> CheckResult:
-    file = cache / f"{_key(environment, tree, check)}.json"
+    file = cache / "baselines" / f"{_key(environment, tree, check)}.json"
     with suppress(OSError, ValidationError):
         return CheckResult.model_validate_json(file.read_bytes())
     result = await _measure(environment, tree, check)
@@ -31,16 +32,9 @@ async def baseline_of(environment: Environment, tree: str, check: Check, cache: 
 
 
 def _key(environment: Environment, tree: str, check: Check) -> str:
-    toolchain, sandbox = environment.toolchain, environment.toolchain.sandbox
+    settings, toolchain, sandbox = environment.settings, environment.toolchain, environment.toolchain.sandbox
     parts = [
-        (
-            tree,
-            check.name,
-            check.command(),
-            check.role,
-            environment.settings.setup,
-            environment.settings.timeout,
-        ),
+        (tree, check.name, check.command(), check.role, settings.setup, settings.timeout),
         (toolchain.checkout, toolchain.fingerprint(), sandbox.settings, sandbox.contained),
         inherited(os.environ, sandbox.settings.pass_env, sandbox.settings.network),
         max(file.stat().st_mtime_ns for file in Path(__file__).parent.rglob("*.py")),  # ruchat's own readers
@@ -50,7 +44,7 @@ def _key(environment: Environment, tree: str, check: Check) -> str:
 
 def _store(file: Path, result: CheckResult) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
-    partial = file.with_suffix(f".{os.getpid()}")
+    partial = file.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
     partial.write_text(result.model_dump_json(), encoding="utf-8")
     partial.replace(file)
     for old in file.parent.iterdir():
@@ -62,7 +56,7 @@ async def _measure(environment: Environment, tree: str, check: Check) -> CheckRe
     limits = first_limits(environment.settings.timeout)
     result = await environment.run(tree, check, limits)
     if result.cut_short and not environment.settings.timeout:
-        # go limits a whole package, not a test, and this one was still making progress.
+        # A runner may limit a whole package, not a test, and this one was still making progress.
         limits = replace(limits, test=600, silence=660)
         result = await environment.run(tree, check, limits)
     flaky: set[str] = set()

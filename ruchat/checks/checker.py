@@ -4,45 +4,55 @@ import json
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ruchat.checks.baseline import baseline_of
-from ruchat.checks.check import Check, Timeouts, first_limits
-from ruchat.checks.detection import Project, linters
-from ruchat.checks.environment import Environment
+from ruchat.checks.environment import Environment, Timeouts, candidate_limits, first_limits
+from ruchat.checks.formats import records
 from ruchat.checks.generated import Generated, failed_for, generated_for
-from ruchat.checks.rehearsal import rehearse
+from ruchat.checks.programs import linters
 from ruchat.checks.results import check_for, is_unmet
-from ruchat.checks.runners.records import records
-from ruchat.checks.selection import with_present_files
+from ruchat.checks.runner import Check, Project, Runner
+from ruchat.checks.selection import select_named, with_present_files
 from ruchat.checks.verdict import CheckState, Evaluation
-from ruchat.core.checks import Baseline, CheckSettings, Coverage, Example, Judgement, SandboxSettings
-from ruchat.core.text import clip, plain_text, regex
+from ruchat.core.checks import (
+    Baseline,
+    CheckResult,
+    CheckSettings,
+    Coverage,
+    Example,
+    Judgement,
+    SandboxSettings,
+)
+from ruchat.core.text import clip, plain_text, some_of
 from ruchat.git.worktree import Worktree
 from ruchat.sandbox.sandbox import Finished
 
-LIMITS = Timeouts(total=45, test=2, silence=45)
+COVERAGE_LIMITS = Timeouts(total=45, test=2, silence=45)
 
 NO_CHECKS = "No tests were found, so the change cannot be verified. Give a command with --check."
 NO_LINTER = "This project has no linter configured."
 LINT_LENGTH = 4000
-
-_RUNS_TESTS = regex(r"\b(pytest|unittest|jest|vitest|mocha|tests?)\b(?![/.])")
+FAILURES_SHOWN = 8
+DETAIL_CHARACTERS = 1_500
 
 
 async def measure(environment: Environment, tree: str, failing_ids: Collection[str]) -> Coverage | None:
-    files = {id: id.partition("::")[0] for id in failing_ids if ".py::" in id}
-    root = environment.toolchain.sandbox.root
+    root, runners = environment.toolchain.sandbox.root, environment.toolchain.runners
     tests: Counter[bool] = Counter()
     hits: Counter[tuple[str, int, bool]] = Counter()
     for check in environment.checks:
-        own = [id for id, file in files.items() if not check.folder or check.holds(file)]
-        if not own or "pytest" not in check.line or check.problem or await environment.prepare(tree):
+        own = [id for id in failing_ids if any(runner.traces(check, id) for runner in runners)]
+        own = [id for id in own if not check.folder or check.holds(id.partition("::")[0])]
+        if not own or check.problem or await environment.prepare(tree):
             continue
         with environment.reports() as folder:
             request = folder / "failing.json"
             request.write_text(json.dumps([f"{root}/{id}" for id in own]))
-            run, _ = await environment.execute(check, (), LIMITS, folder, {"RUCHAT_COVER": str(request)})
+            run, _ = await environment.execute(
+                check, (), COVERAGE_LIMITS, folder, {"RUCHAT_COVER": str(request)}
+            )
             for record in records(folder):
                 tests[record.failing] += record.outcome == "covered"
                 for file, numbers in record.lines.items():
@@ -54,23 +64,17 @@ async def measure(environment: Environment, tree: str, failing_ids: Collection[s
     return Coverage(failing=tests[True], passing=tests[False], lines=lines) if tests[True] else None
 
 
+@dataclass
 class Checker:
     """Every method leaves the worktree at the tree that it was given. Call one at a time."""
 
-    def __init__(
-        self,
-        worktree: Worktree,
-        checkout: Path,
-        settings: CheckSettings,
-        sandbox: SandboxSettings,
-        cache_dir: Path,
-    ) -> None:
-        self._worktree = worktree
-        self._checkout = checkout.resolve()
-        self._settings = settings
-        self._sandbox = sandbox
-        self._cache = cache_dir / "baselines"
-        self._rigs: dict[str, Environment] = {}
+    _worktree: Worktree
+    _checkout: Path
+    _settings: CheckSettings
+    _sandbox: SandboxSettings
+    _cache_dir: Path
+    _runners: Sequence[Runner] = ()  # from plugins
+    _environments: dict[str, Environment] = field(default_factory=dict)  # by base tree
 
     async def baseline(self, tree: str, examples: Sequence[Example] = ()) -> Baseline:
         """The examples that fail join the checks from here on."""
@@ -79,10 +83,12 @@ class Checker:
         environment = await self._environment(tree)
         with environment.holding(tree):
             for example in examples:
-                if is_unmet(example, await baseline_of(environment, tree, check_for(example), self._cache)):
+                if is_unmet(
+                    example, await baseline_of(environment, tree, check_for(example), self._cache_dir)
+                ):
                     environment.checks.append(check_for(example))
             results = [
-                await baseline_of(environment, tree, check, self._cache) for check in environment.checks
+                await baseline_of(environment, tree, check, self._cache_dir) for check in environment.checks
             ]
         if not results:
             return Baseline(warnings=(NO_CHECKS,))
@@ -105,21 +111,22 @@ class Checker:
         if not self._settings.enabled:
             return Judgement(evidence="unchecked")
         environment = await self._environment(base_tree)
-        known = {result.name: result for result in baseline.results}
+        known, runners = {result.name: result for result in baseline.results}, environment.toolchain.runners
         with environment.holding(tree):
             # A run may resume in an environment that has gained a suite since its baseline.
             entries = [
                 CheckState(
                     check,
-                    known.get(check.name) or await baseline_of(environment, base_tree, check, self._cache),
+                    known.get(check.name)
+                    or await baseline_of(environment, base_tree, check, self._cache_dir),
                 )
                 for check in environment.checks
             ]
-            altered = self._with_names(base_tree, altered_tests)
+            altered = self._with_names(base_tree, altered_tests, runners)
             changed = self._worktree.repository.changed_files(base_tree, tree)
             self._worktree.restore(tree)
             for entry in entries:
-                entry.check = with_present_files(entry.check, self._worktree, changed)
+                entry.check = with_present_files(entry.check, self._worktree, changed, runners)
             present = [path for path in affected if path in self._worktree.blobs()]
             judgement = await Evaluation(environment, tree, entries, set(targets), altered).judge(
                 present, changed
@@ -144,11 +151,22 @@ class Checker:
     async def rehearse(
         self, base_tree: str, baseline: Baseline, tree: str, tests: Sequence[str], targets: Sequence[str]
     ) -> str:
+        """A run that a model asks for. It informs, and judges nothing."""
         if not self._settings.enabled:
             return "Checks are turned off."
         environment = await self._environment(base_tree)
+        before, checks = {result.name: result for result in baseline.results}, environment.checks
+        chosen = [(check, selection) for check in checks if (selection := select_named(check, tests))]
+        reports = ["The runner cannot pick out those tests, so all ran."] * bool(
+            tests and checks and not chosen
+        )
         with environment.holding(tree):
-            return await rehearse(environment, tree, baseline, tests, targets)
+            for check, selection in chosen or [(check, []) for check in checks]:
+                old, timeout = before.get(check.name), environment.settings.timeout
+                limits = candidate_limits(check, old, timeout) if old else first_limits(timeout)
+                result = await environment.run(tree, check, limits, selection)
+                reports.append(_report(result, old or result, targets, is_chosen=bool(selection)))
+        return "\n\n".join(reports) or "There are no checks."
 
     async def coverage(self, tree: str, failing_ids: Sequence[str]) -> Coverage | None:
         if not self._settings.enabled or not failing_ids:
@@ -160,11 +178,13 @@ class Checker:
     async def lint(self, tree: str, paths: Sequence[str]) -> str:
         if not self._settings.enabled:
             return "Checks are turned off."
-        environment = next(iter(self._rigs.values()), None) or await self._environment(tree)
+        environment = next(iter(self._environments.values()), None) or await self._environment(tree)
         with environment.holding(tree):
             self._worktree.restore(tree)
-            given = [c for c in environment.checks if c.role == "compare" and not _RUNS_TESTS.search(c.name)]
-            checks = [check for check in given if not _RUNS_TESTS.search(check.line.partition(" -")[0])]
+            words = ["tests?", *(word for each in environment.toolchain.runners for word in each.test_words)]
+            runs_tests = re.compile(rf"\b({'|'.join(words)})\b(?![/.])").search
+            given = [c for c in environment.checks if c.role == "compare" and not runs_tests(c.name)]
+            checks = [check for check in given if not runs_tests(check.line.partition(" -")[0])]
             checks = checks or linters(Project(self._worktree), paths)
             results = [
                 await environment.run(tree, check, first_limits(self._settings.timeout)) for check in checks
@@ -177,28 +197,58 @@ class Checker:
 
     async def run(self, tree: str, argv: Sequence[str], timeout: float) -> Finished:
         """Any program, contained like the checks and with their environment."""
-        environment = next(iter(self._rigs.values()), None) or await self._environment(tree)
+        environment = next(iter(self._environments.values()), None) or await self._environment(tree)
         with environment.holding(tree):
             self._worktree.restore(tree)
             variables = environment.toolchain.variables(Check(argv[0], argv[0]))
             return await environment.toolchain.sandbox.run(argv, env=variables, timeout=timeout)
 
     async def _environment(self, tree: str) -> Environment:
-        if tree not in self._rigs:
-            environment = await Environment.open(
-                self._worktree, tree, self._checkout, self._settings, self._sandbox
+        if tree not in self._environments:
+            self._environments[tree] = await Environment.open(
+                self._worktree, tree, self._checkout.resolve(), self._settings, self._sandbox, self._runners
             )
-            self._rigs[tree] = environment
-        return self._rigs[tree]
+        return self._environments[tree]
 
-    def _with_names(self, base_tree: str, altered: Sequence[str]) -> list[str]:
+    def _with_names(self, base_tree: str, altered: Sequence[str], runners: Sequence[Runner]) -> list[str]:
         """Only some runners' ids hold a path, so an altered file also stands for the tests in it."""
         names = list(altered)
-        if files := [path for path in altered if path.endswith((".go", ".rs"))]:
+        if files := [(path, each) for path in altered for each in runners if path.endswith(each.suffixes)]:
             self._worktree.restore(base_tree)
-            for path in filter(self._worktree.blobs().__contains__, files):
-                text = plain_text(self._worktree.read(path) or b"") or ""
-                names += re.findall(
-                    r"(?:^func (?=Test|Example|Fuzz)|test\b.*\]\s*(?:#.*\s*)*(?:async )?fn )(\w+)", text, re.M
-                )
-        return names + [Path(path).stem for path in altered if path.endswith(".py")]
+            for path, runner in files:
+                data = self._worktree.read(path) if path in self._worktree.blobs() else None
+                names += runner.names_in(path, plain_text(data or b"") or "")
+        return names
+
+
+def _report(result: CheckResult, before: CheckResult, targets: Collection[str], *, is_chosen: bool) -> str:
+    """Several old failures that are no targets, and were not asked for, are only named."""
+    old = {each.id for each in before.failures} | set(before.excused)
+    unrelated = [each.id for each in result.failures if each.id in old and each.id not in targets]
+    unrelated *= len(unrelated) > 2 and not is_chosen
+    failures = sorted(
+        (each for each in result.failures if each.id not in unrelated), key=lambda each: each.id in old
+    )
+    known = {*old, *before.passed}
+    groups = {
+        "Failed before, and pass now": [id for id in result.passed if id in old],
+        "New, and pass": [id for id in result.passed if id not in known and before.passed],
+        "Failed before your change too (run one by name to see why)": unrelated,
+    }
+    counts = f", {len(result.passed)} pass, {len(result.failures)} fail" * bool(
+        result.passed or any(each.kind == "test" for each in result.failures)
+    )
+    details = [
+        f"\n{each.id}{' (it failed before your change too)' * (each.id in old)}\n"
+        + clip(each.detail or each.summary, DETAIL_CHARACTERS)
+        for each in failures[:FAILURES_SHOWN]
+    ]
+    return "\n".join(
+        [
+            f"{result.name}: {result.status}{counts}",
+            *result.warnings,
+            *(f"{title}: {some_of(ids)}." for title, ids in groups.items() if ids),
+            *details,
+            *[f"\nAnd {len(failures) - FAILURES_SHOWN} more."] * (len(failures) > FAILURES_SHOWN),
+        ]
+    )

@@ -1,4 +1,4 @@
-"""A worktree made ready for checks: the base tree's suites, and running one in the sandbox with probes."""
+"""A worktree made ready for checks: the base tree's suites, and running one in the sandbox within limits."""
 
 import asyncio
 import os
@@ -8,17 +8,18 @@ import shlex
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from glob import escape
 from pathlib import Path
 from typing import BinaryIO
 
-from ruchat.checks.check import Check, Timeouts, first_limits
-from ruchat.checks.detection import Project, configured, detect
-from ruchat.checks.reading import Run, gist
+from ruchat.checks.formats import RECORDS
+from ruchat.checks.reading import REPORTS, CheckRun, gist, plain_files
 from ruchat.checks.results import interpret, unstarted
-from ruchat.checks.runners import cargo, jest, records
+from ruchat.checks.runner import Check, Project, Runner
+from ruchat.checks.runners import all_runners, checks_of
 from ruchat.checks.toolchain import Toolchain, generated_modules, installed_folders
 from ruchat.core.checks import CheckResult, CheckSettings, SandboxSettings
 from ruchat.git.repository import Repository
@@ -26,18 +27,53 @@ from ruchat.git.trees import TreeChange
 from ruchat.git.worktree import Worktree, written_to
 from ruchat.sandbox.sandbox import Finished, Place, Sandbox
 
+LEAST_TOTAL, LEAST_TEST = 15, 4
+SLOWDOWN = 5  # what a busy machine may cost
+
 _PROBE = Path(__file__).with_name("probe")
 _LOOK_SECONDS = 0.25
 
 # The output is also copied to a file, which shows whether the command is still making progress.
 _SCRIPT = """
 export PYTHONPATH="$RUCHAT_IMPORTS${PYTHONPATH:+:$PYTHONPATH}"
-[ -z "$RUCHAT_NODE" ] || export NODE_OPTIONS="$RUCHAT_NODE $NODE_OPTIONS"
 { /bin/sh -c "$1"; echo $? >"$2/exit"; } 2>&1 | tee -a "$2/output"
 """
 
 # In a repository's git config: another checkout, whose environment the checks use. Its history is hidden.
 ENVIRONMENT_KEY = "ruchat.environment"
+
+
+@dataclass(frozen=True)
+class Timeouts:
+    total: float
+    test: float  # for one test
+    silence: float  # for a command that prints nothing
+
+
+FIRST = Timeouts(total=1800, test=15, silence=120)
+
+
+def first_limits(timeout: float | None) -> Timeouts:
+    # A test's limit comes first, so that the test is named.
+    return Timeouts(timeout, timeout * 0.7, timeout) if timeout else FIRST
+
+
+def candidate_limits(check: Check, before: CheckResult, timeout: float | None) -> Timeouts:
+    if timeout:
+        return first_limits(timeout)
+    test = max(LEAST_TEST, SLOWDOWN * before.slowest)
+    if any(failure.kind == "hang" for failure in before.failures):
+        test = min(test, FIRST.test)  # given longer, a test that is only slow would count as fixed
+    silence = max(FIRST.silence, SLOWDOWN * before.seconds)
+    # Tests that have not run yet may take any time, and a build cache may have gone cold.
+    if before.status == "broken" or any(
+        failure.kind in ("load", "dependency") for failure in before.failures
+    ):
+        return Timeouts(FIRST.total, max(test, FIRST.test), silence)
+    if check.runner.compiles or any(failure.hides and failure.kind == "test" for failure in before.failures):
+        return Timeouts(max(FIRST.total, silence), test, silence)
+    known = 0 if before.status == "timeout" and not before.passed else before.seconds
+    return Timeouts(LEAST_TOTAL + SLOWDOWN * known, test, silence)
 
 
 async def execute(
@@ -49,26 +85,28 @@ async def execute(
     extra: Mapping[str, str] = {},
 ) -> Finished:
     """`folder` is empty, and the command can write to it. The probes leave their reports there."""
-    imports = _install_probes(folder)
-    probe = imports / "ruchat_probe"
-    node = f'--require "{probe}/watchdog.cjs" --test-reporter "{probe}/reporter.cjs"'
+    imports = folder / "imports"
+    probe = shutil.copytree(_PROBE, imports / "ruchat_probe", ignore=shutil.ignore_patterns("__pycache__"))
+    line = check.command(selection)
+    for runner in toolchain.runners:
+        line = runner.instrument(line, imports)
+    line = re.sub(r"(?:^|(?<=&& ))PYTHONPATH=", lambda found: f"{found[0]}{shlex.quote(str(imports))}:", line)
     env = {
         **toolchain.variables(check),
         "RUCHAT_IMPORTS": os.pathsep.join(map(str, [imports, *toolchain.import_folders(check, imports)])),
         "RUCHAT_PROBE": str(probe),
-        "RUCHAT_NODE": node if toolchain.node_reports else "",
-        "RUCHAT_REPORT": str(folder / records.REPORT),
-        "RUCHAT_JEST_REPORT": str(folder / jest.REPORT),
+        "RUCHAT_REPORTS": str(folder),
+        "RUCHAT_REPORT": str(folder / RECORDS),
         "RUCHAT_TEST_SECONDS": f"{limits.test:.1f}",
         **extra,
     }
-    argv = ["/bin/sh", "-c", _SCRIPT, "ruchat", _instrumented(check.command(selection), imports), str(folder)]
+    argv = ["/bin/sh", "-c", toolchain.preamble + _SCRIPT, "ruchat", line, str(folder)]
     with (folder / "output").open("w+b") as log, (folder / "exit").open("w+b") as status:
         task = asyncio.create_task(
             toolchain.sandbox.run(argv, env=env, timeout=limits.total, cwd=check.folder)
         )
         try:
-            finished = await _watch(task, log, status, limits)
+            finished = await _watch(task, log, status, limits, toolchain.runners)
         finally:
             task.cancel()
             await asyncio.wait([task])
@@ -78,31 +116,14 @@ async def execute(
     )
 
 
-def _install_probes(folder: Path) -> Path:
-    imports = folder / "imports"
-    shutil.copytree(_PROBE, imports / "ruchat_probe", ignore=shutil.ignore_patterns("__pycache__"))
-    # As an installed plugin, the probe joins pytest however a command starts it.
-    metadata = imports / "ruchat_probe-1.dist-info"
-    metadata.mkdir()
-    (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: ruchat-probe\nVersion: 1\n")
-    plugin = "ruchat_probe.pytest_plugin"
-    (metadata / "entry_points.txt").write_text(f"[pytest11]\n{plugin} = {plugin}\n")
-    return imports
-
-
-def _instrumented(line: str, imports: Path) -> str:
-    line = re.sub(r"(?:^|(?<=&& ))PYTHONPATH=", lambda found: f"{found[0]}{shlex.quote(str(imports))}:", line)
-    if not re.search(r"[|>]|-timeout", line):  # where nothing else reads the output
-        line = re.sub(r"(?:^|(?<=&& ))go test\b", r'go test -v -timeout="$RUCHAT_TEST_SECONDS"s', line)
-    return re.sub(r"(\bpython[\d.]*(?: -[BuW]\w*)* -m) unittest\b", r"\1 ruchat_probe.unittest_main", line)
-
-
 def _content(file: BinaryIO, last: int = 1 << 24) -> str:
     size = os.fstat(file.fileno()).st_size
     return os.pread(file.fileno(), min(size, last), max(size - last, 0)).decode(errors="replace")
 
 
-async def _watch(task: asyncio.Task[Finished], log: BinaryIO, status: BinaryIO, limits: Timeouts) -> Finished:
+async def _watch(
+    task: asyncio.Task[Finished], log: BinaryIO, status: BinaryIO, limits: Timeouts, runners: Sequence[Runner]
+) -> Finished:
     started = changed = time.monotonic()
     size = 0
     while True:
@@ -112,7 +133,8 @@ async def _watch(task: asyncio.Task[Finished], log: BinaryIO, status: BinaryIO, 
         size, changed = grown, now if grown != size else changed
         if _content(status) and now - changed > 1:  # the command is over, but a child of it holds the pipe
             return Finished(0, _content(log), now - started)
-        in_test = cargo.TEST_UNDER_WAY.search(_content(log, 1000))
+        tail = _content(log, 1000)
+        in_test = any(runner.is_in_test(tail) for runner in runners)
         if now - changed > (limits.test if in_test else limits.silence):
             return Finished(137, _content(log), now - started, "time")
 
@@ -134,24 +156,25 @@ class Environment:
     checks: list[Check]
     _prepared: str | None = None  # the tree that the setup commands last ran on
     _setup_problem: str = ""
-    _written: dict[str, dict[str, TreeChange]] = field(
-        default_factory=dict
-    )  # by the latest setup of each tree
+    _written: dict[str, dict[str, TreeChange]] = field(default_factory=dict)  # by each tree's latest setup
 
     @classmethod
     async def open(
-        cls, worktree: Worktree, tree: str, checkout: Path, settings: CheckSettings, sandbox: SandboxSettings
+        cls,
+        worktree: Worktree,
+        tree: str,
+        checkout: Path,
+        settings: CheckSettings,
+        sandbox: SandboxSettings,
+        added: Iterable[Runner] = (),
     ) -> "Environment":
         worktree.restore(tree)
         project = Project(worktree)
         place = place_of(worktree, project, checkout, settings)
         commands = "\n".join([*settings.commands, *settings.compare.values(), *settings.setup])
-        toolchain = await Toolchain.find(project, Sandbox(sandbox, place), place.checkout, commands)
-        has_pytest = {folder: python.has_pytest for folder, python in toolchain.pythons.items()}
-        detected = [] if settings.commands else detect(project, has_pytest)
-        given = configured(settings)
-        checks = [check for check in detected if check.name not in settings.compare] + given
-        return cls(worktree, settings, toolchain, checks)
+        toolchain = await Toolchain.find(project, Sandbox(sandbox, place), all_runners(added), commands)
+        project.can_import = toolchain.can_import
+        return cls(worktree, settings, toolchain, checks_of(project, toolchain.runners, settings))
 
     @contextmanager
     def holding(self, tree: str) -> Iterator[None]:
@@ -168,7 +191,7 @@ class Environment:
         if problem := check.problem or await self.prepare(tree):
             return unstarted(check, problem)
         with self.reports() as folder:
-            return interpret(*await self.execute(check, selection, limits, folder))
+            return interpret(*await self.execute(check, selection, limits, folder), self.toolchain.runners)
 
     async def prepare(self, tree: str) -> str:
         """Puts the tree in place. Returns what is wrong, if its setup fails."""
@@ -204,13 +227,24 @@ class Environment:
         limits: Timeouts,
         folder: Path,
         extra: Mapping[str, str] = {},
-    ) -> tuple[Run, Finished]:
+    ) -> tuple[CheckRun, Finished]:
+        before = self._reports_in_tree(check)
         finished = await execute(self.toolchain, check, selection, limits, folder, extra)
         roots = (self.toolchain.sandbox.root, self.worktree.path, folder)
-        timed_out = finished.ended_by == "time"
-        return Run(
-            check, finished.output, folder, self.worktree, self.worktree.blobs(), roots, timed_out
-        ), finished
+        run = CheckRun(check, finished.output, finished.exit_code, folder, self.worktree, roots)
+        run.timed_out = finished.ended_by == "time"
+        for file, glob, _ in self._reports_in_tree(check) - before:
+            run.written.setdefault(file, set()).add(glob)
+        return run, finished
+
+    def _reports_in_tree(self, check: Check) -> set[tuple[Path, str, int]]:
+        """With the time of their last change, which tells a new one from one that an earlier run left."""
+        globs = {
+            glob for each in self.toolchain.runners for glob in each.reports if not glob.startswith(REPORTS)
+        }
+        root = self.worktree.path
+        found = ((f, g) for g in globs for f in plain_files(root, posixpath.join(escape(check.folder), g)))
+        return {(file, glob, file.stat().st_ctime_ns) for file, glob in found}
 
     async def _set_up(self) -> str:
         for line in self.settings.setup:

@@ -1,4 +1,4 @@
-"""Runs what a model may start besides the checks: the project's commands, and throw-away scripts."""
+"""What a model may start besides the checks: commands, linters and throw-away scripts."""
 
 import json
 import os
@@ -14,13 +14,12 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase, translate
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
 
-from ruchat.checks.check import PYTHON, SCRIPT, Check, Timeouts
-from ruchat.checks.detection import Project
-from ruchat.checks.environment import execute, place_of
+from ruchat.checks.environment import Timeouts, execute, place_of
+from ruchat.checks.runner import PYTHON, SCRIPT, Check, Project, Runner, outermost, within
+from ruchat.checks.runners import all_runners
 from ruchat.checks.toolchain import Toolchain, generated_modules
-from ruchat.core.checks import CheckSettings, SandboxSettings
+from ruchat.core.checks import CheckSettings, Language, SandboxSettings
 from ruchat.core.repository import Files, is_secret_path
 from ruchat.core.text import clip, plain, regex
 from ruchat.git import trees
@@ -73,7 +72,18 @@ _FORMATTERS: tuple[tuple[str, tuple[str, ...], dict[str, str]], ...] = (
     ("clang-format -i", _C, {"[._]clang-format": ""}),
 )
 
-Language = Literal["python", "javascript"]
+_RUFF_CHECK = "ruff check --no-cache --no-fix --output-format=concise {paths}"
+# A file that configures a linter, what it must hold, the files that it reads, and its command.
+_LINTERS = (
+    (("ruff.toml", ".ruff.toml"), "", ".py", _RUFF_CHECK),
+    (("pyproject.toml",), "[tool.ruff", ".py", _RUFF_CHECK),
+    ((".flake8", "setup.cfg", "tox.ini"), "[flake8]", ".py", "flake8 {paths}"),
+    (("mypy.ini", "setup.cfg"), "[mypy]", ".py", "mypy {paths}"),
+    (("pyproject.toml",), "[tool.mypy]", ".py", "mypy {paths}"),
+    (("package.json",), '"lint":', "", "npm run --silent lint"),
+    (("Cargo.toml",), "", ".rs", "cargo clippy --quiet --message-format=short"),
+    (("go.mod",), "", ".go", "go vet ./..."),
+)
 
 COMMAND_SECONDS, SCRIPT_SECONDS = 300, 60
 OUTPUT_CHARACTERS = 6_000
@@ -95,7 +105,7 @@ class Line:
     suffixes: tuple[str, ...] = ()  # a formatter's: it gets the changed files that end so
 
     def takes(self, path: str) -> bool:
-        return path.endswith(self.suffixes) and (not self.folder or path.startswith(f"{self.folder}/"))
+        return path.endswith(self.suffixes) and within(path, self.folder)
 
     def given(self, paths: Sequence[str]) -> str:
         words = [f"./{posixpath.relpath(path, self.folder or '.')}" for path in paths]
@@ -133,6 +143,20 @@ def _formatters(project: Project) -> list[Line]:
     return found
 
 
+def linters(project: Project, paths: Sequence[str]) -> list[Check]:
+    found: dict[tuple[str, str], Check] = {}
+    for names, marker, suffix, text in _LINTERS:
+        for folder in outermost(project.folders_with(*names)):
+            own = filter(Line(text, folder, (suffix,)).takes, paths)
+            words = [f"./{posixpath.relpath(path, folder or '.')}" for path in own]
+            is_set = any(project.has(folder, name) and marker in project.text(folder, name) for name in names)
+            if is_set and (words or not paths):
+                name = text.split()[0] + f" ({folder})" * bool(folder)
+                line = text.format(paths=shlex.join(words or ["."]))
+                found[folder, text] = Check(name, line, "compare", folder=folder)
+    return list(found.values())
+
+
 def _django(project: Project) -> Iterator[Line]:
     for folder in project.folders_with("manage.py"):
         if re.search("django|makemigrations", project.text(folder, "manage.py"), re.I):
@@ -155,6 +179,7 @@ class Programs:
     settings: CheckSettings
     sandbox: SandboxSettings
     cache_dir: Path
+    runners: Sequence[Runner] = ()  # from plugins
     _toolchain: Toolchain | None = None
 
     @cached_property
@@ -239,7 +264,7 @@ class Programs:
                 project = Project(self.worktree)
                 place = place_of(self.worktree, project, self.worktree.repository.root, self.settings)
                 sandbox = Sandbox(self.sandbox, place)
-                self._toolchain = await Toolchain.find(project, sandbox, place.checkout, None)
+                self._toolchain = await Toolchain.find(project, sandbox, all_runners(self.runners), None)
         return self._toolchain
 
     def _apart(self, toolchain: Toolchain, folder: Path) -> Place:

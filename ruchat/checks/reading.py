@@ -4,19 +4,23 @@ import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
-from ruchat.checks.check import Check
 from ruchat.core.checks import Failure, FailureKind, Location
 from ruchat.core.errors import ForbiddenPathError
 from ruchat.core.repository import Files, is_test_path
 from ruchat.core.text import plain_text, regex
 
+if TYPE_CHECKING:
+    from ruchat.checks.runner import Check
+
 SUMMARY_LENGTH = 200
 DETAIL_LINES = 12
+REPORTS = "$RUCHAT_REPORTS/"
 
 _ROOT = "/<root>/"
 _ESCAPES = regex(r"\x1b\[[0-9;?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f]")
@@ -32,11 +36,13 @@ _WRAPPER = regex(r"make(\[\d+\])?: |npm (ERR!|error)|> ")
 
 @dataclass
 class Reading:
+    """What a runner makes of a CheckRun. Tests go by their ids."""
+
     passed: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
-    slowest: float = 0.0
-    lists_passes: bool = True
+    slowest: float = 0.0  # seconds
+    lists_passes: bool = True  # False where only failures are named
     cut_short: bool = False  # by the limit for one test, although no test hung
     problem: str = ""  # why nothing here can be trusted, with the remedy
 
@@ -44,6 +50,12 @@ class Reading:
 def plain(output: str) -> str:
     """Without colours, and without lines so long that patterns would crawl over them."""
     return "\n".join(line[:2000] for line in _ESCAPES.sub("", output).split("\n"))
+
+
+def plain_files(folder: Path, glob: str) -> list[Path]:
+    """No pipe, and nothing behind a link, which a test could aim at any file of the user's."""
+    files = (folder.parent.resolve() / folder.name).glob(glob)
+    return [file for file in files if file.is_file() and file.resolve() == file]
 
 
 def hang_message(function: str = "") -> str:
@@ -79,28 +91,36 @@ def gist(text: str) -> str:
     return "\n".join(lines[first:])
 
 
-class Run:
+@dataclass
+class CheckRun:
     """One finished command, with what it takes to trace its output back to the repository."""
 
-    def __init__(
-        self,
-        check: Check,
-        output: str,
-        reports: Path,
-        files: Files,
-        paths: Mapping[str, str],
-        roots: Sequence[Path],
-        timed_out: bool = False,
-    ) -> None:
-        self.check = check
-        self.output = plain(output)
-        self.reports = reports
-        self.timed_out = timed_out
-        self.paths = paths
-        self._files = files
-        self._roots = sorted({f"{form}/" for root in roots for form in (root, root.resolve())}, key=len)[::-1]
+    check: "Check"
+    output: str
+    exit_code: int
+    reports: Path  # the folder $RUCHAT_REPORTS
+    files: Files
+    roots: Sequence[Path]  # where the output may say that the files are
+    timed_out: bool = False
+    written: dict[Path, set[str]] = field(default_factory=dict)  # new reports in the tree, with their globs
+    is_reported: bool = False  # a report was read, so the output would only repeat it
+
+    def __post_init__(self) -> None:
+        self.output, self.paths = plain(self.output), self.files.blobs()
+        forms = {f"{form}/" for root in self.roots for form in (root, root.resolve())}
+        self._roots = sorted(forms, key=len)[::-1]
         self._lines: dict[str, list[str]] = {}
         self._ids: Counter[str] = Counter()
+        self._taken: set[Path] = set()
+
+    def take_reports(self, globs: Sequence[str]) -> list[Path]:
+        """The files that this very command wrote. Each is given out once."""
+        own = [glob.removeprefix(REPORTS) for glob in globs if glob.startswith(REPORTS)]
+        found = {file for glob in own for file in plain_files(self.reports, glob)}
+        found |= {file for file, matched in self.written.items() if matched.intersection(globs)}
+        found -= self._taken
+        self._taken |= found
+        return sorted(found)
 
     def inside(self, file: str) -> str | None:
         """The name of a file or folder relative to the repository's root."""
@@ -134,7 +154,7 @@ class Run:
     def lines(self, path: str) -> list[str]:
         if path not in self._lines:
             try:
-                self._lines[path] = (plain_text(self._files.read(path) or b"") or "").split("\n")
+                self._lines[path] = (plain_text(self.files.read(path) or b"") or "").split("\n")
             except ForbiddenPathError:
                 self._lines[path] = []
         return self._lines[path]

@@ -2,15 +2,17 @@
 
 import re
 import shlex
+from collections.abc import Sequence
 from typing import Literal
 
-from ruchat.checks.check import Check
-from ruchat.checks.reading import Reading, Run, gist, hang_message
-from ruchat.checks.runners import cargo, diagnostics, go, jest, python_text, records, tap
+from ruchat.checks.formats import is_third_party, read_diagnostics, read_records, read_tap
+from ruchat.checks.reading import CheckRun, Reading, gist, hang_message
+from ruchat.checks.runner import Check, Runner
 from ruchat.core.checks import CheckResult, Example, Failure
 from ruchat.core.text import clip, regex
 from ruchat.sandbox.sandbox import Finished
 
+OUTPUT_LENGTH = 6000
 COMPLAINT = "example failed: "  # as the probes print it
 _STILL_TO_COME = regex(
     "has no attribute|No module named|argument|not export|not a function|Cannot find module"
@@ -19,13 +21,9 @@ _PROGRAMS = {
     "python": '"${RUCHAT_PYTHON:-python3}" -m ruchat_probe.example',
     "javascript": 'node "$RUCHAT_PROBE/example.cjs"',
 }
-
-OUTPUT_LENGTH = 6000
-
 _NOT_INSTALLED = regex(
     r"^.*: (?:command )?not found$|^\S+: No module named \S+$|^make.*: \S+: No such file or directory$", re.M
 )
-_NO_TESTS = regex(r"^No tests? (files )?found|^Ran 0 tests|^Error: No test files found|no tests ran", re.M)
 _REMEDY = "Install the project's dependencies in the checkout, or set `setup` or `link` in ruchat.toml."
 
 
@@ -54,17 +52,19 @@ def unstarted(check: Check, problem: str, output: str = "") -> CheckResult:
     )
 
 
-def interpret(run: Run, finished: Finished) -> CheckResult:
+def interpret(run: CheckRun, finished: Finished, runners: Sequence[Runner]) -> CheckResult:
     check, failed = run.check, finished.exit_code != 0
     output = run.clean(clip(run.output, OUTPUT_LENGTH))
-    reading = Reading(lists_passes=False) if check.role == "example" else _read(run, failed)
-    if problem := reading.problem or _missing_tool(run, reading, finished):
+    reading = Reading(lists_passes=False) if check.role == "example" else _read(run, runners)
+    if problem := reading.problem or _missing_tool(run, reading, runners):
         return unstarted(check, problem, output)
     failures = {failure.id: failure for failure in reversed(reading.failures)}
     # A runner may fail where the user's command goes on to succeed; the command has the last word.
     kept = list(failures.values())[::-1] if failed or check.role == "tests" else []
     passed = tuple(dict.fromkeys(id for id in reading.passed if id not in failures))
-    empty = not passed and not kept and _ran_nothing(run, reading, finished)
+    empty = not (passed or kept or finished.ended_by) and (
+        (not failed and reading.lists_passes) or any(runner.ran_nothing(run) for runner in runners)
+    )
     unexplained = not kept or (finished.ended_by and all(failure.hides != "" for failure in kept))
     if failed and unexplained and (not empty or check.is_required):
         kept.append(_whole_check(run, finished))
@@ -87,13 +87,13 @@ def interpret(run: Run, finished: Finished) -> CheckResult:
     )
 
 
-def _read(run: Run, failed: bool) -> Reading:
+def _read(run: CheckRun, runners: Sequence[Runner]) -> Reading:
     """One command may start several runners, so every reader has a look."""
-    exact = [reading for reader in (records, jest) if (reading := reader.read(run))]
-    readers = (cargo, go) if exact else (cargo, go, tap, python_text)
-    readings = exact + [reading for reader in readers if (reading := reader.read(run))]
-    if failed and not any(reading.failures for reading in readings) and not run.timed_out:
-        readings += filter(None, [diagnostics.read(run)])
+    found = [read_records(run)]
+    found += [runner.read(run) for runner in sorted(runners, key=lambda each: each is not run.check.runner)]
+    readings = list(filter(None, [*found, None if run.is_reported else read_tap(run)]))
+    if run.exit_code and not any(reading.failures for reading in readings) and not run.timed_out:
+        readings += filter(None, [read_diagnostics(run)])
     return Reading(
         passed=[id for reading in readings for id in reading.passed],
         skipped=[id for reading in readings for id in reading.skipped],
@@ -105,34 +105,24 @@ def _read(run: Run, failed: bool) -> Reading:
     )
 
 
-def _missing_tool(run: Run, reading: Reading, finished: Finished) -> str:
+def _missing_tool(run: CheckRun, reading: Reading, runners: Sequence[Runner]) -> str:
     if run.check.role == "example":  # it may name a module that is still to be written
         return ""
-    if finished.exit_code == 0 or reading.passed or any(f.kind != "dependency" for f in reading.failures):
+    if run.exit_code == 0 or reading.passed or any(f.kind != "dependency" for f in reading.failures):
         return ""
     said = gist(run.output[-OUTPUT_LENGTH:])
     if reading.failures:
         cause = reading.failures[0].summary
     elif missing := _NOT_INSTALLED.search(run.output[-OUTPUT_LENGTH:]):
         cause = missing[0]
-    elif finished.exit_code in (126, 127) or records.is_third_party(run, said, []):
+    elif run.exit_code in (126, 127) or is_third_party(run, said, []):
         cause = said.partition("\n")[0]
-    elif finished.exit_code in (3, 4) and "pytest" in run.check.line:  # its own error, or a bad option
-        cause = next((line for line in run.output.split("\n")[::-1] if "error" in line.lower()), said)
-    else:
+    elif not (cause := next(filter(None, (runner.why_unstarted(run) for runner in runners)), "")):
         return ""
     return f"{run.clean(cause).strip()[:200]}. {_REMEDY}"
 
 
-def _ran_nothing(run: Run, reading: Reading, finished: Finished) -> bool:
-    if finished.ended_by:
-        return False
-    if finished.exit_code == 0 and reading.lists_passes:
-        return True
-    return bool(_NO_TESTS.search(run.output)) or (finished.exit_code == 5 and reading.lists_passes)
-
-
-def _whole_check(run: Run, finished: Finished) -> Failure:
+def _whole_check(run: CheckRun, finished: Finished) -> Failure:
     tail = run.output[-20_000:]
     if run.timed_out:
         message = hang_message()

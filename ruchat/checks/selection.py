@@ -1,18 +1,18 @@
-"""Chooses the part of a suite to run first, and matches a person's name for a test to a runner's id."""
+"""Chooses what to run first and what again, and matches a person's name for a test to a runner's id."""
 
 import posixpath
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import assert_never
 
-from ruchat.checks.check import QUICK_SECONDS, Check
-from ruchat.checks.detection import Project, detect
+from ruchat.checks.runner import Check, Project, Runner
+from ruchat.checks.runners import detect
 from ruchat.core.checks import Baseline, CheckResult, Failure
 from ruchat.core.repository import Files
 from ruchat.core.text import regex
 
 MOST = 100
+QUICK_SECONDS = 5  # choosing among the tests of a suite this quick saves less than a second start costs
 
 _SEPARATOR = regex(r"::| > |[./]")
 
@@ -23,24 +23,42 @@ def select(
     """The runner's arguments for these failures and test files. None at all stand for the whole suite."""
     if known.seconds < QUICK_SECONDS or any(f.test_path is None or f.hides == "" for f in failures):
         return []
-    paths = [*(failure.test_path or "" for failure in failures), *_collected(check, known, files)]
-    match check.runner.selects:
-        case "files":
-            chosen = [f"./{check.relative(path)}" for path in paths]
-        case "folders":
-            chosen = [f"./{posixpath.dirname(check.relative(path))}" for path in paths]
-        case "names":
-            chosen = [failure.test_name or "" for failure in failures]
-        case "nothing":
-            chosen = []
-        case unknown:
-            assert_never(unknown)
-    return sorted(set(chosen)) if len(set(chosen)) <= MOST else []
+    ids = (*known.passed, *known.skipped, *(failure.id for failure in known.failures))
+    groups = {id.removeprefix(f"{check.folder}::").partition("::")[0] for id in ids}
+    # A runner takes any file that it is given by name. New files wait for the run of the whole suite.
+    paths = [path for path in files if check.holds(path) and check.runner.collects(check, path, groups)]
+    paths = sorted({*paths, *(failure.test_path or "" for failure in failures)})
+    names = sorted({failure.test_name or "" for failure in failures})
+    chosen = check.runner.select(check, paths, names) if paths else []
+    return chosen if len(chosen) <= MOST else []
 
 
-def with_present_files(check: Check, files: Files, changed: Collection[str]) -> Check:
+def select_named(check: Check, tests: Sequence[str]) -> list[str]:
+    """Each of `tests` is a file or a folder, with or without `::` and a test's name."""
+    paths, names = [], []
+    for test in tests:
+        path, _, name = test.partition("::")
+        is_folder = not posixpath.splitext(path)[1]
+        if check.holds(f"{path}/x{''.join(check.runner.suffixes[:1])}" if is_folder else path):
+            paths.append(test if check.runner.takes_ids else path)
+            names += [name] * name.isidentifier()
+    return check.runner.select(check, paths, names) if paths else []
+
+
+def repeats(result: CheckResult) -> int:
+    """How often to run again before believing a change. Hangs and build errors do not come by chance."""
+    if result.status in ("timeout", "broken") or any(failure.kind == "hang" for failure in result.failures):
+        return 0
+    if result.failures and all(failure.kind not in ("test", "check") for failure in result.failures):
+        return 0
+    return 2 if result.seconds < QUICK_SECONDS else 1
+
+
+def with_present_files(
+    check: Check, files: Files, changed: Collection[str], runners: Sequence[Runner]
+) -> Check:
     """Some runners are given their files by name, and a change may add, move or delete one."""
-    if not check.everything or check.runner.selects != "files" or not any(map(check.holds, changed)):
+    if not check.everything or not check.runner.takes_files or not any(map(check.holds, changed)):
         return check
     new = [check.relative(path) for path in changed if check.holds(path)]
     kept = [
@@ -48,30 +66,9 @@ def with_present_files(check: Check, files: Files, changed: Collection[str]) -> 
         for name in check.everything
         if posixpath.normpath(posixpath.join(check.folder, name)) in files.blobs()
     ]
-    project = Project(files)
-    found = (
-        name
-        for each in detect(project, dict.fromkeys(project.python_folders(), False))
-        if each.name == check.name
-        for name in each.everything
-        if posixpath.normpath(name) in new
-    )
+    suites = [each for each in detect(Project(files), runners) if each.name == check.name]
+    found = [name for each in suites for name in each.everything if posixpath.normpath(name) in new]
     return replace(check, everything=tuple(dict.fromkeys([*kept, *found])) or check.everything)
-
-
-def _collected(check: Check, known: CheckResult, files: Collection[str]) -> list[str]:
-    """A runner takes any file that it is given by name. New files wait for the run of the whole suite."""
-    ids = (*known.passed, *known.skipped, *(failure.id for failure in known.failures))
-    heads = {id.removeprefix(f"{check.folder}::").partition("::")[0] for id in ids}
-    listed = set(map(posixpath.normpath, check.everything))
-
-    def is_collected(path: str) -> bool:
-        if check.runner.selects == "folders":
-            folder = posixpath.dirname(check.relative(path))
-            return not folder or any(head.endswith(f"/{folder}") for head in heads)
-        return path in heads or check.relative(path) in listed
-
-    return [path for path in files if check.holds(path) and is_collected(path)]
 
 
 def resolve_test(baseline: Baseline, given: str) -> tuple[str, ...]:

@@ -2,19 +2,21 @@
 
 import ast
 import importlib.util
+import inspect
 import os
 import posixpath
 import re
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from ruchat.checks.check import Check
-from ruchat.checks.detection import Project
+from ruchat.checks.runner import Check, Project, Runner, python_folders
+from ruchat.checks.runners import built_in
 from ruchat.core.data import Frozen
 from ruchat.core.repository import is_secret_path
 from ruchat.core.text import regex
@@ -23,12 +25,12 @@ from ruchat.git.hidden import installed_among, is_environment, is_python_environ
 from ruchat.sandbox.sandbox import Sandbox
 
 _VENVS = (".venv", "venv", "env")
-_PROGRAMS = ("python", "python3", "node", "npm", "cargo", "go", "make", "cc")
+_PROGRAMS = ("python", "python3", "cc")
 _INSTALLS = ("node_modules", "node_modules/.package-lock.json", "node_modules/.modules.yaml")
 _GENERATED = regex(r"^_*(\w+_)?version_*\.py$|_pb2(_grpc)?\.py$")
 _QUESTION = (
     "import sys, json, importlib.util as u; print(); print(json.dumps(dict(executable=sys.executable,"
-    " version=sys.version_info[:2], path=sys.path, has_pytest=bool(u.find_spec('pytest')))))"
+    " version=sys.version_info[:2], path=sys.path, modules=[m for m in sys.argv[1:] if u.find_spec(m)])))"
 )
 
 
@@ -36,7 +38,7 @@ class Python(Frozen):
     executable: str
     version: tuple[int, int] = (0, 0)
     path: tuple[str, ...] = ()
-    has_pytest: bool = False
+    modules: tuple[str, ...] = ()  # those of the runners' that it has
     borrowed: bool = False  # ruchat's own interpreter, standing in for the project's
 
     @property
@@ -46,7 +48,7 @@ class Python(Frozen):
 
 def installed_folders(project: Project, checkout: Path) -> list[str]:
     """The checkout's virtual environments and node_modules."""
-    beside = (each for folder in {"", *project.python_folders()} for each in (checkout / folder).glob("*/"))
+    beside = (each for folder in {"", *python_folders(project)} for each in (checkout / folder).glob("*/"))
     venvs = [each.relative_to(checkout).as_posix() for each in beside if is_python_environment(each)]
     modules = [posixpath.join(f, "node_modules") for f in {"", *project.folders_with("package.json")}]
     return sorted({*venvs, *(path for path in modules if (checkout / path).is_dir()), *_untracked(checkout)})
@@ -87,29 +89,39 @@ class Toolchain:
     pythons: dict[str, Python]
     sandbox: Sandbox
     checkout: Path
-    node_reports: bool  # whether node's runner can be given a reporter
+    runners: Sequence[Runner]
+    preamble: str  # for the shell, before each check
 
     @classmethod
     async def find(
-        cls, project: Project, sandbox: Sandbox, checkout: Path, commands: str | None
+        cls, project: Project, sandbox: Sandbox, runners: Sequence[Runner], commands: str | None
     ) -> "Toolchain":
         """`commands` are the lines of the checks. None is for programs that need no test runner."""
         for_checks, commands = commands is not None, commands or ""
-        installed = installed_folders(project, checkout)
-        folders = project.python_folders()
-        pythons = {}
-        for folder in {
-            *folders,
-            *([""] if (commands or not for_checks) and any(p.endswith(".py") for p in project.paths) else []),
-        }:
-            wants_pytest = "pytest" in commands or (folder in folders and project.needs_pytest(folder))
+        checkout = sandbox.place.checkout
+        installed, folders = installed_folders(project, checkout), python_folders(project)
+        is_loose = (commands or not for_checks) and any(path.endswith(".py") for path in project.paths)
+        modules, pythons = [runner.module for runner in runners if runner.module], {}
+        for folder in {*folders, *[""] * bool(is_loose)}:
+            wanted = {
+                each.module
+                for each in runners
+                if for_checks and each.module
+                if each.module in commands or (folder in folders and each.needs_module(project, folder))
+            }
             path = _search_path(folder, installed, checkout, folders)
-            pythons[folder] = await _find_python(sandbox, path, folder, wants_pytest and for_checks)
-        scripts = [project.text(p) for p in project.paths if p.endswith(("package.json", "akefile"))]
-        has_own = "--test-reporter" in "".join([commands, *scripts])
-        uses_node = any(path.endswith(("js", "ts")) for path in project.paths)
-        reports = for_checks and uses_node and not has_own and await _node_version(sandbox) >= 20
-        return cls(tuple(folders), tuple(installed), pythons, sandbox, checkout, reports)
+            pythons[folder] = await _find_python(sandbox, path, folder, modules, wanted)
+
+        async def ask(argv: Sequence[str]) -> str:
+            return (await sandbox.run(argv, timeout=60)).output
+
+        preambles = [await runner.preamble(project, commands, ask) for runner in runners if for_checks]
+        return cls(
+            tuple(folders), tuple(installed), pythons, sandbox, checkout, runners, "\n".join(preambles)
+        )
+
+    def can_import(self, folder: str, module: str) -> bool:
+        return folder in self.pythons and module in self.pythons[folder].modules
 
     def variables(self, check: Check) -> dict[str, str]:
         root, scratch = self.sandbox.root, self.sandbox.place.scratch
@@ -117,19 +129,13 @@ class Toolchain:
         variables = {
             "PYTHONUNBUFFERED": "1",
             "COLUMNS": "200",
-            "npm_config_update_notifier": "false",
+            "CI": "1",  # no watch mode, and no new snapshots
+            "UV_NO_SYNC": "1",  # a sync would point the user's editable install at the worktree
+            "RUCHAT_ROOT": str(root),
         }
-        variables |= {
-            "CARGO_TARGET_DIR": str(scratch / "cargo"),
-            "RUST_BACKTRACE": "1",
-            "RUST_TEST_THREADS": "1",
-        }
-        variables |= {"GOCACHE": str(scratch / "go-build"), "RUCHAT_ROOT": str(root)}
-        variables["UV_NO_SYNC"] = "1"  # a sync would point the user's editable install at the worktree
-        if "pytest" not in check.line:  # pytest would answer with whole diffs, which can take minutes
-            variables["CI"] = "1"  # no watch mode, and no new snapshots
-        if not self.sandbox.settings.network:
-            variables |= {"CARGO_NET_OFFLINE": "true", "GOPROXY": "off", "npm_config_offline": "true"}
+        for runner in self.runners:
+            variables |= runner.variables(check, scratch, not self.sandbox.settings.network)
+        variables = {name: value for name, value in variables.items() if value}
         if not self.sandbox.contained:
             variables["RUCHAT_CHECKOUT"] = str(self.checkout)
         if python := self.pythons.get(check.folder):
@@ -169,22 +175,24 @@ class Toolchain:
         return path.relative_to(self.checkout)
 
     def fingerprint(self) -> list[object]:
-        """Changes when a program or a package is installed, upgraded or removed."""
-        watched = [Path(found) for name in _PROGRAMS if (found := shutil.which(name))]
+        """Changes when a program, a package or a plugin's runner is installed, upgraded or removed."""
+        programs = [*_PROGRAMS, *(name for runner in self.runners for name in runner.programs)]
+        watched = [Path(found) for name in programs if (found := shutil.which(name))]
         watched += [folder for python in self.pythons.values() for folder in python.site_folders]
         watched += [self.checkout / posixpath.dirname(f) / name for f in self.installed for name in _INSTALLS]
-        watched += [Path.home() / name for name in (".rustup/update-hashes", ".rustup/settings.toml")]
+        watched += [Path.home() / name for runner in self.runners for name in runner.installs]
+        added = [runner for runner in self.runners if runner not in built_in()]
+        watched += [Path(inspect.getfile(type(runner))) for runner in added]
         for link in self.sandbox.place.links:
             watched += (
                 [] if link in self.installed else [self.checkout / link, *(self.checkout / link).rglob("*")]
             )
         stamps = [(str(path), path.stat().st_mtime_ns) for path in watched if path.exists()]
-        return [stamps, sorted((folder, python.model_dump()) for folder, python in self.pythons.items())]
+        pythons = sorted((folder, python.model_dump()) for folder, python in self.pythons.items())
+        return [stamps, pythons, [runner.name for runner in added]]
 
 
-def _search_path(
-    folder: str, installed: list[str] | tuple[str, ...], checkout: Path, projects: list[str] | tuple[str, ...]
-) -> list[str]:
+def _search_path(folder: str, installed: Sequence[str], checkout: Path, projects: Sequence[str]) -> list[str]:
     venvs = [posixpath.join(place, name) for place in (folder, "", *projects[:1]) for name in _VENVS]
     own = [str(checkout / venv / "bin") for venv in venvs if venv in installed][:1]
     active = [f"{venv}/bin"] if (venv := os.environ.get("VIRTUAL_ENV")) else []
@@ -194,31 +202,22 @@ def _search_path(
     return own + active + others * is_the_one + os.environ.get("PATH", os.defpath).split(os.pathsep)
 
 
-async def _find_python(sandbox: Sandbox, search: list[str], folder: str, wants_pytest: bool) -> Python:
+async def _find_python(
+    sandbox: Sandbox, search: list[str], folder: str, modules: list[str], wanted: set[str]
+) -> Python:
     found = (shutil.which(name, path=entry) for entry in search for name in ("python3", "python"))
     python = None
     if program := next(filter(None, found), None):
         env = {"PATH": os.pathsep.join(search)}
-        answer = await sandbox.run([program, "-c", _QUESTION], env=env, timeout=60, cwd=folder)
-        try:
+        answer = await sandbox.run([program, "-c", _QUESTION, *modules], env=env, timeout=60, cwd=folder)
+        with suppress(ValidationError):
             python = Python.model_validate_json(answer.output.strip().rpartition("\n")[2])
-        except ValidationError:
-            python = None
-    if python and (python.has_pytest or not wants_pytest):
+    lacking = wanted.difference(python.modules) if python else wanted
+    if python and not (lacking and all(map(importlib.util.find_spec, wanted))):
         return python
-    own = {
-        "executable": sys.executable,
-        "has_pytest": bool(importlib.util.find_spec("pytest")),
-        "borrowed": True,
-    }
-    if python and not own["has_pytest"]:
-        return python
+    present = tuple(filter(importlib.util.find_spec, modules))
+    own = {"executable": sys.executable, "modules": present, "borrowed": True}
     return python.model_copy(update=own) if python else Python.model_validate(own)
-
-
-async def _node_version(sandbox: Sandbox) -> int:
-    version = re.match(r"v(\d+)", (await sandbox.run(["node", "--version"], timeout=60)).output)
-    return int(version[1]) if version else 0
 
 
 def _editable_mapping(python: Python) -> dict[str, str]:

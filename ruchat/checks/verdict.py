@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from ruchat.checks.check import QUICK_SECONDS, Check, candidate_limits, repeats
-from ruchat.checks.environment import Environment
-from ruchat.checks.selection import names_test, select
+from ruchat.checks.environment import Environment, candidate_limits
+from ruchat.checks.runner import Check
+from ruchat.checks.selection import QUICK_SECONDS, names_test, repeats, select
 from ruchat.core.checks import CheckResult, Evidence, Failure, Judgement, log_of
 
 

@@ -163,7 +163,7 @@ async def examine(repo: Path, profile: str | None) -> Examination:
         check("plugins", lambda: plugins(settings, extensions))
         check("teams", lambda: teams(repository, settings, extensions))
         notes += await server.models(settings, repository, extensions)
-        check("tests", lambda: machine.tests(repository, settings))
+        check("tests", lambda: machine.tests(repository, settings, extensions.runners.values()))
         check("sandbox", lambda: machine.sandbox(settings))
         check("index", lambda: index(repository, settings, extensions))
     notes.sort(key=lambda note: _URGENCY.index(note.status))

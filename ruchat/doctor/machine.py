@@ -4,10 +4,11 @@ import platform
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from ruchat.checks.detection import Project, configured, detect
+from ruchat.checks.runner import Project, Runner
+from ruchat.checks.runners import all_runners, checks_of
 from ruchat.config.settings import Settings
 from ruchat.core.errors import UsageError
 from ruchat.doctor.notes import Note, warning
@@ -15,7 +16,6 @@ from ruchat.git.command import Git
 from ruchat.git.repository import Repository
 from ruchat.sandbox.probe import probe
 
-_PROGRAMS = ("cargo", "go", "node", "npm", "make")
 _LARGEST_BYTES = 1_000_000
 
 
@@ -67,18 +67,16 @@ class _Checkout:
             return None
 
 
-def tests(repository: Repository | None, settings: Settings) -> Iterator[Note]:
+def tests(repository: Repository | None, settings: Settings, added: Iterable[Runner]) -> Iterator[Note]:
     if repository is None:
         return
     if settings.no_check:
         yield warning("tests", "The checks are turned off, so no commit is verified.", "Remove `no_check`.")
         return
     project = Project(_Checkout(repository))
-    has_pytest = {folder: _has_pytest(repository.root, folder) for folder in project.python_folders()}
-    checks = [
-        *([] if settings.check else detect(project, has_pytest)),
-        *configured(settings.check_settings()),
-    ]
+    project.can_import = lambda folder, module: _can_import(repository.root, folder, module)
+    runners = all_runners(added)
+    checks = checks_of(project, runners, settings.check_settings())
     if not checks:
         yield warning(
             "tests", "No tests were found, so no commit can be verified.", "Set `check` in ruchat.toml."
@@ -90,18 +88,18 @@ def tests(repository: Repository | None, settings: Settings) -> Iterator[Note]:
             yield Note(
                 topic="tests", status="error", detail=f"{cause}.", remedy=check.problem if remedy else ""
             )
-        elif program in _PROGRAMS and not shutil.which(program):
+        elif any(program in runner.programs for runner in runners) and not shutil.which(program):
             detail = f"{check.name} needs {program}, which is not on the PATH."
             yield Note(topic="tests", status="error", detail=detail, remedy=f"Install {program}.")
         else:
             yield Note(topic="tests", detail=f"{check.name} (found, not run)")
 
 
-def _has_pytest(root: Path, folder: str) -> bool:
+def _can_import(root: Path, folder: str, module: str) -> bool:
     """A virtual environment is only looked into: outside the sandbox, nothing of a repository is run."""
     for place in (root / each / name for each in (folder, "") for name in (".venv", "venv", "env")):
-        if any(place.glob("lib/python*/site-packages/pytest")):
+        if any(place.glob(f"lib/python*/site-packages/{module}")):
             return True
     pythons = filter(None, [shutil.which("python3"), shutil.which("python"), sys.executable])
-    question = ["-IBc", "import importlib.util as u, sys; sys.exit(not u.find_spec('pytest'))"]
+    question = ["-IBc", "import importlib.util as u, sys; sys.exit(not u.find_spec(sys.argv[1]))", module]
     return any(subprocess.run([python, *question], capture_output=True).returncode == 0 for python in pythons)

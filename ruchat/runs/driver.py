@@ -42,7 +42,7 @@ from ruchat.runs.history import History
 from ruchat.runs.mailbox import Mailbox
 from ruchat.runs.order import Decision, Order, Resumption, checked_goal
 from ruchat.runs.preparation import prepare
-from ruchat.teams.plugins import load_extensions
+from ruchat.teams.plugins import load_extensions, load_runners
 
 
 async def start(order: Order, observer: Observer) -> Result:
@@ -117,7 +117,8 @@ def workbench(history: History, settings: Settings, spec: RunSpec) -> Iterator[W
         return RepositoryLibrary(history.repository, history.database, settings, is_offline=is_scripted)
 
     with Worktree.acquire(history.repository, cache_dir()) as worktree:
-        yield Workbench(spec, history.repository, worktree, settings.sandbox, cache_dir(), library)
+        runners = load_runners(settings)
+        yield Workbench(spec, history.repository, worktree, settings.sandbox, cache_dir(), library, runners)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 """Loading the plugins and tools that the user's settings enable."""
 
+import inspect
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,6 +12,8 @@ from typing import Any, TypeVar
 
 from ruchat.agent.tools.custom import StageTool, UsersTool, function_tool, stage_tool
 from ruchat.agent.tools.inspection import CHECKING, READING
+from ruchat.checks.runner import Runner
+from ruchat.checks.runners import built_in
 from ruchat.config.files import suggest
 from ruchat.config.settings import DeclaredTool, Settings, config_dir
 from ruchat.core.errors import UsageError
@@ -24,6 +28,7 @@ _BUILT_IN = {
     "stage kind": tuple(SIGNALS),
     "backend": ("ollama",),
     "vector store": ("chroma", "lancedb"),
+    "runner": (Runner.name, *(runner.name for runner in built_in())),
 }
 
 Value = TypeVar("Value")
@@ -37,6 +42,7 @@ class Extensions:
     backends: dict[str, tuple[str, Callable[[str], ModelBackend]]] = field(default_factory=dict)
     vector_stores: dict[str, tuple[str, Callable[[Path], VectorStore]]] = field(default_factory=dict)
     hooks: list[tuple[str, Hook]] = field(default_factory=list)  # like the two before, with their plugins
+    runners: dict[str, Runner] = field(default_factory=dict)
 
 
 class Registry:
@@ -67,6 +73,17 @@ class Registry:
         """`open_store` is given a folder of its own."""
         _add(self._extensions.vector_stores, "vector store", name, (self._plugin, open_store))
 
+    def runner(self, kind: type[Runner]) -> None:
+        """A subclass of Runner, with a `name` of its own."""
+        runner = kind()
+        for glob in runner.reports:
+            if not glob or glob.startswith("/") or ".." in glob.split("/"):
+                raise ValueError(f"the report {glob!r} is not inside the suite's folder")
+        for name, member in vars(Runner).items():
+            if inspect.isfunction(member):
+                setattr(runner, name, _blaming(self._plugin, getattr(runner, name)))
+        _add(self._extensions.runners, "runner", runner.name, runner)
+
     def hook(self, function: Hook) -> None:
         """It is given each event of a run, as `ruchat runs trace --jsonl` prints it."""
         self._extensions.hooks.append((self._plugin, function))
@@ -79,6 +96,10 @@ def load_extensions(settings: Settings) -> Extensions:
     for name, declared in settings.tools.items():
         load_tool(name, declared, extensions)
     return extensions
+
+
+def load_runners(settings: Settings) -> list[Runner]:
+    return list(load_extensions(settings.model_copy(update={"tools": {}})).runners.values())
 
 
 def load_plugin(name: str, extensions: Extensions) -> None:
@@ -109,6 +130,30 @@ def load_tool(name: str, declared: DeclaredTool, extensions: Extensions) -> None
         _add(extensions.tools, "tool", name, declared_tool(name, declared))
     except (ValueError, NameError) as error:
         raise UsageError(f"tools.{name} in your settings: {error}.", "Give it another name.") from error
+
+
+def _blaming(plugin: str, method: Callable[..., Any]) -> Callable[..., Any]:
+    """What a runner's method raises is reported under its plugin's name."""
+
+    @contextmanager
+    def blame() -> Iterator[None]:
+        try:
+            yield
+        except PluginError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise PluginError(plugin, f"failed in its runner's `{method.__name__}`", error) from error
+
+    async def awaited(*arguments: Any) -> Any:
+        with blame():
+            return await method(*arguments)
+
+    def called(*arguments: Any, **named: Any) -> Any:
+        with blame():
+            result = method(*arguments, **named)
+            return list(result) if method.__name__ in ("detect", "select", "names_in") else result
+
+    return awaited if inspect.iscoroutinefunction(method) else called
 
 
 def _add(table: dict[str, Value], what: str, name: str, value: Value) -> None:

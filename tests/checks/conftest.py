@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ruchat.checks import baseline, check, verdict
+from ruchat.checks import baseline, environment, verdict
 from ruchat.checks.checker import Checker
 from ruchat.core.checks import CheckSettings, SandboxSettings
 from ruchat.git.repository import Repository
@@ -41,13 +41,15 @@ def project(tmp_path, monkeypatch):
     monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
     with ExitStack() as stack:
 
-        def make(files, sandbox=None, **settings):
+        def make(files, sandbox=None, runners=(), **settings):
             root = Path(tmp_path, "my project")
             if files is not None:
                 make_repo(root, files)
             worktree = stack.enter_context(Worktree.acquire(Repository.discover(root), tmp_path / "cache"))
             checks, sandbox = CheckSettings(**settings), SandboxSettings(**sandbox or {})
-            return Project(root, worktree, Checker(worktree, root, checks, sandbox, tmp_path / "cache"))
+            return Project(
+                root, worktree, Checker(worktree, root, checks, sandbox, tmp_path / "cache", runners)
+            )
 
         yield make
 
@@ -62,5 +64,5 @@ def no_repeats(monkeypatch):
 @pytest.fixture
 def impatient(monkeypatch):
     """Hangs are noticed in a second or two, for the baseline as well."""
-    monkeypatch.setattr(check, "FIRST", check.Limits(total=300, test=1.5, silence=120))
-    monkeypatch.setattr(check, "LEAST_TEST", 1.5)
+    monkeypatch.setattr(environment, "FIRST", environment.Timeouts(total=300, test=1.5, silence=120))
+    monkeypatch.setattr(environment, "LEAST_TEST", 1.5)

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from ruchat.checks import check
+from ruchat.checks import environment, selection
 from tests.support.repos import write
 
 LINT = "! grep -Hn TODO a.txt | sed 's/:TODO/: left open:/' | grep ."
@@ -45,7 +45,7 @@ def test_the_baseline_is_cached_by_tree_command_and_environment(project, counter
     ],
 )
 def test_flakiness_is_told_apart_by_running_again(project, counter, monkeypatch, outcomes, evidence, passed):
-    monkeypatch.setattr(check, "QUICK_SECONDS", 0)  # one repeat
+    monkeypatch.setattr(selection, "QUICK_SECONDS", 0)  # one repeat
     flaky = project({"a": "1"}, commands=[scripted(counter, *outcomes)], sandbox={"writable": [str(counter)]})
     judgement = flaky.judge({"a": "2"})
     assert (judgement.passed, bool(judgement.fixed)) == (passed, evidence == "fixed")
@@ -53,7 +53,7 @@ def test_flakiness_is_told_apart_by_running_again(project, counter, monkeypatch,
 
 
 def test_one_flaky_test_does_not_excuse_the_others(project, counter, monkeypatch):
-    monkeypatch.setattr(check, "QUICK_SECONDS", 0)
+    monkeypatch.setattr(selection, "QUICK_SECONDS", 0)
     tests = f"""import os
 def test_flaky():
     assert os.system("{scripted(counter, "fail", "pass")}") == 0
@@ -107,7 +107,7 @@ def test_a_required_command_that_is_missing_never_passes(project):
 
 
 def test_a_candidates_time_limit_comes_from_the_baseline(project, monkeypatch):
-    monkeypatch.setattr(check, "LEAST_TOTAL", 1)
+    monkeypatch.setattr(environment, "LEAST_TOTAL", 1)
     (failure,) = (
         project({"run.sh": "true\n"}, commands=["sh run.sh"]).judge({"run.sh": "sleep 600\n"}).remaining
     )

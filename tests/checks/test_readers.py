@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ruchat.checks.check import Check
-from ruchat.checks.reading import Run
+from ruchat.checks.reading import CheckRun
 from ruchat.checks.results import interpret
+from ruchat.checks.runner import Check
+from ruchat.checks.runners import all_runners
 from ruchat.sandbox.sandbox import Finished
 from tests.support.repos import MemoryFiles
 
@@ -39,8 +40,8 @@ test result: ok. 0 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out; fini
 
 
 def read(output, role="tests", code=1, reports=Path("/absent")):
-    run = Run(Check("check", "command", role), output, reports, FILES, FILES.blobs(), [Path("/my repo")])
-    return interpret(run, Finished(code, output, 0.1))
+    run = CheckRun(Check("check", "command", role), output, code, reports, FILES, [Path("/my repo")])
+    return interpret(run, Finished(code, output, 0.1), all_runners())
 
 
 def test_mocha():

@@ -1,20 +1,26 @@
 """The example plugin and the example tools, really loaded."""
 
+import asyncio
 import json
 import shutil
+import sys
 import tomllib
 
 import pytest
 
 import ruchat
+from ruchat.backlog.merging import checker_for
+from ruchat.bench.screening import ScratchClone, read_commit
 from ruchat.config.layers import load_settings
 from ruchat.config.settings import Settings, config_dir
 from ruchat.core import events as e
 from ruchat.core.errors import UsageError
-from ruchat.teams.plugins import load_extensions
-from tests.support.agent import FIX, edit, run_agent
+from ruchat.doctor import machine
+from ruchat.git.repository import Repository
+from ruchat.teams.plugins import load_extensions, load_runners
+from tests.support.agent import CALC, FIX, edit, run_agent
 from tests.support.fake_ollama import FakeOllama
-from tests.support.repos import git, write
+from tests.support.repos import git, make_repo, write
 from tests.support.teams import CONFIGS, team_file
 
 NO_PRINTS = """
@@ -85,6 +91,46 @@ def test_a_plugins_stage_sends_the_worker_back_and_its_hook_hears_the_end(calc, 
     assert f"Run {run.result.run} is committed." in capsys.readouterr().err
 
 
+@pytest.fixture
+def documented(tmp_path, monkeypatch):
+    monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
+    make_repo(tmp_path / "paper", {"calc.py": CALC, "README.md": ">>> import calc\n>>> calc.add(2, 3)\n5\n"})
+    return tmp_path / "paper"
+
+
+def test_a_plugins_runner_proves_a_fix(documented, example):
+    run = run_agent(documented, {"Worker": [FIX]}, team="solo")
+    assert (run.result.status, run.result.evidence) == ("committed", "fixed")
+    assert "README.md::README.md" in run.seen_by("Worker")[0]
+
+
+def test_a_plugins_runner_serves_merges_the_doctor_and_the_bench(documented, example):
+    repository, settings = Repository.discover(documented), load_settings(documented)
+    write(documented, {"calc.py": CALC.replace("a - b", "a + b")})
+    git(documented, "commit", "-qam", "Add")
+    with checker_for(repository, settings, ()) as (checker, worktree):
+        (merged,) = asyncio.run(checker.baseline(worktree.tree)).results
+    with ScratchClone.open(repository, settings) as clone:
+        commit = read_commit(repository.git, repository.git.resolve("HEAD"))
+        (screened,) = clone.run_tests(commit, commit.parents[0])
+    (note,) = machine.tests(repository, settings, load_runners(settings))
+    assert (merged.status, screened.status, note.detail) == ("passed", "failed", "readme (found, not run)")
+
+
+@pytest.mark.parametrize(
+    "method", ["def detect(self, project):\n        yield", "async def preamble(*_):\n       "]
+)
+def test_a_runner_that_raises_is_named(calc, install, monkeypatch, method):
+    source = f"import ruchat\nclass R(ruchat.Runner):\n    name = 'r'\n    {method} 1 / 0\n"
+    install("shaky", "shaky:register", {"shaky.py": source + "def register(r):\n    r.runner(R)"})
+    monkeypatch.delitem(sys.modules, "shaky", raising=False)
+    with (
+        checker_for(Repository.discover(calc), Settings(plugins=["shaky"]), ()) as (checker, worktree),
+        pytest.raises(UsageError, match=r"plugin 'shaky' failed in its runner.*ZeroDivisionError"),
+    ):
+        asyncio.run(checker.baseline(worktree.tree))
+
+
 def test_a_plugins_backend_answers(calc, example):
     with FakeOllama() as server:
         choice = {"message": {"content": FIX}, "finish_reason": "stop"}
@@ -126,6 +172,7 @@ def test_a_repository_enables_nothing(calc, text):
     [
         ("unloadable", "import nothing_like_it", "ModuleNotFoundError"),
         ("leaving", "def register(r):\n    raise SystemExit(1)", "SystemExit"),
+        ("nameless", "import ruchat\ndef register(r):\n    r.runner(ruchat.Runner)", "'shell' already"),
         ("usurping", "def grep(tree): ...\ndef register(r):\n    r.tool(grep)", "tool 'grep' already"),
     ],
 )

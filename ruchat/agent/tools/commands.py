@@ -7,8 +7,8 @@ from pydantic import BeforeValidator, Field
 
 from ruchat.agent.tools.editing import Edit
 from ruchat.agent.tools.tool import Tool, Workbench
-from ruchat.checks.programs import Language
 from ruchat.core.chat import ToolSpec
+from ruchat.core.checks import Language
 from ruchat.core.data import Frozen
 from ruchat.core.text import some_of
 from ruchat.core.work import Refusal

@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import abstractmethod
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Iterable
 from functools import cache, cached_property
 from inspect import cleandoc
 from pathlib import Path
@@ -12,6 +12,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from ruchat.checks.checker import Checker
 from ruchat.checks.programs import Programs
+from ruchat.checks.runner import Runner
 from ruchat.code.index import CodeIndex
 from ruchat.code.syntax import TreeSitterSyntax
 from ruchat.core.chat import ToolSpec
@@ -38,6 +39,7 @@ class Workbench:
         sandbox: SandboxSettings,
         cache_dir: Path,
         library: Callable[[], Library],
+        runners: Iterable[Runner] = (),
     ) -> None:
         self.spec = spec
         self.base_tree = spec.snapshot.tree
@@ -46,7 +48,10 @@ class Workbench:
         self.library = library  # a function, since most runs never load it
         self.syntax = TreeSitterSyntax()
         self.sandbox = sandbox
-        self.programs = Programs(worktree, self.base_tree, spec.commands, spec.checks, sandbox, cache_dir)
+        self._runners = tuple(runners)  # from plugins
+        self.programs = Programs(
+            worktree, self.base_tree, spec.commands, spec.checks, sandbox, cache_dir, self._runners
+        )
         self._cache_dir = cache_dir
         self._turn = asyncio.Lock()
         self._clean_tree: str | None = None
@@ -77,7 +82,14 @@ class Workbench:
 
     @cached_property
     def checker(self) -> Checker:
-        return Checker(self.worktree, self.repository.root, self.spec.checks, self.sandbox, self._cache_dir)
+        return Checker(
+            self.worktree,
+            self.repository.root,
+            self.spec.checks,
+            self.sandbox,
+            self._cache_dir,
+            self._runners,
+        )
 
     @property
     def index(self) -> CodeIndex:

@@ -1,15 +1,20 @@
-"""Reads `cargo test`, run on one thread so that a test's name is printed before it starts."""
+"""`cargo test`, run on one thread so that a test's name is printed before it starts."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
-from ruchat.checks.reading import Reading, Run, hang_message
+from ruchat.checks.reading import CheckRun, Reading, hang_message
+from ruchat.checks.runner import (
+    Check,
+    Project,
+    Runner,
+    outermost,
+)
 from ruchat.core.checks import Failure, Location
 from ruchat.core.text import regex
 
-# Output that ends like this is inside a test, not inside the compiler.
-TEST_UNDER_WAY = regex(r"(^|\n)test (?!\S+ - .*\(line)[^\n]+ \.\.\. \Z")
-
+_UNDER_WAY = regex(r"(^|\n)test (?!\S+ - .*\(line)[^\n]+ \.\.\. \Z")
 _BINARY = regex(r"^ +(?:Running (?:unittests )?(\S+) \(.*?([^/]+)-[0-9a-f]+\)|Doc-tests (\S+))$", re.M)
 _TEST = regex(r"^test (.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. ?", re.M)
 _OUTCOME = regex(r"(?:^|\n)(ok|FAILED|ignored)\b|(ok|FAILED)\n")
@@ -19,22 +24,48 @@ _ERROR = regex(r"^(error(?:\[\w+\])?: .*)\n +--> (.+?):(\d+):\d+\n((?:.+\n)*)", 
 _OFFLINE = regex(r"--offline|offline mode|failed to download|rustup could not choose|is not installed")
 
 
-def read(run: Run) -> Reading | None:
-    if not re.search(r"^running \d+ tests?$", run.output, re.M):
-        return _not_built(run)
-    reading = Reading(
-        lists_passes=bool(_TEST.search(run.output)) or not re.search(r"running [1-9]", run.output)
-    )
-    reading.slowest = max(map(float, re.findall(r"; finished in ([\d.]+)s", run.output)), default=0.0)
-    first, *rest = _BINARY.split(run.output + "\n")
-    _read_binary(run, reading, "", "", first)
-    for index in range(0, len(rest), 4):
-        source, binary, documented, text = rest[index : index + 4]
-        _read_binary(run, reading, source or "", f"{binary or documented}::", text)
-    return reading
+class Cargo(Runner):
+    name = in_recipe = "cargo"
+    suffixes = (".rs",)
+    order = 20
+    compiles = True
+    programs = ("cargo",)
+    installs = (".rustup/update-hashes", ".rustup/settings.toml")
+
+    def detect(self, project: Project) -> Iterator[Check]:
+        for folder in outermost(project.folders_with("Cargo.toml")):
+            is_workspace = "[workspace" in project.text(folder, "Cargo.toml")
+            yield self.suite(folder, f"cargo test --no-fail-fast{' --workspace' * is_workspace} --")
+
+    def select(self, check: Check, paths: Sequence[str], names: Sequence[str]) -> list[str]:
+        return list(names)
+
+    def names_in(self, path: str, text: str) -> list[str]:
+        return re.findall(r"test\b.*\]\s*(?:#.*\s*)*(?:async )?fn (\w+)", text)
+
+    def variables(self, check: Check, cache: Path, offline: bool) -> dict[str, str]:
+        own = {"CARGO_TARGET_DIR": str(cache / "cargo"), "RUST_BACKTRACE": "1", "RUST_TEST_THREADS": "1"}
+        return own | {"CARGO_NET_OFFLINE": "true" * offline}
+
+    def is_in_test(self, output: str) -> bool:
+        return bool(_UNDER_WAY.search(output))
+
+    def read(self, run: CheckRun) -> Reading | None:
+        if not re.search(r"^running \d+ tests?$", run.output, re.M):
+            return _not_built(run)
+        reading = Reading(
+            lists_passes=bool(_TEST.search(run.output)) or not re.search(r"running [1-9]", run.output)
+        )
+        reading.slowest = max(map(float, re.findall(r"; finished in ([\d.]+)s", run.output)), default=0.0)
+        first, *rest = _BINARY.split(run.output + "\n")
+        _read_binary(run, reading, "", "", first)
+        for index in range(0, len(rest), 4):
+            source, binary, documented, text = rest[index : index + 4]
+            _read_binary(run, reading, source or "", f"{binary or documented}::", text)
+        return reading
 
 
-def _not_built(run: Run) -> Reading | None:
+def _not_built(run: CheckRun) -> Reading | None:
     if "error: could not compile" in run.output:
         errors = list(_errors(run))
         return Reading(failures=errors) if errors else None
@@ -44,7 +75,7 @@ def _not_built(run: Run) -> Reading | None:
     return None
 
 
-def _errors(run: Run) -> Iterator[Failure]:
+def _errors(run: CheckRun) -> Iterator[Failure]:
     # The library and its tests are compiled apart, and may report the same error.
     for (header, file, line), body in {(h, f, n): b for h, f, n, b in _ERROR.findall(run.output)}.items():
         label = re.search(r"\^+ (\S.*)", body)
@@ -58,7 +89,7 @@ def _errors(run: Run) -> Iterator[Failure]:
         )
 
 
-def _read_binary(run: Run, reading: Reading, source: str, prefix: str, text: str) -> None:
+def _read_binary(run: CheckRun, reading: Reading, source: str, prefix: str, text: str) -> None:
     sections = dict(_SECTION.findall(text))
     _, *parts = _TEST.split(text.partition("\nfailures:\n")[0])
     tests = list(zip(parts[::2], parts[1::2], strict=True)) or [(name, "FAILED") for name in sections]
@@ -84,7 +115,7 @@ def _read_binary(run: Run, reading: Reading, source: str, prefix: str, text: str
                 reading.failures.append(failure.model_copy(update=update))
 
 
-def _failure(run: Run, id: str, name: str, source: str, text: str) -> Failure:
+def _failure(run: CheckRun, id: str, name: str, source: str, text: str) -> Failure:
     panic = _PANIC.search(text)
     message = panic[3] if panic else text.partition("stack backtrace:")[0].strip()
     if sides := re.match(
@@ -103,7 +134,7 @@ def _failure(run: Run, id: str, name: str, source: str, text: str) -> Failure:
     return run.failure(id, message, locations, path=defined.path if defined else None, name=function)
 
 
-def _definition(run: Run, name: str, source: str, locations: list[Location]) -> Location | None:
+def _definition(run: CheckRun, name: str, source: str, locations: list[Location]) -> Location | None:
     *modules, function = name.split("::")
     paths = [path for path in run.paths if path.endswith(".rs") and path.startswith(run.check.folder)]
     paths.sort(
