@@ -14,6 +14,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import aclosing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ import httpx
 from benchmarks.repositories import environment_with
 from ruchat.bench.harness import Served, identify, load, outage, require_unchanged
 from ruchat.bench.judge import judge, prepare, run_tests
-from ruchat.bench.results import Pins, Results, Setup, Trial, TrialRecord, summarise
+from ruchat.bench.results import Results, Setup, Trial, TrialRecord, summarise
 from ruchat.bench.tasks import BenchTask, load_suite, load_task
 from ruchat.bench.trees import Tree, bench_cache, git, make_repository, read_tree, trees_of
 from ruchat.bench.trial import run_for
@@ -31,7 +32,7 @@ from ruchat.config.layers import load_settings
 from ruchat.config.settings import Settings
 from ruchat.core.errors import BackendError, RuchatError, UsageError
 from ruchat.core.team import Usage
-from ruchat.models.ollama.connection import Connection
+from ruchat.models.connection import Connection
 from ruchat.models.tokens import estimate_tokens
 
 AIDER_VERSION = "0.86.2"
@@ -100,7 +101,7 @@ class Relay(BaseHTTPRequestHandler):
         chat = self._open_chat(body) if self.path == "/api/chat" else None
         try:
             async with (
-                Connection(self.server.host) as connection,
+                aclosing(Connection(self.server.host)) as connection,
                 connection.client.stream(self.command, self.path, content=body, timeout=None) as response,
             ):
                 if chat and response.is_server_error:
@@ -235,7 +236,7 @@ def run_aider(
     verdict = judge(task, None if changed == trees.given else changed, settings.sandbox)
     record = TrialRecord(
         trial=trial,
-        pins=Pins(model_digest=served.facts.digest, ollama=served.ollama, agent=f"aider {AIDER_VERSION}"),
+        pins=served.pins(f"aider {AIDER_VERSION}"),
         outcome=verdict.outcome,
         status="finished" if in_time else "timeout",
         usage=meter.usage(seconds),

@@ -127,7 +127,7 @@ ollama_url() {
 import sys
 from ruchat.config.layers import load_settings
 from ruchat.core.errors import RuchatError
-from ruchat.models.ollama.connection import parse_host
+from ruchat.models.connection import parse_host
 try:
     print(parse_host(load_settings(None).host))
 except RuchatError as error:

@@ -28,11 +28,10 @@ from ruchat.bench.trial import Exercise, SuiteExercise
 from ruchat.config.layers import load_settings
 from ruchat.config.settings import Settings
 from ruchat.core.chat import ChatRequest, Listener, Message, ModelFacts
-from ruchat.core.errors import BackendError, UsageError
+from ruchat.core.errors import BackendError, ServerDownError, UsageError
 from ruchat.core.team import Role
-from ruchat.models.connect import connect
-from ruchat.models.ollama.catalog import InstalledModels, ServerDownError, best_coder
-from ruchat.models.ollama.connection import Connection
+from ruchat.models.connect import connect, open_server
+from ruchat.models.preferences import best_coder
 
 Progress = Callable[[str], None]
 
@@ -43,7 +42,14 @@ DEFAULT_SEED = 1
 @dataclass(frozen=True)
 class Served:
     facts: ModelFacts
-    ollama: str  # the server's version
+    server: str
+    version: str
+
+    def pins(self, agent: str) -> Pins:
+        return Pins(model_digest=self.facts.digest, server=self.server, ollama=self.version, agent=agent)
+
+
+UNSERVED = Served(ModelFacts(name=""), "", "")
 
 
 def identify(settings: Settings, name: str | None) -> Served:
@@ -71,12 +77,11 @@ def outage(cause: str) -> BackendError:
 
 
 async def _identify(settings: Settings, name: str | None) -> Served:
-    async with Connection(settings.main_host) as connection:
-        catalog = InstalledModels(connection)
-        facts = await catalog.facts(name) if name else best_coder(await catalog.installed())
+    async with open_server(settings.main_host) as server:
+        facts = await server.describe(name) if name else best_coder(await server.installed())
         if facts is None:
             raise UsageError("No model that can write code is installed.", "Run `ruchat model pull`.")
-        return Served(facts, await catalog.version())
+        return Served(facts, server.name, (await server.version())[0])
 
 
 async def _load(settings: Settings, name: str, window: int | None) -> None:
@@ -196,10 +201,9 @@ class Bench:
             raise UsageError(
                 f"The run on {exercise.name} did not start: {result.reason}", f"Its log is in {traces}."
             )
-        digest, ollama = (served.facts.digest, served.ollama) if served else ("", "")
         record = TrialRecord(
             trial=trial,
-            pins=Pins(model_digest=digest, ollama=ollama, agent=f"ruchat {__version__}"),
+            pins=(served or UNSERVED).pins(f"ruchat {__version__}"),
             outcome=verdict.outcome,
             status=result.status,
             reason=result.reason,

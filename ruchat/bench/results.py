@@ -56,7 +56,8 @@ class Trial(Frozen):
 
 class Pins(Frozen):
     model_digest: str
-    ollama: str
+    server: str = "Ollama"  # as in every record that names none
+    ollama: str  # the server's version, under the key that stored results have
     agent: str  # its name and version
 
 
@@ -167,7 +168,7 @@ class Row(Frozen):
 
 class Summary(Frozen):
     setup: Setup
-    pins: tuple[Pins, ...]  # several where Ollama or the agent was upgraded between trials
+    pins: tuple[Pins, ...]  # several where the server or the agent was upgraded between trials
     possible: int
     solved: int
     wrong_commits: int

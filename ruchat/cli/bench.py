@@ -154,7 +154,9 @@ def _show(summary: "Summary") -> None:
         table.add_row(plain(row.task), *map(", ".join, (row.outcomes, map(str, row.tokens), seconds)))
     out.print(plain(summary.setup.label), style="bold")
     for pins in summary.pins:
-        served = f"digest {pins.model_digest[:12]}, Ollama {pins.ollama}, " if pins.model_digest else ""
+        served = (
+            f"digest {pins.model_digest[:12]}, {pins.server} {pins.ollama}, " if pins.model_digest else ""
+        )
         out.print(plain(served + pins.agent), style="dim")
     out.print(table, soft_wrap=False)
     for row in summary.rows:

@@ -10,8 +10,7 @@ from ruchat.cli.bars import progress
 from ruchat.cli.common import HERE, Json, Repo, emit, err, out, plain, warn
 
 if TYPE_CHECKING:
-    from ruchat.models.install.blobs import OnProgress
-    from ruchat.models.inventory import Inventory
+    from ruchat.models.inventory import Inventory, OnProgress
 
 app = typer.Typer(help="List, install and calibrate models.", no_args_is_help=True)
 

@@ -16,6 +16,8 @@ from ruchat.core.team import Limits, ModelOptions, Role
 from ruchat.core.text import regex
 from ruchat.core.work import PatchLimits
 
+BUILT_IN_BACKEND = "ollama"
+
 PLACEHOLDER = regex(r"\{([A-Za-z]\w*)\}")
 _SHELLS = regex(r"(ba|da|z|k|c|tc|fi|a)?sh|pwsh|powershell|cmd|eval|xargs")
 _INTERPRETERS = regex(r"python[\d.]*|node|perl|ruby|php")
@@ -155,7 +157,7 @@ class Settings(Limits):
     """The entry points to load."""
     tools: dict[str, DeclaredTool] = {}
     """[Commands and WebAssembly modules](../plugins.md) that a model may call."""
-    backend: str = "ollama"
+    backend: str = BUILT_IN_BACKEND
     """`ollama` or a plugin's."""
 
     @property

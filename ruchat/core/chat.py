@@ -100,6 +100,7 @@ class ModelFacts(Frozen):
     cloud: bool = False  # the server would forward its prompts to another machine
     hosts: tuple[str, ...] = ()  # of a pool, those that have this digest
     presets: tuple[tuple[str, float], ...] = ()  # the numeric options in its Modelfile
+    memory_hint: str = Field(default="", exclude=True)  # how its server can make room for a larger window
 
 
 class ChatModel(Protocol):
@@ -107,16 +108,6 @@ class ChatModel(Protocol):
         """None when the role has no further answer, which only a script can say."""
 
     def count_tokens(self, model: str, text: str) -> int: ...
-
-
-class ModelServer(ChatModel, Protocol):
-    async def installed(self) -> list[ModelFacts]: ...
-
-    async def facts(self, name: str) -> ModelFacts:
-        """Raises unless the model can be used."""
-
-    async def prepare(self, name: str) -> ModelFacts:
-        """The same, and makes `count_tokens` exact. It does not load the model."""
 
 
 class SplitReply(NamedTuple):

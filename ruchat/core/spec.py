@@ -62,6 +62,7 @@ class Profile(Frozen):
     tier: str
     hosts: int = 1  # how many could serve it at the start
     technique: Technique
+    memory_hint: str = ""  # how its server can make room for a larger window
 
 
 class Actor(Frozen):
@@ -151,8 +152,8 @@ def cramped_window(profile: Profile, window: int) -> tuple[str, str] | None:
     needs_room = profile.tier in ("medium", "large") or (profile.tier == "small" and profile.technique.loops)
     if not needs_room or window >= WORKABLE_WINDOW:
         return None
+    ways = ", ".join(filter(None, ["free some memory", profile.memory_hint, "or use a smaller model"]))
     return (
         f"{profile.model} gets a window of only {window:,} tokens, and needs {WORKABLE_WINDOW:,}.",
-        "Raise options.num_ctx if the model was trained for more; to make room, free some memory, "
-        "start Ollama with OLLAMA_FLASH_ATTENTION=1 and OLLAMA_KV_CACHE_TYPE=q8_0, or use a smaller model.",
+        f"Raise options.num_ctx if the model was trained for more; to make room, {ways}.",
     )

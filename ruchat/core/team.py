@@ -79,7 +79,7 @@ class Limits(Strict):
 
 
 class ModelOptions(Strict):
-    """Ollama's options. It ignores a misspelt one in silence, so the known ones are listed."""
+    """A model's options. A server ignores a misspelt one in silence, so the known ones are listed."""
 
     num_ctx: PositiveInt | None = None
     num_predict: PositiveInt | None = None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from ruchat.config.files import given
-from ruchat.config.settings import Settings
+from ruchat.config.settings import BUILT_IN_BACKEND, Settings
 from ruchat.core.chat import ModelFacts
 from ruchat.core.errors import RuchatError
 from ruchat.core.spec import cramped_window
@@ -18,7 +18,6 @@ from ruchat.teams.manager import Teams
 from ruchat.teams.plugins import Extensions
 from ruchat.teams.roles import roles_of
 
-OLDEST_OLLAMA = (0, 12, 6)  # the first that can be told not to cut a prompt
 SMALLEST_WINDOW = 4096
 
 
@@ -29,7 +28,7 @@ async def models(settings: Settings, repository: Repository | None, extensions: 
         team = Teams(repository, settings, list(extensions.stages)).load(None)
         roles = list(roles_of(team, settings).values())
     try:
-        hosts = await survey_hosts(settings) if settings.backend == "ollama" else ()
+        hosts = await survey_hosts(settings)
         notes += map(_server, hosts) if any(not host.problem for host in hosts) else []
         async with connect(settings) as backend:
             windows: dict[str, int] = {}
@@ -45,26 +44,24 @@ async def models(settings: Settings, repository: Repository | None, extensions: 
                 except RuchatError as error:
                     notes.append(failure("models", error))
     except RuchatError as error:
-        notes.append(failure("models" if notes else "ollama", error))
+        notes.append(failure("models" if notes else BUILT_IN_BACKEND, error))
     return notes
 
 
 def _server(host: HostInventory) -> Note:
     if host.problem:
-        return warning(
-            "ollama", host.problem, "Start Ollama there. Until then, the other hosts do its share."
-        )
-    numbers = tuple(int(part) for part in host.version.partition("-")[0].split(".") if part.isdigit())
+        remedy = f"Start {host.server} there. Until then, the other hosts do its share."
+        return warning(BUILT_IN_BACKEND, host.problem, remedy)
     detail = f"{host.version} at {host.url}, with {len(host.models)} model{'s' * (len(host.models) != 1)}"
-    if any(numbers) and numbers < OLDEST_OLLAMA:
-        return warning("ollama", f"{detail}. It cuts long prompts in silence.", "Upgrade Ollama.")
-    return Note(topic="ollama", detail=detail)
+    if host.flaw:
+        return warning(BUILT_IN_BACKEND, f"{detail}. {host.flaw}", f"Upgrade {host.server}.")
+    return Note(topic=BUILT_IN_BACKEND, detail=detail)
 
 
 def _unserved(facts: ModelFacts, hosts: Sequence[HostInventory]) -> list[Note]:
-    idle = [host.url for host in hosts if facts.hosts and not host.problem and host.url not in facts.hosts]
-    detail = f"{facts.name} with the digest {facts.digest[:12]} is not on {', '.join(idle)}."
-    return [warning("models", detail, "Pull it there, with OLLAMA_HOST set to that host.")] * bool(idle)
+    idle = [host for host in hosts if facts.hosts and not host.problem and host.url not in facts.hosts]
+    detail = f"{facts.name} with the digest {facts.digest[:12]} is not on {', '.join(h.url for h in idle)}."
+    return [warning("models", detail, " ".join(dict.fromkeys(h.install_hint for h in idle)))] * bool(idle)
 
 
 def _model(facts: ModelFacts, wanted: int, settings: Settings) -> list[Note]:

@@ -1,32 +1,41 @@
 """Connecting to the models that a run uses."""
 
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
 
 from ruchat.config.files import given, suggest
-from ruchat.config.settings import Settings, cache_dir
-from ruchat.core.chat import ModelFacts, ModelServer
+from ruchat.config.settings import BUILT_IN_BACKEND, Settings, cache_dir
+from ruchat.core.chat import ModelFacts
 from ruchat.core.errors import UsageError
 from ruchat.core.spec import Profile
 from ruchat.core.team import Role
-from ruchat.models.ollama.catalog import InstalledModels, best_coder, machine_memory, recommended
-from ruchat.models.ollama.connection import Connection, parse_host
-from ruchat.models.ollama.server import OllamaModel
-from ruchat.models.plugged import PluggedModel
+from ruchat.models.client import ModelClient
+from ruchat.models.connection import parse_host
+from ruchat.models.ollama.server import OllamaServer
+from ruchat.models.plugged import PluginServer
+from ruchat.models.pool import Pool
+from ruchat.models.preferences import best_coder, machine_memory, recommended
 from ruchat.models.profiles import load_calibration, profile_of
+from ruchat.models.server import ModelServer
 from ruchat.teams.plugins import load_extensions
+
+
+def open_server(host: str) -> "aclosing[ModelServer]":
+    """The one place where an address gets its kind of server."""
+    return aclosing(OllamaServer(host))
 
 
 @dataclass(frozen=True)
 class Backend:
-    model: ModelServer
+    name: str  # of the server, or the first of a pool
+    model: ModelClient | Pool
 
     async def best_installed(self) -> str:
         if best := best_coder(await self.model.installed()):
             return best.name
         raise UsageError(
-            "Ollama has no model that can write code.",
+            f"{self.name} has no model that can write code.",
             f"Run `ruchat model pull` to get {recommended(machine_memory())}, or `ruchat model import`.",
         )
 
@@ -51,25 +60,24 @@ class Backend:
 
 @asynccontextmanager
 async def connect(settings: Settings) -> AsyncIterator[Backend]:
-    if settings.backend != "ollama":
+    if settings.backend != BUILT_IN_BACKEND:
         backends = load_extensions(settings).backends
         if settings.backend not in backends:
             raise UsageError(
                 f"No enabled plugin has the backend {settings.backend!r}.",
-                suggest(settings.backend, ["ollama", *backends]),
+                suggest(settings.backend, [BUILT_IN_BACKEND, *backends]),
             )
-        yield Backend(PluggedModel(*backends[settings.backend], settings.host))
+        plugged = PluginServer(*backends[settings.backend], settings.host)
+        yield Backend(plugged.name, ModelClient(plugged, cache_dir()))
         return
     async with AsyncExitStack() as stack:
-        by_url: dict[str, Connection] = {}
+        by_url: dict[str, ModelServer] = {}
         for host in settings.every_host:
             if parse_host(host) not in by_url:
-                by_url[parse_host(host)] = await stack.enter_async_context(Connection(host))
+                by_url[parse_host(host)] = await stack.enter_async_context(open_server(host))
         shared = [by_url[parse_host(host)] for host in settings.hosts or [settings.host]]
-        if not (settings.hosts or settings.pins):
-            yield Backend(OllamaModel(shared[0], InstalledModels(shared[0]), cache_dir()))
-            return
-        from ruchat.models.pool import Pool
-
         pins = {role: by_url[parse_host(host)] for role, host in settings.pins.items()}
-        yield Backend(Pool(shared, pins, cache_dir(), settings.host_concurrency))
+        if settings.hosts or pins:
+            yield Backend(shared[0].name, Pool(shared, pins, cache_dir(), settings.host_concurrency))
+        else:
+            yield Backend(shared[0].name, ModelClient(shared[0], cache_dir()))

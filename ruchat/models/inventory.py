@@ -1,25 +1,23 @@
 """Listing, pulling and importing models."""
 
 import asyncio
+from contextlib import aclosing
 from pathlib import Path
 
+from pydantic import Field
+
 from ruchat.config.layers import load_settings
-from ruchat.config.settings import Settings, cache_dir
+from ruchat.config.settings import BUILT_IN_BACKEND, Settings, cache_dir
 from ruchat.core.chat import ModelFacts
 from ruchat.core.data import Frozen
-from ruchat.models.connect import connect
-from ruchat.models.install.blobs import OnProgress
+from ruchat.core.errors import ServerDownError
+from ruchat.models.connect import connect, open_server
 from ruchat.models.install.importer import ImportedModel, Importer
-from ruchat.models.install.server import Server, full_name
-from ruchat.models.ollama.catalog import (
-    InstalledModels,
-    ServerDownError,
-    best_coder,
-    machine_memory,
-    recommended,
-    refuse_cloud,
-)
-from ruchat.models.ollama.connection import Connection
+from ruchat.models.install.store import ModelStore, full_name
+from ruchat.models.install.store import OnProgress as OnProgress
+from ruchat.models.ollama.server import OllamaServer
+from ruchat.models.preferences import best_coder, machine_memory, recommended
+from ruchat.models.server import refuse_cloud
 
 
 class HostInventory(Frozen):
@@ -27,6 +25,9 @@ class HostInventory(Frozen):
     version: str = ""
     models: tuple[ModelFacts, ...] = ()
     problem: str | None = None
+    server: str = Field(exclude=True)  # its kind's name
+    flaw: str = Field(default="", exclude=True)  # of this version
+    install_hint: str = Field(default="", exclude=True)
 
 
 class Inventory(Frozen):
@@ -40,44 +41,44 @@ async def list_models(repo: Path) -> Inventory:
     settings = load_settings(repo)
     async with connect(settings) as backend:
         installed = await backend.model.installed()
-    best, is_pool = best_coder(installed), settings.backend == "ollama" and (settings.hosts or settings.pins)
+    best = best_coder(installed)
     return Inventory(
         models=tuple(installed),
         chosen=best.name if best else None,
         recommended=recommended(machine_memory()),
-        hosts=await survey_hosts(settings) if is_pool else (),
+        hosts=await survey_hosts(settings) if settings.hosts or settings.pins else (),
     )
 
 
 async def survey_hosts(settings: Settings) -> tuple[HostInventory, ...]:
-    async def look(host: str) -> HostInventory:
-        async with Connection(host) as connection:
-            catalog = InstalledModels(connection)
-            try:
-                models = tuple(await catalog.installed())
-            except ServerDownError as error:
-                return HostInventory(url=connection.url, problem=error.cause)
-            return HostInventory(url=connection.url, version=await catalog.version(), models=models)
+    """None, under a plugin's backend."""
 
-    return tuple(await asyncio.gather(*map(look, settings.every_host)))
+    async def look(host: str) -> HostInventory:
+        async with open_server(host) as server:
+            known = HostInventory(url=server.url, server=server.name, install_hint=server.install_hint)
+            try:
+                models = tuple(await server.installed())
+            except ServerDownError as error:
+                return known.model_copy(update={"problem": error.cause})
+            version, flaw = await server.version()
+            return known.model_copy(update={"models": models, "version": version, "flaw": flaw})
+
+    hosts = settings.every_host if settings.backend == BUILT_IN_BACKEND else []
+    return tuple(await asyncio.gather(*map(look, hosts)))
 
 
 async def pull_model(repo: Path, name: str | None, on_progress: OnProgress) -> ModelFacts:
     name = recommended(machine_memory()) if name is None else name
     refuse_cloud(name)
     name = full_name(name)
-    async with _connect(repo) as connection:
-        await Server(connection, on_progress).pull(name)
-        return await InstalledModels(connection).facts(name)
+    async with aclosing(OllamaServer(load_settings(repo).main_host)) as server:
+        await ModelStore(server.connection, on_progress).pull(name)
+        return await server.describe(name)
 
 
 async def import_model(
     repo: Path, source: str, name: str | None, quantize: str | None, on_progress: OnProgress
 ) -> ImportedModel:
-    async with _connect(repo) as connection:
-        importer = Importer(Server(connection, on_progress), cache_dir() / "models", on_progress)
+    async with aclosing(OllamaServer(load_settings(repo).main_host)) as server:
+        importer = Importer(ModelStore(server.connection, on_progress), cache_dir() / "models", on_progress)
         return await importer.run(source, name, quantize)
-
-
-def _connect(repo: Path) -> Connection:
-    return Connection(load_settings(repo).main_host)

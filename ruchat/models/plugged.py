@@ -1,17 +1,20 @@
-"""A plugin's backend as a server of models."""
+"""A plugin's backend as a model server."""
 
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
 
-from ruchat.core.chat import ChatRequest, Listener, ModelFacts, Reply
+from ruchat.core.chat import ChatRequest, ModelFacts, Reply
 from ruchat.core.errors import BackendError, UsageError
 from ruchat.core.extension import ModelBackend, PluginError
-from ruchat.models.ollama.catalog import cloud_error
-from ruchat.models.tokens import estimate_tokens
+from ruchat.models.server import ModelServer, Piece, Placement, cloud_error
+
+_PASSED_ON = ("text", "thinking", "tool_calls", "prompt_tokens", "output_tokens")
 
 
-class PluggedModel:
+class PluginServer(ModelServer):
     def __init__(self, plugin: str, connect: Callable[[str], ModelBackend], host: str) -> None:
+        self.name, self.url = f"The plugin {plugin!r}", ""
         self._plugin = plugin
+        self._windows: dict[str, int] = {}
         try:
             self._backend = connect(host)
         except Exception as error:
@@ -23,31 +26,27 @@ class PluggedModel:
         except Exception as error:
             raise PluginError(self._plugin, "cannot list its models", error) from error
 
-    async def prepare(self, name: str) -> ModelFacts:
-        return await self.facts(name)
-
-    async def facts(self, name: str) -> ModelFacts:
+    async def describe(self, name: str) -> ModelFacts:
         known = {each.name: each for each in await self.installed()}
         if name not in known:
-            raise UsageError(
-                f"The plugin {self._plugin!r} has no model {name}.", f"It has: {', '.join(known)}."
-            )
+            raise UsageError(f"{self.name} has no model {name}.", f"It has: {', '.join(known)}.")
         if known[name].cloud:
             raise cloud_error(name)
-        return known[name]
+        capabilities = dict.fromkeys(("completion", *known[name].capabilities))  # it need not say so
+        return known[name].model_copy(update={"capabilities": tuple(capabilities)})
 
-    async def chat(self, request: ChatRequest, listener: Listener) -> Reply:
+    async def stream(self, request: ChatRequest, model: ModelFacts) -> AsyncGenerator[Piece]:
         try:
             reply = Reply.model_validate(await self._backend.chat(request))
         except Exception as error:
             cause = PluginError(self._plugin, "gave no answer", error).cause
             raise BackendError(cause, "Check its server.") from error
-        listener.on_text(reply.text)
-        estimates = {  # budgets must hold even where a backend counts nothing
-            "prompt_tokens": reply.prompt_tokens or sum(estimate_tokens(m.content) for m in request.messages),
-            "output_tokens": reply.output_tokens or estimate_tokens(reply.text),
-        }
-        return reply.model_copy(update=estimates)
+        self._windows[model.name] = reply.window
+        yield Piece(
+            **{key: getattr(reply, key) for key in _PASSED_ON},
+            ending="length" if reply.cut_off else "complete",
+            is_whole=True,
+        )
 
-    def count_tokens(self, model: str, text: str) -> int:
-        return estimate_tokens(text)
+    async def placement(self, model: str) -> Placement:
+        return Placement(window=self._windows.get(model, 0))

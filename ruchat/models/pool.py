@@ -6,24 +6,21 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from time import monotonic
 from typing import IO, TypeVar
 
-from rapidfuzz.distance import Prefix
-
 from ruchat.core.chat import ChatRequest, Listener, ModelFacts, Reply
-from ruchat.core.errors import BackendError, RuchatError, StorageError, UsageError
+from ruchat.core.errors import BackendError, RuchatError, ServerDownError, StorageError, UsageError
 from ruchat.core.team import role_family
-from ruchat.models.ollama.catalog import InstalledModels, MissingModelError, ServerDownError
-from ruchat.models.ollama.connection import Connection
-from ruchat.models.ollama.server import OllamaModel, Patience
+from ruchat.models.client import ModelClient, RetryPolicy
+from ruchat.models.server import MissingModelError, ModelServer
 
-LOOK_SECONDS = 0.02
+POLL_SECONDS = 0.02
 STRAGGLER_SECONDS = 2
 
-PATIENCE = Patience()
+RETRIES = RetryPolicy()
 
 Value = TypeVar("Value")
 
@@ -47,34 +44,36 @@ def take_slot(cache_dir: Path, url: str, number: int) -> IO[bytes] | None:
 @dataclass(eq=False)
 class Host:
     url: str
-    model: OllamaModel
+    client: ModelClient
     is_shared: bool  # else it serves only the roles that are pinned to it
     digests: dict[str, str | None] = field(default_factory=dict)  # None: it lacks that model
     failures: int = 0  # in a row
-    rests_until: float = 0.0
+    cools_until: float = 0.0
     last_prompt: str = ""
+
+    def may_serve(self, facts: ModelFacts) -> bool:
+        """A server that gives no digests is taken to have the same version."""
+        return self.digests.get(facts.name, "") in (facts.digest, "")
 
 
 class Pool:
     def __init__(
         self,
-        shared: Sequence[Connection],
-        pins: Mapping[str, Connection],
+        shared: Sequence[ModelServer],
+        pins: Mapping[str, ModelServer],
         cache_dir: Path,
         concurrency: int = 1,
-        patience: Patience = PATIENCE,
+        retries: RetryPolicy = RETRIES,
     ) -> None:
-        once = Patience(patience.first_token, patience.stall, patience.notice, backoff=())
+        once = replace(retries, backoff=())  # the next try goes to another host
         self._hosts = {
-            each.url: Host(
-                each.url, OllamaModel(each, InstalledModels(each), cache_dir, once), each in shared
-            )
+            each.url: Host(each.url, ModelClient(each, cache_dir, retries=once), each in shared)
             for each in (*shared, *pins.values())
         }
-        self._pins = {role: connection.url for role, connection in pins.items()}
+        self._pins = {role: server.url for role, server in pins.items()}
         self._cache_dir = cache_dir
         self._concurrency = concurrency
-        self._patience = patience
+        self._retries = retries
         self._chosen: dict[str, tuple[ModelFacts, Host]] = {}
         self._conversations: dict[str, Host] = {}  # where each was last answered
         self._queues: dict[Hashable, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -82,14 +81,14 @@ class Pool:
 
     async def installed(self) -> list[ModelFacts]:
         """Each model once, in the version that most hosts have."""
-        answers = await self._survey(lambda model: model.installed())
+        answers = await self._survey(lambda client: client.installed())
         found = [(host, facts) for host, listing in _given(answers) for facts in listing if host.is_shared]
         names = sorted({facts.name for _, facts in found})
         return [_commonest([each for each in found if each[1].name == name])[0] for name in names]
 
     async def facts(self, name: str) -> ModelFacts:
         if name not in self._chosen:
-            answers = await self._survey(lambda model: model.facts(name))
+            answers = await self._survey(lambda client: client.facts(name))
             facts, _ = self._chosen[name] = _commonest(_given(answers))
             self._chosen[facts.name] = self._chosen[name]
             for host, answer in answers.items():
@@ -99,12 +98,12 @@ class Pool:
 
     async def prepare(self, name: str) -> ModelFacts:
         facts = await self.facts(name)
-        await self._chosen[name][1].model.prepare(facts.name)
+        await self._chosen[name][1].client.prepare(facts.name)
         return facts
 
     def count_tokens(self, model: str, text: str) -> int:
         host = self._chosen[model][1] if model in self._chosen else next(iter(self._hosts.values()))
-        return host.model.count_tokens(model, text)
+        return host.client.count_tokens(model, text)
 
     async def chat(self, request: ChatRequest, listener: Listener) -> Reply:
         try:
@@ -119,12 +118,12 @@ class Pool:
                 with slot:
                     reply = await self._ask(host, request, facts, listener)
             except (BackendError, ServerDownError, MissingModelError) as error:
-                self._rest(host)
-                failed[host.url], deadline = error, deadline or monotonic() + self._patience.retrying
+                self._cool_down(host)
+                failed[host.url], deadline = error, deadline or monotonic() + self._retries.deadline
                 fit = self._fit_for(request, facts)
                 if (
                     all(each.url in failed for each in fit)
-                    and min(each.rests_until for each in fit) > deadline
+                    and min(each.cools_until for each in fit) > deadline
                 ):
                     raise BackendError(
                         f"No host can answer. {' '.join(each.cause for each in failed.values())}",
@@ -143,54 +142,56 @@ class Pool:
         """None where a host that has come back turns out to lack the model, or to have another version."""
         if facts.name not in host.digests:
             try:
-                host.digests[facts.name] = (await host.model.facts(facts.name)).digest
+                host.digests[facts.name] = (await host.client.facts(facts.name)).digest
             except MissingModelError:
                 host.digests[facts.name] = None
-            if host.digests[facts.name] != facts.digest:
+            if not host.may_serve(facts):
                 return None
-        reply = await host.model.chat(request, listener)
+        reply = await host.client.chat(request, listener)
         host.failures, host.last_prompt = 0, _prompt(request)
         self._conversations[_conversation(request)] = host
         return reply.model_copy(update={"host": host.url})
 
     async def _free_host(self, request: ChatRequest, facts: ModelFacts) -> tuple[Host, IO[bytes]]:
         """A conversation waits for its host. Anything else takes the warmest of the least busy ones."""
+        from rapidfuzz.distance import Prefix
+
         own = self._conversations.get(_conversation(request)) if len(request.messages) > 1 else None
         async with self._queues[own, tuple(self._fit_for(request, facts))]:  # first come, first served
             while True:
                 self._freed.clear()
-                awake = [host for host in self._fit_for(request, facts) if host.rests_until <= monotonic()]
+                awake = [host for host in self._fit_for(request, facts) if host.cools_until <= monotonic()]
                 awake.sort(key=lambda host: -Prefix.similarity(host.last_prompt, _prompt(request)))
                 for number in range(self._concurrency):
                     for host in [own] if own and own in awake else awake:
                         if slot := take_slot(self._cache_dir, host.url, number):
                             return host, slot
                 with suppress(TimeoutError):  # another process gives no sign
-                    await asyncio.wait_for(self._freed.wait(), LOOK_SECONDS)
+                    await asyncio.wait_for(self._freed.wait(), POLL_SECONDS)
 
     def _fit_for(self, request: ChatRequest, facts: ModelFacts) -> list[Host]:
         pin = self._pins.get(request.role) or self._pins.get(role_family(request.role))
         hosts = [self._hosts[pin]] if pin else [host for host in self._hosts.values() if host.is_shared]
-        if fit := [host for host in hosts if host.digests.get(facts.name, facts.digest) == facts.digest]:
+        if fit := [host for host in hosts if host.may_serve(facts)]:
             return fit
         where = f"{pin}, where the {request.role} is pinned, lacks" if pin else "No shared host has"
         raise UsageError(
             f"{where} {facts.name} with the digest {facts.digest[:12]}.", "See `ruchat model list`."
         )
 
-    def _rest(self, host: Host) -> None:
+    def _cool_down(self, host: Host) -> None:
         """It is asked again later, and may by then have other models."""
-        pauses = self._patience.rests
-        host.rests_until = monotonic() + pauses[min(host.failures, len(pauses) - 1)]
+        pauses = self._retries.cooldowns
+        host.cools_until = monotonic() + pauses[min(host.failures, len(pauses) - 1)]
         host.failures += 1
         host.digests.clear()
 
     async def _survey(
-        self, ask: Callable[[OllamaModel], Awaitable[Value]]
+        self, ask: Callable[[ModelClient], Awaitable[Value]]
     ) -> dict[Host, Value | RuchatError]:
         """Once one host has answered, the others get only a moment more."""
-        awake = [host for host in self._hosts.values() if host.rests_until <= monotonic()]
-        tasks = {host: asyncio.ensure_future(ask(host.model)) for host in awake or self._hosts.values()}
+        awake = [host for host in self._hosts.values() if host.cools_until <= monotonic()]
+        tasks = {host: asyncio.ensure_future(ask(host.client)) for host in awake or self._hosts.values()}
         answers: dict[Host, Value | RuchatError] = {}
         try:
             for coming in asyncio.as_completed(tasks.values()):
@@ -204,10 +205,9 @@ class Pool:
                 except RuchatError as error:
                     answers[host] = error
                 if isinstance(answers[host], ServerDownError):
-                    host.failures += (
-                        0 if task.done() else len(self._patience.rests)
-                    )  # it would hold a request up
-                    self._rest(host)
+                    # A slow one would hold a request up, so it gets the longest cooldown.
+                    host.failures += 0 if task.done() else len(self._retries.cooldowns)
+                    self._cool_down(host)
         finally:
             for task in tasks.values():
                 task.cancel()
@@ -224,10 +224,11 @@ def _given(answers: Mapping[Host, Value | RuchatError]) -> list[tuple[Host, Valu
 
 
 def _commonest(found: Sequence[tuple[Host, ModelFacts]]) -> tuple[ModelFacts, Host]:
-    [(digest, _)] = Counter(facts.digest for _, facts in found).most_common(1)
-    having = [(host, facts) for host, facts in found if facts.digest == digest]
+    [(digest, _)] = Counter([facts.digest for _, facts in found if facts.digest] or [""]).most_common(1)
+    having = [(host, facts) for host, facts in found if facts.digest in (digest, "")]
     smallest = min((facts for _, facts in having), key=lambda facts: facts.affordable_window)
-    return smallest.model_copy(update={"hosts": tuple(host.url for host, _ in having)}), having[0][0]
+    hosts = tuple(host.url for host, _ in having)
+    return smallest.model_copy(update={"digest": digest, "hosts": hosts}), having[0][0]
 
 
 def _prompt(request: ChatRequest) -> str:

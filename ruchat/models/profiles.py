@@ -29,11 +29,11 @@ def load_calibration(digest: str) -> dict[str, Any]:
 
 def save_calibration(digest: str, findings: Mapping[str, Any]) -> Path:
     path = _path(digest)
-    draft = path.with_suffix(".draft")
+    partial = path.with_suffix(".partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(json.dumps(findings, indent=2) + "\n")
-        return draft.replace(path)
+        partial.write_text(json.dumps(findings, indent=2) + "\n")
+        return partial.replace(path)
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}.", "Make its folder writable.") from error
 
@@ -65,6 +65,7 @@ def profile_of(
         digest=facts.digest,
         hosts=len(facts.hosts) or 1,
         tier=tier,
+        memory_hint=facts.memory_hint,
         technique=Technique.model_validate(chosen),
     )
 

@@ -4,10 +4,12 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from ruchat.core.chat import ChatRequest, Listener, Message, ModelFacts, Reply
-from ruchat.models.ollama.request import always_thinks, without_greed
-from ruchat.models.ollama.windows import Window
+from ruchat.core.spec import WORKABLE_WINDOW
 from ruchat.models.reply import Completion
+from ruchat.models.request import always_thinks, without_greed
+from ruchat.models.server import Placement
 
+SMALLEST_WINDOW = 4096
 _NATIVE_TRIES = 3
 _TEXT_TRIES = 2
 _FALLBACKS_TO_STAY = 2  # in a row; after that, calls are in text from the start
@@ -26,7 +28,7 @@ _HURRY = "There is no room for more thinking. Give your answer, or take your nex
 
 
 @dataclass
-class Habits:
+class Quirks:
     """What a model has shown of itself, which spares later questions the same failed tries."""
 
     thinks_anyway: bool = False
@@ -36,6 +38,44 @@ class Habits:
     fallbacks: int = 0  # in a row, on calls in text
 
 
+class Window:
+    """Of one model on one server. All roles share it, since each change reloads the model."""
+
+    def __init__(self) -> None:
+        self.limit: int | None = None
+        self.is_users = False
+
+    def size(self, request: ChatRequest) -> int:
+        return min(request.window, self.limit or request.window)
+
+    def shortfall(self, request: ChatRequest) -> int:
+        """The size, where it is less than the request's; else zero."""
+        return self.size(request) if self.size(request) < request.window else 0
+
+    def hold_to(self, size: int) -> None:
+        self.limit = min(size, self.limit or size)
+
+    def step_below(self, size: int) -> bool:
+        if self.is_users or size <= SMALLEST_WINDOW:
+            return False
+        self.hold_to(power_below(size))
+        return True
+
+
+def power_below(size: int) -> int:
+    """The largest power of two that is less."""
+    return 1 << ((size - 1).bit_length() - 1)
+
+
+def unspilled_window(loaded: Placement, window: int, weights: int) -> int | None:
+    """A smaller, workable window that would bring a model back on to the GPU, if it has spilled off."""
+    spilled, cache = loaded.size_bytes - loaded.gpu_bytes, loaded.size_bytes - weights
+    if not (loaded.gpu_bytes and 0 < spilled < cache):
+        return None
+    room = window * (cache - spilled) // cache
+    return power_below(room + 1) if room >= WORKABLE_WINDOW else None
+
+
 class Recovery:
     """The tries at one request. Each differs from all before it, and where it can, only at its end."""
 
@@ -43,13 +83,13 @@ class Recovery:
         self,
         request: ChatRequest,
         facts: ModelFacts,
-        habits: Habits,
+        quirks: Quirks,
         window: Window,
         listener: Listener,
     ) -> None:
         self._request = request
         self._facts = facts
-        self._habits = habits
+        self._quirks = quirks
         self._window = window
         self._notice = listener.on_notice
         self._replies: list[Reply] = []
@@ -58,11 +98,11 @@ class Recovery:
         self._growths = 0
         self._garbled = 0
         self._haste = 0  # an index into the thinking shares
-        self._in_text = bool(request.tools) and habits.fallbacks >= _FALLBACKS_TO_STAY
-        if habits.hurried_turns and request.thinking_tokens:
-            habits.hurried_turns -= 1
+        self._in_text = bool(request.tools) and quirks.fallbacks >= _FALLBACKS_TO_STAY
+        if quirks.hurried_turns and request.thinking_tokens:
+            quirks.hurried_turns -= 1
             self._haste = 1
-            self._notes += [_HURRY] * habits.thinks_anyway
+            self._notes += [_HURRY] * quirks.thinks_anyway
 
     async def reply(
         self,
@@ -78,7 +118,7 @@ class Recovery:
             attempt = await send(request, facts)
             self._replies.append(attempt.reply)
             is_surprise = bool(request.thinking_tokens and attempt.reply.thinking) and not expects_thinking
-            self._habits.thinks_anyway |= is_surprise
+            self._quirks.thinks_anyway |= is_surprise
             if not (remedy := self._remedy(attempt, request, is_surprise)):
                 return self._close(attempt)
             self._notice(f"{facts.name} {remedy}.")
@@ -99,7 +139,7 @@ class Recovery:
             and max(int(request.thinking_tokens * _THINKING_SHARES[self._haste]), 1),
         }
         request = request.model_copy(update=changes)
-        return without_greed(request, self._facts) if self._garbled or self._habits.thinks_anyway else request
+        return without_greed(request, self._facts) if self._garbled or self._quirks.thinks_anyway else request
 
     def _served(self) -> ModelFacts:
         """Without the capability, tools and calls are put into text."""
@@ -107,7 +147,7 @@ class Recovery:
         return self._facts.model_copy(update={"capabilities": kept})
 
     def _thinks(self, request: ChatRequest) -> bool:
-        return request.think or self._habits.thinks_anyway or always_thinks(self._facts)
+        return request.think or self._quirks.thinks_anyway or always_thinks(self._facts)
 
     def _remedy(self, attempt: Completion, sent: ChatRequest, is_surprise: bool) -> str | None:
         """Prepares the next try and says what it is, if there is to be one."""
@@ -140,10 +180,10 @@ class Recovery:
 
     def _after_overthinking(self, reply: Reply) -> str | None:
         if self._haste == 0:
-            self._habits.hurried_turns = 4**self._habits.overruns - 1
-            self._habits.overruns += 1
-        self._habits.thinks_without_end |= self._haste + 1 == len(_THINKING_SHARES)
-        if self._haste and self._habits.thinks_without_end:
+            self._quirks.hurried_turns = 4**self._quirks.overruns - 1
+            self._quirks.overruns += 1
+        self._quirks.thinks_without_end |= self._haste + 1 == len(_THINKING_SHARES)
+        if self._haste and self._quirks.thinks_without_end:
             return None
         self._haste += 1
         thoughts = reply.thinking[-_KEPT_THOUGHTS:]
@@ -164,11 +204,11 @@ class Recovery:
         return self._window.size(self._request) - reply.prompt_tokens
 
     def _close(self, attempt: Completion) -> Reply:
-        habits = self._habits
+        quirks = self._quirks
         if self._haste == 0 and attempt.reply.thinking and attempt.has_answer:
-            habits.overruns, habits.thinks_without_end = 0, False
+            quirks.overruns, quirks.thinks_without_end = 0, False
         if self._request.tools:
-            habits.fallbacks = habits.fallbacks + 1 if self._in_text else 0
+            quirks.fallbacks = quirks.fallbacks + 1 if self._in_text else 0
         reply = Reply(text="") if attempt.ending == "malformed" else attempt.reply
         totals = {
             "prompt_tokens": sum(each.prompt_tokens for each in self._replies),

@@ -1,12 +1,13 @@
 """One reply while it is being written."""
 
+import hashlib
 import json
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
-from ruchat.core.chat import Listener, Reply, SplitReply, ToolCall, split_reasoning
-from ruchat.models.ollama.request import prompt_text
-from ruchat.models.ollama.wire import Chunk
+from ruchat.core.chat import ChatRequest, Listener, Reply, SplitReply, ToolCall, split_reasoning
+from ruchat.models.request import prompt_text, with_prefill
+from ruchat.models.server import Piece
 from ruchat.models.tokens import Tokenizer, map_strings
 
 _PROBE = 48
@@ -19,7 +20,7 @@ Ending = Literal["complete", "length", "looping", "overthought", "malformed"]
 
 _TEMPLATE_TOKENS = 5  # around each message
 _SHORTEST_ECHO = 8
-_STUTTER = 28  # Ollama hangs up without a word after about 30 equal tokens
+_STUTTER = 28  # a server may hang up without a word after about 30 equal tokens
 
 
 def is_looping(text: str, prompt: str) -> bool:
@@ -52,43 +53,42 @@ class Completion:
 
 @dataclass
 class ReplyBuffer:
-    body: dict[str, Any]  # the request, as sent
-    prefill: str
+    request: ChatRequest  # as it was sent
     tokenizer: Tokenizer
     listener: Listener
-    thinking_budget: int = 0  # none sets no limit
     _thought_tokens: int = 0
     _content: str = ""
     _thinking: str = ""
     _calls: list[ToolCall] = field(default_factory=list)
     _length: int | None = None  # where the listener said that the answer ends
-    _last: Chunk = field(default_factory=Chunk)
+    _last: Piece = field(default_factory=Piece)
     _equal_pieces: int = 0
 
     def __post_init__(self) -> None:
-        self._prompt = prompt_text(self.body)
+        self._prompt = prompt_text(self.request)
+        self._prefill = self.tokenizer.control.restore(self.request.prefill)
 
-    def add(self, chunk: Chunk) -> Ending | None:
+    def add(self, piece: Piece) -> Ending | None:
         """None while there is more to wait for."""
-        delta, before = chunk.message, self._last.message
-        piece = delta.thinking + delta.content
-        same = piece.strip() == (before.thinking + before.content).strip()
+        new = piece.thinking + piece.text
+        same = new.strip() == (self._last.thinking + self._last.text).strip()
         self._equal_pieces = self._equal_pieces + 1 if same else 1
-        self._last = chunk
-        self._thinking += delta.thinking
-        self._content += delta.content
-        for call in delta.tool_calls:
-            arguments = map_strings(self.tokenizer.control.restore, call.function.arguments)
-            self._calls.append(ToolCall(name=call.function.name, arguments=arguments))
-        if piece:
-            self.listener.on_text(piece)
-        if delta.content and self._reached_end_of_answer():
+        self._last = piece
+        self._prefill = "" if piece.is_whole else self._prefill
+        self._thinking += piece.thinking
+        self._content += piece.text
+        for call in piece.tool_calls:
+            arguments = map_strings(self.tokenizer.control.restore, call.arguments)
+            self._calls.append(ToolCall(name=call.name, arguments=arguments, id=call.id or self._call_id()))
+        if new:
+            self.listener.on_text(new)
+        if piece.text and self._reached_end_of_answer():
             return "complete"
-        if chunk.done:
-            return "length" if chunk.done_reason == "length" else "complete"
-        if self.thinking_budget and piece and not self._has_answer():
-            self._thought_tokens += self.tokenizer.count(piece)
-            if self._thought_tokens > self.thinking_budget:
+        if piece.ending:
+            return piece.ending
+        if self.request.thinking_tokens and new and not self._has_answer():
+            self._thought_tokens += self.tokenizer.count(new)
+            if self._thought_tokens > self.request.thinking_tokens:
                 return "overthought"
         return "looping" if is_looping(self._content or self._thinking, self._prompt) else None
 
@@ -96,36 +96,40 @@ class ReplyBuffer:
     def is_stuttering(self) -> bool:
         return self._equal_pieces >= _STUTTER
 
-    def end(self, ending: Ending, complaint: str = "") -> Completion:
+    def end(self, ending: Ending) -> Completion:
         thinking, answer = self._split()
         text = answer[: self._length]
         # A schema allows white space after the JSON, so a whole document can still run into the limit.
-        whole_json = "format" in self.body and _is_json(text)
-        calls = "".join(call.model_dump_json() for call in self._calls)
+        whole_json = self.request.json_schema is not None and _is_json(text)
+        calls = "".join(call.as_json() for call in self._calls)
         reply = Reply(
             text=text,
             thinking="\n".join(filter(None, [self._thinking, thinking])),
             tool_calls=tuple(self._calls),
             cut_off=ending != "complete" and not whole_json,
             prompt_tokens=self._prompt_tokens(),
-            output_tokens=self._last.eval_count
+            output_tokens=self._last.output_tokens
             or self.tokenizer.count(self._thinking + self._content + calls),
         )
-        return Completion(reply, ending, self._has_answer(), complaint)
+        return Completion(reply, ending, self._has_answer(), self._last.complaint)
+
+    def _call_id(self) -> str:
+        """The same in every run, and new in each turn. Some templates insist on nine characters."""
+        return hashlib.sha256(f"{len(self._calls)} {self._prompt}".encode(errors="replace")).hexdigest()[:9]
 
     def _has_answer(self) -> bool:
-        return bool(self._calls) or self._split().answer.strip() != self.prefill.strip()
+        return bool(self._calls) or self._split().answer.strip() != self._prefill.strip()
 
     def _reached_end_of_answer(self) -> bool:
         answer = self._split().answer
-        may_be_echo = self.prefill.startswith(self._content)
-        if answer != self.prefill and not may_be_echo:
+        may_be_echo = self._prefill.startswith(self._content)
+        if answer != self._prefill and not may_be_echo:
             self._length = self.listener.end_of_answer(answer)
         return self._length is not None
 
     def _split(self) -> SplitReply:
         """Control tokens are restored last, so that a tag copied from code never marks reasoning."""
-        prefill = self.tokenizer.control.defuse(self.prefill)
+        prefill = self.tokenizer.control.defuse(self._prefill)
         continues = prefill and not self._content.lstrip().startswith("<think")
         thinking, new = SplitReply("", self._content) if continues else split_reasoning(self._content)
         if len(prefill) >= _SHORTEST_ECHO:
@@ -133,9 +137,9 @@ class ReplyBuffer:
         return SplitReply(thinking, self.tokenizer.control.restore(prefill + new))
 
     def _prompt_tokens(self) -> int:
-        """Only the last line of a stream has counts, and a stream that is ended early never gets there."""
-        template = _TEMPLATE_TOKENS * len(self.body["messages"])
-        reported = self._last.prompt_eval_count
+        """Only the last piece of a stream has counts, and a stream that is ended early never gets there."""
+        template = _TEMPLATE_TOKENS * len(with_prefill(self.request))
+        reported = self._last.prompt_tokens
         if reported > template:
             self.tokenizer.estimate.correct(self._prompt, reported - template)
         return reported or self.tokenizer.count(self.tokenizer.control.restore(self._prompt)) + template

@@ -21,7 +21,7 @@ from ruchat.retrieval.stores import Mirror
 from ruchat.retrieval.tables import PassageTable, Vectors
 
 if TYPE_CHECKING:
-    from ruchat.models.ollama.embedding import Embedder
+    from ruchat.models.embedding import Embedder
 
 Value = TypeVar("Value")
 
@@ -83,14 +83,14 @@ class Index:
             self.warnings.append(text)
 
     async def _find(self, name: str | None) -> "Embedder | UsageError":
-        from ruchat.models.ollama.connection import Connection
-        from ruchat.models.ollama.embedding import find_embedder
+        from ruchat.models.connect import open_server
+        from ruchat.models.embedding import find_embedder
 
         if name not in self._embedders:
             try:
-                connection = await self.stack.enter_async_context(Connection(self.settings.main_host))
+                server = await self.stack.enter_async_context(open_server(self.settings.main_host))
                 self._embedders[name] = await find_embedder(
-                    connection, name, last=self.passage_table.fact("embedder")
+                    server, name, last=self.passage_table.fact("embedder")
                 )
             except UsageError as error:
                 self._embedders[name] = error

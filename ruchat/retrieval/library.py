@@ -23,7 +23,7 @@ from ruchat.retrieval.search import Query, Searcher
 from ruchat.retrieval.tables import Vectors
 
 if TYPE_CHECKING:
-    from ruchat.models.ollama.embedding import Embedder
+    from ruchat.models.embedding import Embedder
 
 Value = TypeVar("Value")
 

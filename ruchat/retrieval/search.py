@@ -15,7 +15,7 @@ from ruchat.retrieval.tables import PassageTable, StoredPassage, Vectors, unit
 from ruchat.retrieval.where import EVERYTHING, Filter
 
 if TYPE_CHECKING:
-    from ruchat.models.ollama.embedding import Embedder
+    from ruchat.models.embedding import Embedder
 
 POOL = 50  # candidates from each side
 EXACT_UP_TO = 2_000  # so few vectors can be compared one by one, with no store

@@ -15,7 +15,7 @@ from ruchat.agent.tools.inspection import CHECKING, READING
 from ruchat.checks.runner import Runner
 from ruchat.checks.runners import built_in
 from ruchat.config.files import suggest
-from ruchat.config.settings import DeclaredTool, Settings, config_dir
+from ruchat.config.settings import BUILT_IN_BACKEND, DeclaredTool, Settings, config_dir
 from ruchat.core.errors import UsageError
 from ruchat.core.extension import ModelBackend, PluginError, Situation
 from ruchat.core.retrieval import VectorStore
@@ -26,7 +26,7 @@ _OTHER_TOOLS = ("apply_patch", "request_scope", "give_up", "retrieve", "memorize
 _BUILT_IN = {
     "tool": (*(tool.name for tool in (*READING, *CHECKING)), *_OTHER_TOOLS),
     "stage kind": tuple(SIGNALS),
-    "backend": ("ollama",),
+    "backend": (BUILT_IN_BACKEND,),
     "vector store": ("chroma", "lancedb"),
     "runner": (Runner.name, *(runner.name for runner in built_in())),
 }

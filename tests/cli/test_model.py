@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 
 from ruchat.cli.model import app
 from ruchat.core.errors import BackendError, UsageError
-from ruchat.models.install import server
-from ruchat.models.ollama.catalog import machine_memory, recommended
+from ruchat.models.install import store
+from ruchat.models.preferences import machine_memory, recommended
 from tests.support.installing import OLLAMA, FakeOllama, ndjson
 from tests.support.weights import gguf_file, safetensors_folder
 
@@ -69,7 +69,7 @@ def test_a_silent_registry_is_given_up(ollama, monkeypatch):
         yield b'{"status": "pulling manifest"}\n'
         await asyncio.Event().wait()
 
-    monkeypatch.setattr(server, "_REGISTRY_PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(store, "_REGISTRY_SECONDS", 0.05)
     ollama.pull.side_effect = [httpx.Response(200, content=silence())]
     with pytest.raises(BackendError, match="no answer from the registry"):
         model("pull", "tiny")

@@ -15,8 +15,8 @@ from ruchat.config.settings import config_dir
 from ruchat.core.chat import ChatRequest, Listener, Message
 from ruchat.core.errors import BackendError, UsageError
 from ruchat.core.events import ModelAnswered, Proposed
-from ruchat.models.ollama.connection import Connection
-from ruchat.models.ollama.server import Patience
+from ruchat.models.client import RetryPolicy
+from ruchat.models.ollama.server import OllamaServer
 from ruchat.models.pool import Pool
 from tests.support.agent import FIX, as_json, free_port, returning, run_agent, until
 from tests.support.fake_ollama import FakeModel, FakeOllama, piece
@@ -24,7 +24,7 @@ from tests.support.live import require_program, unavailable
 from tests.support.repos import write
 from tests.support.serving import APPROVAL, MEDIUM, is_review, writer
 
-HASTY = Patience(retrying=0.3, rests=(0.2,))
+HASTY = RetryPolicy(deadline=0.3, cooldowns=(0.2,))
 CHECK = "grep -q 'a + b' calc.py"
 
 
@@ -35,10 +35,10 @@ def servers():
 
 
 @asynccontextmanager
-async def pool_of(urls, folder, patience=HASTY):
-    connections = [Connection(url) for url in urls]
-    yield Pool(connections, {}, folder, patience=patience)
-    for each in connections:
+async def pool_of(urls, folder, retries=HASTY):
+    servers = [OllamaServer(url) for url in urls]
+    yield Pool(servers, {}, folder, retries=retries)
+    for each in servers:
         await each.aclose()
 
 
@@ -97,6 +97,18 @@ def test_only_hosts_with_the_commonest_digest_serve(servers, tmp_path):
     assert set(asyncio.run(ask())) == {each.url for each in usual}
 
 
+def test_a_host_that_gives_no_digest_serves_beside_those_that_do(servers, tmp_path):
+    silent, usual = servers(2)
+    silent.models = [FakeModel(listed={"digest": ""})]
+
+    async def ask():
+        async with pool_of([silent.url, usual.url], tmp_path) as pool:
+            return await asyncio.gather(answerer(pool), answerer(pool)), await pool.facts("coder:1.5b")
+
+    hosts, facts = asyncio.run(ask())
+    assert set(hosts) == {silent.url, usual.url} and facts.digest == FakeModel().listing()["digest"]
+
+
 @pytest.mark.parametrize("fault", [[piece("half a")], {"error": "runner crashed"}, [b"not json"]])
 def test_a_failing_host_is_passed_over_and_taken_back(servers, tmp_path, fault):
     flaky, steady = servers(2)
@@ -116,7 +128,7 @@ def test_a_host_that_hangs_is_not_waited_for(servers, tmp_path):
     async def ask():
         with socket.create_server(("127.0.0.1", 0)) as frozen:
             async with pool_of(
-                [f"127.0.0.1:{frozen.getsockname()[1]}", steady.url], tmp_path, Patience()
+                [f"127.0.0.1:{frozen.getsockname()[1]}", steady.url], tmp_path, RetryPolicy()
             ) as pool:
                 return await answerer(pool)
 
@@ -207,7 +219,7 @@ def test_two_real_servers_share_the_work_and_one_may_die(live_host, live_chat_mo
 
     async def story():
         second = start()
-        async with pool_of([url, live_host], tmp_path, Patience(rests=(1,))) as pool:
+        async with pool_of([url, live_host], tmp_path, RetryPolicy(cooldowns=(1,))) as pool:
             if url not in (await pool.facts(live_chat_model)).hosts:
                 unavailable("a second Ollama does not see the first one's models; set OLLAMA_MODELS")
             assert await both(pool) == {url, live_host}

@@ -60,7 +60,7 @@ def test_a_malformed_call_is_pointed_out_at_the_end_of_the_dialogue(talk, failur
     called = {"tool_calls": [{"function": CALL.model_dump()}], "prompt_eval_count": 900}
     notices = []
     [reply], (first, second) = talk(in_turn(failure, called), tools=(GREP,), notices=notices)
-    assert reply.tool_calls == (CALL,) and reply.prompt_tokens > 900
+    assert [call.as_json() for call in reply.tool_calls] == [CALL.as_json()] and reply.prompt_tokens > 900
     assert (second["messages"][:-1], second["tools"]) == (first["messages"], first["tools"])
     assert "could not be read" in second["messages"][-1]["content"]
     assert second["options"]["seed"] != first["options"].get("seed")

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from ruchat.core.chat import Reply, ToolCall
+from ruchat.core.chat import Reply
 from tests.support.chatting import ask, question
 from tests.support.fake_ollama import FakeOllama, done, piece
 
@@ -77,7 +77,19 @@ def test_a_stream_that_the_server_drops_for_repetition_is_the_models_fault(reply
 @pytest.mark.parametrize("arguments", [{"for": "<·|end|>"}, '{"for": "<·|end|>"}'])
 def test_native_tool_calls_are_returned(reply_to, arguments):
     reply = reply_to({"tool_calls": [{"function": {"name": "grep", "arguments": arguments}}]})
-    assert reply.tool_calls == (ToolCall(name="grep", arguments={"for": "<|end|>"}),)
+    assert [(call.name, call.arguments) for call in reply.tool_calls] == [("grep", {"for": "<|end|>"})]
+
+
+def test_a_call_keeps_the_servers_id_or_gets_one_that_every_run_repeats(reply_to):
+    call = {"function": {"name": "grep"}}
+
+    def ids(text):
+        reply = reply_to({"tool_calls": [call | {"id": "theirs"}, call, call]}, question(text))
+        return [each.id for each in reply.tool_calls]
+
+    first = ids("Look")
+    assert first == ids("Look") and first[0] == "theirs" and all(first)
+    assert len({*first, *ids("Look again")}) == 5
 
 
 @pytest.mark.parametrize("text", ['<tool_call>{"name": "grep"}</tool_call>', "I approve."])

@@ -1,14 +1,14 @@
-"""Drives the Ollama backend from synchronous tests."""
+"""Drives a model client and its server from synchronous tests."""
 
 import asyncio
-from dataclasses import replace
+from contextlib import aclosing
 
 from ruchat.core.chat import ChatRequest, Listener, Message
-from ruchat.models.ollama.catalog import InstalledModels
-from ruchat.models.ollama.connection import Connection
-from ruchat.models.ollama.server import OllamaModel, Patience
+from ruchat.models.client import ModelClient, RetryPolicy, Timeouts
+from ruchat.models.ollama.server import OllamaServer
 
-HASTY = replace(Patience(), backoff=(0.01, 0.01))
+TIMEOUTS = Timeouts()
+HASTY = RetryPolicy(backoff=(0.01, 0.01))
 
 
 def question(text="Hello", **fields):
@@ -23,25 +23,22 @@ def question(text="Hello", **fields):
     return ChatRequest(**defaults | fields)
 
 
-def with_model(url, cache_dir, use, patience=HASTY):
-    """The result of `await use(model)`."""
+def with_server(url, use, memory_bytes=None):
+    """The result of `await use(server)`."""
 
     async def run():
-        async with Connection(url) as connection:
-            return await use(OllamaModel(connection, InstalledModels(connection), cache_dir, patience))
+        async with aclosing(OllamaServer(url, memory_bytes)) as server:
+            return await use(server)
 
     return asyncio.run(run())
 
 
-def ask(url, cache_dir, request=None, patience=HASTY, **listener):
-    return with_model(
-        url, cache_dir, lambda model: model.chat(request or question(), Listener(**listener)), patience
-    )
+def with_model(url, cache_dir, use, timeouts=TIMEOUTS, retries=HASTY):
+    return with_server(url, lambda server: use(ModelClient(server, cache_dir, timeouts, retries)))
 
 
-def with_catalog(url, use, memory_bytes=None):
-    async def run():
-        async with Connection(url) as connection:
-            return await use(InstalledModels(connection, memory_bytes))
+def ask(url, cache_dir, request=None, timeouts=TIMEOUTS, retries=HASTY, **listener):
+    def chat(model):
+        return model.chat(request or question(), Listener(**listener))
 
-    return asyncio.run(run())
+    return with_model(url, cache_dir, chat, timeouts, retries)

@@ -3,21 +3,25 @@
 import asyncio
 import hashlib
 import json
+import threading
+from contextlib import aclosing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 
+from ruchat.models.connection import Connection
 from ruchat.models.install.importer import Importer
-from ruchat.models.install.server import Server
-from ruchat.models.ollama.connection import Connection
+from ruchat.models.install.store import ModelStore
 
-HUB = "http://127.0.0.1:1"
+INFO = "/api/models/org/Tiny"
+FILES = "/org/Tiny/resolve/main/"
 OLLAMA = "http://127.0.0.1:2"
 
 
 def run_import(host, cache, source, name=None, quantize=None):
     async def run():
-        async with Connection(host) as connection:
-            importer = Importer(Server(connection, lambda update: None), cache, lambda update: None)
+        async with aclosing(Connection(host)) as connection:
+            importer = Importer(ModelStore(connection, lambda update: None), cache, lambda update: None)
             return await importer.run(str(source), name, quantize)
 
     return asyncio.run(run())
@@ -27,24 +31,55 @@ def ndjson(*lines):
     return httpx.Response(200, text="".join(json.dumps(line) + "\n" for line in lines))
 
 
-class FakeHub:
-    def __init__(self, router, repository, files):
+class FakeHub(ThreadingHTTPServer):
+    """On loopback, with the one repository org/Tiny. Like some mirrors, it lists no folder."""
+
+    def __init__(self, files):
+        super().__init__(("127.0.0.1", 0), _HubHandler)
         self.files = files
-        self.listing = router.get(f"{HUB}/api/models/{repository}/tree/main").mock(side_effect=self._list)
-        self.downloads = router.get(url__regex=f"{HUB}/{repository}/resolve/main/(?P<name>.+)")
-        self.downloads.mock(side_effect=self.serve)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.calls = []  # (method, path, headers)
+        self.answers = {}  # path to a list of (status, body, headers), which come before the usual answer
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
-    def _list(self, request):
-        def entry(name, data):
-            git_id = hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest()
-            large = {"lfs": {"oid": hashlib.sha256(data).hexdigest()}} if "json" not in name else {}
-            return {"type": "file", "path": name, "size": len(data), "oid": git_id} | large
+    def __exit__(self, *exception):
+        self.shutdown()
+        self.server_close()
 
-        return httpx.Response(200, json=[entry(*file) for file in self.files.items()])
+    @property
+    def downloads(self):
+        """The name and the range of each."""
+        gets = [(path, headers) for method, path, headers in self.calls if method == "GET"]
+        return [(path.removeprefix(FILES), headers["Range"]) for path, headers in gets if FILES in path]
 
-    def serve(self, request, name):
-        start = int(request.headers.get("Range", "bytes=0-")[6:-1])
-        return httpx.Response(206 if start else 200, content=self.files[name][start:])
+    def answer(self, method, path, headers):
+        self.calls.append((method, path, headers))
+        if method == "GET" and self.answers.get(path):
+            return self.answers[path].pop(0)
+        if path == INFO:
+            siblings = [{"rfilename": name} for name in self.files]
+            return 200, json.dumps({"id": "org/Tiny", "siblings": siblings}).encode(), {}
+        if (data := self.files.get(path.removeprefix(FILES))) is None:
+            return 404, b"", {}
+        digest = hashlib.sha1(b"blob %d\0" % len(data) + data) if "json" in path else hashlib.sha256(data)
+        start = int(headers.get("Range", "bytes=0-")[6:-1])
+        part = {"Content-Range": f"bytes {start}-{len(data) - 1}/{len(data)}"} if start else {}
+        return 206 if start else 200, data[start:], {"ETag": f'"{digest.hexdigest()}"'} | part
+
+
+class _HubHandler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        status, body, headers = self.server.answer(self.command, self.path, self.headers)
+        self.send_response(status)
+        for name, value in ({"Content-Length": len(body)} | headers).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body if self.command == "GET" else b"")
+
+    do_HEAD = do_GET
+
+    def log_message(self, *arguments):
+        pass
 
 
 class FakeOllama:

@@ -7,7 +7,7 @@ import shutil
 import httpx
 import pytest
 
-from ruchat.models.ollama.connection import parse_host
+from ruchat.models.connection import parse_host
 
 CHAT_MODEL = "smollm2:135m"
 EMBEDDER = "all-minilm:latest"

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ruchat.core.errors import UsageError
-from ruchat.models.install.blobs import Blob
+from ruchat.models.install.store import Blob
 
 _STRING, _ARRAY = 8, 9
 _NUMBER_BYTES = {0: 1, 1: 1, 2: 2, 3: 2, 4: 4, 5: 4, 6: 4, 7: 1, 10: 8, 11: 8, 12: 8}

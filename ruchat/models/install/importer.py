@@ -4,15 +4,15 @@ import codecs
 import hashlib
 import os
 import secrets
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from ruchat.core.data import Frozen
 from ruchat.core.errors import UsageError
-from ruchat.models.install.blobs import Blob, OnProgress
 from ruchat.models.install.gguf import read_header
-from ruchat.models.install.server import Server, StoredModel, full_name
 from ruchat.models.install.sources import ModelSource, default_name, open_source
+from ruchat.models.install.store import Blob, ModelStore, OnProgress, StoredModel, full_name
 from ruchat.models.install.traits import (
     FORMATS,
     PRE_TOKENIZER_KEY,
@@ -22,7 +22,7 @@ from ruchat.models.install.traits import (
     chat_format,
     read_traits,
 )
-from ruchat.models.ollama.catalog import refuse_cloud
+from ruchat.models.server import refuse_cloud
 
 _DEFAULT_QUANTIZATION = "q8_0"
 _UNQUANTIZED = "f16"
@@ -39,7 +39,7 @@ class ImportedModel(Frozen):
 
 @dataclass(frozen=True)
 class Importer:
-    server: Server
+    store: ModelStore
     cache: Path
     on_progress: OnProgress
 
@@ -63,7 +63,7 @@ class Importer:
     ) -> ImportedModel:
         name = chosen_name or full_name(default_name(source.title))
         refuse_cloud(name)
-        if installed := await self.server.digest(name):
+        if installed := await self.store.digest(name):
             if earlier := _read_receipt(self._receipt(source, quantize, installed)):
                 return earlier.model_copy(update={"name": name, "changed": False})
             if not chosen_name:
@@ -71,37 +71,40 @@ class Importer:
                     f"Ollama already has another model called {name}.",
                     f"Choose a new name with --name, or replace that model with --name {name}.",
                 )
-        imported = await self._build(name, await source.fetch(self.on_progress), quantize)
-        receipt = self._receipt(source, quantize, await self.server.digest(name))
+        if source.download:
+            await source.download.run(self.on_progress)
+        imported = await self._build(name, source.files, quantize)
+        receipt = self._receipt(source, quantize, await self.store.digest(name))
         receipt.parent.mkdir(parents=True, exist_ok=True)
         receipt.write_text(imported.model_dump_json(), encoding="utf-8")
-        source.discard_downloads()
+        if source.download:
+            shutil.rmtree(source.download.folder)
         return imported
 
     def _receipt(self, source: ModelSource, quantize: str | None, digest: str | None) -> Path:
         """The file that exists if these inputs once gave the model with this digest."""
-        inputs = (source.version(), quantize, [known.ollama_template() for known in FORMATS], digest)
+        inputs = (source.version, quantize, [known.ollama_template() for known in FORMATS], digest)
         return self.cache / "imports" / f"{hashlib.sha256(repr(inputs).encode()).hexdigest()}.json"
 
     async def _build(self, name: str, files: dict[str, Path], quantize: str | None) -> ImportedModel:
         traits = read_traits(files)
         chat = None if traits.is_embedder else chat_format(traits.chat_template)
         # Each file goes under its own path: an embedder's pooling is read from a subfolder.
-        digests = {label: await self.server.upload(label, _blob(path)) for label, path in files.items()}
+        digests = {label: await self.store.upload(label, _blob(path)) for label, path in files.items()}
         # The model gets its real name only once it is right.
-        draft = f"ruchat-import-{secrets.token_hex(4)}"
+        temporary = f"ruchat-import-{secrets.token_hex(4)}"
         try:
-            await self.server.create(draft, digests, _quantization(quantize, traits, files))
-            converted = await self.server.stored(draft)
+            await self.store.create(temporary, digests, _quantization(quantize, traits, files))
+            converted = await self.store.stored(temporary)
             parts, pre_tokenizer = await self._with_right_pre_tokenizer(converted, traits)
-            await self.server.create(
+            await self.store.create(
                 name,
                 {f"model-{index}.gguf": digest for index, digest in enumerate(parts)},
                 template=chat.ollama_template() if chat else None,
                 stop=chat.markers if chat else (),
             )
         finally:
-            await self.server.delete(draft)
+            await self.store.delete(temporary)
         is_misread = converted.settings.get("tokenizer.ggml.model") == "gpt2" and (
             pre_tokenizer in (None, UNRECOGNISED)
         )
@@ -129,7 +132,7 @@ class Importer:
                 "Import on the server's machine as a user who may read that file, or import a GGUF file.",
             )
         corrected = read_header(weights).with_text(PRE_TOKENIZER_KEY, needed)
-        return [await self.server.upload("the corrected model", corrected), *dict(others)], needed
+        return [await self.store.upload("the corrected model", corrected), *dict(others)], needed
 
 
 def _read_receipt(path: Path) -> ImportedModel | None:

@@ -1,222 +1,239 @@
-"""A chat model served by Ollama."""
+"""Ollama's API, and what its failures mean."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
-from pathlib import Path
-from time import monotonic
-from typing import TypeVar
+import json
+import re
+from collections.abc import AsyncGenerator, Sequence
 
-from ruchat.core.chat import ChatRequest, Listener, ModelFacts, Reply
-from ruchat.core.errors import BackendError, OutOfMemoryError, PromptTooLargeError, UsageError
-from ruchat.models.ollama.catalog import InstalledModels, ServerDownError
-from ruchat.models.ollama.connection import Connection
-from ruchat.models.ollama.preferences import can_chat
-from ruchat.models.ollama.request import chat_body, prompt_text, usable_prefill
-from ruchat.models.ollama.stream import Setback, read_reply
-from ruchat.models.ollama.vocabulary import load_vocabulary
-from ruchat.models.ollama.windows import Window, unspilled_window
-from ruchat.models.recovery import Habits, Recovery
-from ruchat.models.reply import Completion, ReplyBuffer
-from ruchat.models.tokens import Tokenizer, estimate_tokens
+import httpx
+from pydantic import ValidationError
 
-_MOST_AT_ONCE = 8
+from ruchat.core.chat import ChatRequest, ModelFacts
+from ruchat.core.errors import (
+    BackendError,
+    OutOfMemoryError,
+    PromptTooLargeError,
+    ServerDownError,
+    UsageError,
+)
+from ruchat.core.retrieval import Vector
+from ruchat.core.text import regex
+from ruchat.models.connection import Connection, lines_of
+from ruchat.models.ollama.facts import PER_LAYER_KEYS, gpu_memory, is_cloud, read_facts, read_vocabulary
+from ruchat.models.ollama.wire import Chunk, Embedded, ListedModel, Listing, Shown, chat_body, error_text
+from ruchat.models.preferences import machine_memory
+from ruchat.models.recovery import unspilled_window
+from ruchat.models.server import (
+    ModelServer,
+    Piece,
+    Placement,
+    TransientError,
+    cloud_error,
+    missing_error,
+    refuse_cloud,
+)
+from ruchat.models.tokens import Vocabulary
 
-Value = TypeVar("Value")
+_OLDEST = (0, 12, 6)  # the first that can be told not to cut a prompt
+_LISTING_SECONDS = 10
+_ADVICE_SECONDS = 2
+_CHAT_TIMEOUT = httpx.Timeout(None, connect=5)
+_EMBED_TIMEOUT = httpx.Timeout(300, connect=5)
+
+_OVERFLOW = regex(r"(exceeds?|longer than).{0,40}context|prompt.{0,20}too long", re.IGNORECASE)
+_NO_MEMORY = regex(
+    r"requires more (system|gpu) memory|out.?of.?(device.?)?memory|(not enough|insufficient) memory"
+    r"|(malloc|allocation) failed|(failed|unable) to allocate|memory layout cannot be allocated",
+    re.IGNORECASE,
+)
+# Each family of models has its own parser, and some pass on the bare error of Go's JSON or XML reader.
+_MALFORMED_CALL = regex(
+    r"tool.?call|function (call|name)|\btool ['\"]|failed to parse (JSON|XML|input)|XML syntax error"
+    r"|expected element type|invalid character .* (looking for|after|in) |unexpected end of JSON"
+    r"|cannot unmarshal|arg_key|\bATEM\b|Glimmer (call|recipient)",
+    re.IGNORECASE,
+)
+_BAD_OPTION = regex(r"option .* must be", re.IGNORECASE)
+_TRY_LATER = (408, 429)
 
 
-@dataclass(frozen=True)
-class Patience:
-    """All in seconds."""
+class OllamaServer(ModelServer):
+    name = "Ollama"
+    failure_hint = "Check that `ollama serve` is running, and read its log."
+    install_hint = "Pull it there, with OLLAMA_HOST set to that host."
 
-    first_token: float = 1200  # loading, then reading a long prompt on a CPU
-    stall: float = 60  # silence in the middle of a reply
-    notice: float = 20  # silence before it is first mentioned
-    backoff: tuple[float, ...] = (0.5, 1, 2, 4, 8)
-    retrying: float = 25  # no attempt starts later than this after the first failure
-    rests: tuple[float, ...] = (1, 2, 4, 8, 16, 30)  # of a pool's host, after each failure in a row
-
-
-@dataclass(frozen=True)
-class _Prepared:
-    facts: ModelFacts
-    tokenizer: Tokenizer
-    habits: Habits = field(default_factory=Habits)
-    window: Window = field(default_factory=Window)
-    windows_seen: set[int] = field(default_factory=set)  # those whose placement was looked at
-
-
-class OllamaModel:
-    def __init__(
-        self,
-        connection: Connection,
-        catalog: InstalledModels,
-        cache_dir: Path,
-        patience: Patience = Patience(),
-    ) -> None:
-        self._connection = connection
-        self._catalog = catalog
-        self._cache_dir = cache_dir
-        self._patience = patience
-        self._prepared: dict[str, _Prepared] = {}
-        self._preparing = asyncio.Lock()
-        self._slots = asyncio.Semaphore(_MOST_AT_ONCE)
-        self._last_heard = 0.0  # on any stream
+    def __init__(self, host: str, memory_bytes: int | None = None) -> None:
+        self.connection = connection = Connection(host)
+        self.url, self._client = connection.url, connection.client
+        self._memory = memory_bytes or (machine_memory() if connection.is_loopback else None)
+        self._gpu = gpu_memory() if connection.is_loopback and not memory_bytes else 0
+        self._showing = asyncio.Semaphore(4)
 
     async def installed(self) -> list[ModelFacts]:
-        return await self._catalog.installed()
+        listed = sorted(await self._listed(), key=lambda model: model.name)
+        return list(await asyncio.gather(*map(self._describe, listed)))
 
-    async def facts(self, name: str) -> ModelFacts:
-        facts = await self._catalog.facts(name)
-        if not can_chat(facts):
-            raise UsageError(
-                f"The model {facts.name} cannot chat; it is for {', '.join(facts.capabilities)}.",
-                "Choose a coding model; `ruchat model list` shows what is installed.",
+    async def describe(self, name: str) -> ModelFacts:
+        refuse_cloud(name)
+        listed = await self._listed()
+        found = next((model for model in listed if _canonical(model.name) == _canonical(name)), None)
+        if found is None:
+            raise missing_error(name, [model.name for model in listed if not is_cloud(model)])
+        facts = await self._describe(found, closely=True)
+        if facts.cloud:
+            raise cloud_error(name)
+        return _as_loaded(facts, await self.placement(facts.name))
+
+    async def stream(self, request: ChatRequest, model: ModelFacts) -> AsyncGenerator[Piece]:
+        content = json.dumps(chat_body(request, model))  # in ASCII, which even a lone surrogate survives
+        headers = {"Content-Type": "application/json"}
+        try:
+            async with self._client.stream(
+                "POST", "/api/chat", content=content, headers=headers, timeout=_CHAT_TIMEOUT
+            ) as response:
+                if response.is_success:
+                    async for line in lines_of(response):
+                        yield _piece(line, request)
+                else:
+                    await response.aread()
+                    yield _failure(request, response.status_code, error_text(response.text))
+        except httpx.HTTPError as error:
+            raise TransientError(f"the connection failed: {_reason(error)}") from error
+
+    async def embed(self, model: str, texts: Sequence[str]) -> list[Vector]:
+        body = {"model": model, "input": texts, "truncate": False}
+        try:
+            response = await self._client.post("/api/embed", json=body, timeout=_EMBED_TIMEOUT)
+            return list(Embedded.model_validate_json(response.content).embeddings)
+        except httpx.HTTPError as error:
+            kind = BackendError if isinstance(error, httpx.ReadTimeout) else TransientError
+            raise kind(_reason(error)) from error
+        except ValidationError:
+            if response.status_code == httpx.codes.BAD_REQUEST:
+                raise PromptTooLargeError(error_text(response.text)) from None
+            kind = TransientError if response.is_server_error else BackendError
+            raise kind(error_text(response.text)) from None
+
+    async def vocabulary(self, model: ModelFacts) -> Vocabulary:
+        try:
+            return read_vocabulary(await self._show(model.name, verbose=True), model.family)
+        except ValidationError:
+            return Vocabulary()
+
+    async def placement(self, model: str) -> Placement:
+        try:
+            response = await self._client.get("/api/ps", timeout=_ADVICE_SECONDS)
+            running = Listing.model_validate_json(response.content).models
+        except (httpx.HTTPError, ValidationError):
+            return Placement()
+        found = (Placement(m.context_length, m.size, m.size_vram) for m in running if m.name == model)
+        return next(found, Placement())
+
+    async def version(self) -> tuple[str, str]:
+        try:
+            version = str((await self._client.get("/api/version")).json()["version"])
+        except (httpx.HTTPError, ValueError, LookupError, TypeError):
+            return "unknown", ""
+        numbers = tuple(int(part) for part in version.partition("-")[0].split(".") if part.isdigit())
+        return version, "It cuts long prompts in silence." if any(numbers) and numbers < _OLDEST else ""
+
+    async def aclose(self) -> None:
+        await self.connection.aclose()
+
+    async def _show(self, name: str, *, verbose: bool = False) -> Shown:
+        """Empty where the server will not say. `verbose` adds the vocabulary."""
+        refuse_cloud(name)
+        try:
+            async with self._showing:
+                body = {"model": name, "verbose": verbose}
+                response = await self._client.post("/api/show", json=body)
+            return Shown.model_validate_json(response.content) if response.is_success else Shown()
+        except (httpx.HTTPError, ValidationError):
+            return Shown()
+
+    async def _describe(self, listed: ListedModel, closely: bool = False) -> ModelFacts:
+        shown = Shown() if is_cloud(listed) else await self._show(listed.name)
+        # Lists come only with the whole vocabulary, which is too much to fetch for every model.
+        if closely and any(key.endswith(PER_LAYER_KEYS) and not value for key, value in shown.info.items()):
+            shown = shown.model_copy(
+                update={"info": shown.info | (await self._show(listed.name, verbose=True)).info}
             )
+        return read_facts(listed, shown, self._memory, self._gpu)
+
+    async def _listed(self) -> tuple[ListedModel, ...]:
+        try:
+            response = await self._client.get("/api/tags", timeout=_LISTING_SECONDS)
+        except httpx.HTTPError as error:
+            raise ServerDownError(
+                f"Cannot reach Ollama at {self.url} ({_reason(error)}).",
+                "Start it with `ollama serve`, or set OLLAMA_HOST to where it runs.",
+            ) from error
+        if not response.is_success:
+            raise ServerDownError(
+                f"The server at {self.url} answered {response.status_code} ({error_text(response.text)}).",
+                "Check the address and any credentials in OLLAMA_HOST, and the server's log.",
+            )
+        try:
+            return Listing.model_validate_json(response.content).models
+        except ValidationError:
+            raise ServerDownError(
+                f"The server at {self.url} does not answer like Ollama.",
+                "Set OLLAMA_HOST to where Ollama runs.",
+            ) from None
+
+
+def _as_loaded(facts: ModelFacts, loaded: Placement) -> ModelFacts:
+    """A window that the server holds at this moment outweighs the estimate."""
+    if not loaded.window:
         return facts
+    smaller = unspilled_window(loaded, loaded.window, facts.size_bytes)
+    window = smaller or max(facts.affordable_window, loaded.window)
+    return facts.model_copy(update={"affordable_window": min(window, facts.trained_window or window)})
 
-    async def prepare(self, name: str) -> ModelFacts:
-        async with self._preparing:
-            if name not in self._prepared:
-                facts = await self.facts(name)
-                tokenizer = Tokenizer(await load_vocabulary(self._catalog, facts, self._cache_dir))
-                self._prepared[name] = self._prepared.setdefault(facts.name, _Prepared(facts, tokenizer))
-        return self._prepared[name].facts
 
-    def count_tokens(self, model: str, text: str) -> int:
-        prepared = self._prepared.get(model)
-        return prepared.tokenizer.count(text) if prepared else estimate_tokens(text)
+def _canonical(name: str) -> str:
+    name = name.strip().lower().removeprefix("registry.ollama.ai/").removeprefix("library/")
+    return name if ":" in name.rpartition("/")[2] else f"{name}:latest"
 
-    async def chat(self, request: ChatRequest, listener: Listener) -> Reply:
-        async with self._slots:
-            model = await self._persist(lambda: self._reach(request.model), listener)
-            model.window.is_users |= "num_ctx" in request.users_options
-            return await Recovery(request, model.facts, model.habits, model.window, listener).reply(
-                send=lambda varied, facts: self._send(varied, facts, listener),
-                measure=lambda varied, facts: model.tokenizer.count(
-                    prompt_text(chat_body(varied, facts, model.tokenizer.control))
-                ),
-            )
 
-    async def _reach(self, name: str) -> _Prepared | Setback:
-        try:
-            await self.prepare(name)
-        except ServerDownError as error:
-            return Setback(error.cause.rstrip("."))
-        return self._prepared[name]
+def _reason(error: httpx.HTTPError) -> str:
+    return str(error) or type(error).__name__
 
-    async def _send(self, request: ChatRequest, facts: ModelFacts, listener: Listener) -> Completion:
-        """In the largest window that the server can give."""
-        window = self._prepared[facts.name].window
-        sized = request.model_copy(update={"window": window.size(request)})
-        try:
-            return await self._persist(lambda: self._attempt(sized, facts, listener), listener)
-        except PromptTooLargeError as error:
-            await self._check_placement(sized, facts, listener)
-            error.window = window.shortfall(request)
-            raise
-        except OutOfMemoryError:
-            if not window.step_below(sized.window):
-                window.limit = None  # the window was not the trouble
-                raise
-        listener.on_notice(
-            f"Ollama has too little memory for {facts.name} with a window of {sized.window:,} tokens; "
-            f"trying {window.size(request):,}."
+
+def _piece(line: bytes, request: ChatRequest) -> Piece:
+    try:
+        chunk = Chunk.model_validate_json(line)
+    except ValidationError:
+        raise TransientError("the reply held an unreadable line") from None
+    if chunk.error is not None:
+        return _failure(request, 500, error_text(str(chunk.error)))
+    if chunk.remote_host:
+        raise cloud_error(request.model)
+    if chunk.done_reason in ("load", "unload"):
+        raise TransientError("the model gave no reply")
+    return chunk.piece()
+
+
+def _failure(request: ChatRequest, status: int, complaint: str) -> Piece:
+    """Raises unless the fault is the model's."""
+    model, window = request.model, request.window
+    if status == 500 and _MALFORMED_CALL.search(complaint):  # first, since it may quote anything
+        return Piece(ending="malformed", complaint=complaint)
+    if _OVERFLOW.search(complaint):
+        raise PromptTooLargeError(
+            f"The prompt does not fit the {window}-token window of {model}.",
+            "Narrow the goal, or use a larger window.",
         )
-        return await self._send(request, facts, listener)
-
-    async def _persist(self, attempt: Callable[[], Awaitable[Value | Setback]], listener: Listener) -> Value:
-        outcome = await attempt()
-        deadline = monotonic() + self._patience.retrying
-        for pause in self._patience.backoff:
-            if not isinstance(outcome, Setback) or monotonic() + pause > deadline:
-                break
-            listener.on_notice(f"Ollama failed ({outcome.reason}); trying again in {pause:g} s.")
-            await asyncio.sleep(pause)
-            outcome = await attempt()
-        if isinstance(outcome, Setback):
-            raise BackendError(
-                f"Ollama at {self._connection.url} keeps failing ({outcome.reason}).",
-                "Check that `ollama serve` is running, and read its log.",
-            )
-        return outcome
-
-    async def _attempt(
-        self, request: ChatRequest, facts: ModelFacts, listener: Listener
-    ) -> Completion | Setback:
-        tokenizer = self._prepared[facts.name].tokenizer
-        body = chat_body(request, facts, tokenizer.control)
-        draft = ReplyBuffer(body, usable_prefill(request), tokenizer, listener, request.thinking_tokens)
-        # The server holds a tool call back until it is whole, which looks like a stall.
-        stall = self._patience.first_token if "tools" in draft.body else self._patience.stall
-        silence = _Silence(facts.name, self._patience, stall, listener)
-
-        async def on_line() -> None:
-            await self._check_placement(request, facts, listener)
-            self._last_heard = silence.heard = monotonic()
-
-        reading = asyncio.create_task(read_reply(self._connection.client, draft, on_line))
-        try:
-            while not (await asyncio.wait([reading], timeout=silence.interval))[0]:
-                if setback := silence.check(self._last_heard):
-                    return setback
-            return reading.result()
-        finally:
-            reading.cancel()
-            await asyncio.wait([reading])
-
-    async def _check_placement(self, request: ChatRequest, facts: ModelFacts, listener: Listener) -> None:
-        """Once for each model and window, when an answer shows that it is loaded."""
-        model, name = self._prepared[facts.name], facts.name
-        if request.window in model.windows_seen:
-            return
-        model.windows_seen.add(request.window)
-        if (loaded := await self._catalog.loaded(name)) is None:
-            return
-        given = min(loaded.context_length or request.window, request.window)
-        if given < request.window:
-            model.window.hold_to(given)
-            model.windows_seen.add(given)
-            listener.on_notice(f"Ollama gives {name} a window of {given:,} tokens, not {request.window:,}.")
-        if not 0 < loaded.size_vram < loaded.size:
-            return
-        remedy = "A smaller model or window would be faster."
-        if not model.window.is_users and (smaller := unspilled_window(loaded, given, facts.size_bytes)):
-            model.window.hold_to(smaller)
-            remedy = f"From the next question on, its window is {smaller:,} tokens."
-        share = 100 * loaded.size_vram // loaded.size
-        listener.on_notice(f"Only {share}% of {name} fits on the GPU, which makes it slow. {remedy}")
-
-
-class _Silence:
-    """Watches one attempt for a server that has gone quiet."""
-
-    def __init__(self, model: str, patience: Patience, stall: float, listener: Listener) -> None:
-        self.heard: float | None = None
-        self.interval = min(patience.notice, patience.first_token, stall, 4) / 4
-        self._model = model
-        self._first_token = patience.first_token
-        self._stall = stall
-        self._listener = listener
-        self._started = monotonic()
-        self._next_notice = patience.notice
-
-    def check(self, last_heard_by_anyone: float) -> Setback | None:
-        now = monotonic()
-        if self.heard is not None:
-            return (
-                Setback(f"the reply stalled for {self._stall:g} s")
-                if now - self.heard > self._stall
-                else None
-            )
-        # While another request is being answered, this one is only waiting for its turn.
-        if now - max(self._started, last_heard_by_anyone) > self._first_token:
-            return Setback(f"no reply began within {self._first_token:g} s")
-        if now - self._started >= self._next_notice:
-            queued = last_heard_by_anyone > self._started
-            doing = "answering another request first" if queued else "loading, or reading the prompt"
-            self._listener.on_notice(
-                f"Waiting for {self._model} ({now - self._started:.0f} s): it is {doing}."
-            )
-            self._next_notice *= 2
-        return None
+    if _NO_MEMORY.search(complaint):
+        raise OutOfMemoryError(
+            f"Ollama cannot load {model} with a window of {window:,} tokens: {complaint}.",
+            "Free some memory, or use a smaller model or options.num_ctx.",
+        )
+    if status == 404:
+        raise missing_error(model)
+    if _BAD_OPTION.search(complaint) or (status < 500 and status not in _TRY_LATER):
+        raise UsageError(
+            f"Ollama refused the request for {model} ({status}: {complaint}).",
+            "Check the model's options in your settings, and OLLAMA_HOST.",
+        )
+    raise TransientError(complaint or f"status {status}")

@@ -6,13 +6,12 @@ from filelock import FileLock
 from ruchat.core.errors import BackendError, UsageError
 from ruchat.models.install.gguf import read_header
 from ruchat.models.install.sources import default_name
-from tests.support.installing import HUB, OLLAMA, FakeHub, FakeOllama, ndjson, run_import
+from tests.support.installing import OLLAMA, FakeHub, FakeOllama, ndjson, run_import
 from tests.support.weights import gguf_file, safetensors_folder
 
 
 @pytest.fixture
-def ollama(respx_mock, tmp_path, monkeypatch):
-    monkeypatch.setenv("HF_ENDPOINT", HUB)
+def ollama(respx_mock, tmp_path):
     return FakeOllama(respx_mock, gguf_file(tmp_path / f"sha256-{'a' * 64}"))
 
 
@@ -24,6 +23,13 @@ def bring(ollama, tmp_path):
 @pytest.fixture
 def folder(tmp_path):
     return safetensors_folder(tmp_path / "Tiny-1B-Instruct")
+
+
+@pytest.fixture
+def hub(folder, monkeypatch):
+    with FakeHub(contents(folder)) as hub:
+        monkeypatch.setenv("HF_ENDPOINT", hub.url)
+        yield hub
 
 
 def contents(folder):
@@ -96,17 +102,15 @@ def test_json_with_a_byte_order_mark_reads_like_clean_json(bring, ollama, folder
     assert ollama.blobs[ollama.created[0]["files"]["tokenizer.json"]] == clean
 
 
-def test_only_a_models_own_files_are_downloaded_and_none_is_left_behind(bring, folder, respx_mock, tmp_path):
+def test_only_a_models_own_files_are_downloaded_and_none_is_left_behind(bring, folder, hub, tmp_path):
     others = {"../config.json": b"{}", "pytorch_model.bin": b"x", "onnx/model.safetensors": b"x"}
-    hub = FakeHub(respx_mock, "org/Tiny", contents(folder) | others)
+    hub.files |= others
     assert [bring("org/Tiny").changed for _ in range(2)] == [True, False]
-    asked = [call.request.url.path.removeprefix("/org/Tiny/resolve/main/") for call in hub.downloads.calls]
-    assert sorted(asked) == sorted(contents(folder))
+    assert sorted(name for name, _ in hub.downloads) == sorted(contents(folder))
     assert not list(tmp_path.glob("cache/**/*.safetensors"))
 
 
-def test_two_imports_never_write_one_download(bring, folder, respx_mock, tmp_path):
-    FakeHub(respx_mock, "org/Tiny", contents(folder))
+def test_two_imports_never_write_one_download(bring, folder, hub, tmp_path):
     with FileLock(tmp_path / "cache/downloads/org--Tiny.lock"), pytest.raises(UsageError, match="already"):
         bring("org/Tiny")
 

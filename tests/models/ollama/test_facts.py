@@ -1,8 +1,8 @@
 import pytest
 
 from ruchat.models.ollama.facts import read_facts
-from ruchat.models.ollama.windows import GIB
 from ruchat.models.ollama.wire import ListedModel, Shown
+from ruchat.models.preferences import GIB
 from tests.support.fake_ollama import CHATML
 
 SEVEN_B = {

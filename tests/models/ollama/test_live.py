@@ -4,7 +4,7 @@ import pytest
 
 from ruchat.core.chat import Listener
 from ruchat.core.errors import PromptTooLargeError, UsageError
-from tests.support.chatting import question, with_catalog, with_model
+from tests.support.chatting import question, with_model, with_server
 
 pytestmark = pytest.mark.live
 
@@ -34,7 +34,7 @@ def live(live_host, live_chat_model, tmp_path):
 
 
 def test_the_facts_are_read_from_a_real_server(live_host, live_chat_model):
-    facts = with_catalog(live_host, lambda catalog: catalog.facts(live_chat_model))
+    facts = with_server(live_host, lambda ollama: ollama.describe(live_chat_model))
     assert facts.parameters == pytest.approx(135e6, rel=0.01)
     assert (facts.trained_window, facts.affordable_window, facts.continues_prefill) == (8192, 8192, True)
 

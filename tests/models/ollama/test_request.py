@@ -5,9 +5,10 @@ from tests.support.chatting import ask, question
 from tests.support.fake_ollama import FakeModel, FakeOllama
 
 GREP = ToolSpec(name="grep", description="Search.", parameters={"type": "object", "pattern": r"\d"})
+CALL = ToolCall(name="grep", arguments={"for": "<|end|>"}, id="never-sent")
 TOOL_TURNS = (
-    Message(role="assistant", content="", tool_calls=(ToolCall(name="grep", arguments={"for": "<|end|>"}),)),
-    Message(role="tool", content="a.py:1", tool_name="grep"),
+    Message(role="assistant", content="", tool_calls=(CALL,)),
+    CALL.answered("a.py:1", natively=True),
 )
 
 

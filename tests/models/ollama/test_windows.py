@@ -5,12 +5,12 @@ import pytest
 
 from ruchat.core.chat import Listener, ModelFacts
 from ruchat.core.errors import BackendError, PromptTooLargeError
-from ruchat.models.ollama.facts import read_facts
-from ruchat.models.ollama.windows import GIB, cache_cost, gpu_memory
+from ruchat.models.ollama.facts import cache_cost, gpu_memory, read_facts
 from ruchat.models.ollama.wire import ListedModel, Shown
+from ruchat.models.preferences import GIB
 from ruchat.models.profiles import profile_of
 from tests.support.agent import FIX, cli, run_agent
-from tests.support.chatting import ask, question, with_catalog, with_model
+from tests.support.chatting import ask, question, with_model, with_server
 from tests.support.fake_ollama import FakeModel, FakeOllama
 from tests.support.serving import writer
 
@@ -84,7 +84,7 @@ def test_only_layers_that_keep_the_whole_window_cost_by_the_token(keys, kib):
 
 def test_lists_that_the_server_leaves_out_are_asked_for():
     with FakeOllama(models=[FakeModel(size=20 * GIB, info=info("gemma4", GEMMA))]) as server:
-        facts = with_catalog(server.url, lambda catalog: catalog.facts("coder:1.5b"), 32 * GIB)
+        facts = with_server(server.url, lambda ollama: ollama.describe("coder:1.5b"), 32 * GIB)
     assert facts.affordable_window == 65536
 
 
@@ -94,14 +94,14 @@ def test_the_memory_of_all_cards_is_counted(tmp_path, monkeypatch):
     (tmp_path / "renderD128/device").mkdir(parents=True)
     (tmp_path / "renderD128/device/mem_info_vram_total").write_text(f"{GIB}\n")
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
-    monkeypatch.setattr("ruchat.models.ollama.windows._CARDS", tmp_path)
+    monkeypatch.setattr("ruchat.models.ollama.facts._CARDS", tmp_path)
     assert gpu_memory.__wrapped__() == 13 * GIB
 
 
 def test_a_window_that_the_server_already_holds_outweighs_the_estimate():
     with FakeOllama(models=[FakeModel(window=131072)]) as server:
         server.running = [{"name": "coder:1.5b", "context_length": 32768}]
-        facts = with_catalog(server.url, lambda catalog: catalog.facts("coder:1.5b"), 2 * GIB)
+        facts = with_server(server.url, lambda ollama: ollama.describe("coder:1.5b"), 2 * GIB)
     assert facts.affordable_window == 32768
 
 

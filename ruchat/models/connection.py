@@ -1,10 +1,11 @@
-"""The one pooled connection to an Ollama server."""
+"""The one pooled HTTP connection to a model server."""
 
 import base64
 import ipaddress
 import re
 import ssl
-from typing import Self
+from collections.abc import AsyncIterator
+from contextlib import suppress
 from urllib.parse import unquote
 
 import httpx
@@ -22,13 +23,14 @@ def parse_host(text: str) -> str:
     scheme, _, rest = _split(text)
     authority, _, path = rest.partition("/")
     parts = _HOST_AND_PORT.fullmatch(f"[{authority}]" if ":" in authority and _ip(authority) else authority)
-    if scheme not in _DEFAULT_PORTS or parts is None:
-        raise _unreadable(rest)
-    port = int(parts["port"] or _DEFAULT_PORTS[scheme])
-    url = f"{scheme or 'http'}://{_connectable(parts['host'])}:{port}/{path}".rstrip("/")
-    if not 0 < port < 65536 or not _is_url(url):
-        raise _unreadable(rest)
-    return url
+    port = int(parts["port"] or _DEFAULT_PORTS[scheme]) if parts and scheme in _DEFAULT_PORTS else 0
+    if parts and 0 < port < 65536:
+        url = f"{scheme or 'http'}://{_connectable(parts['host'])}:{port}/{path}".rstrip("/")
+        with suppress(httpx.InvalidURL):
+            httpx.URL(url)
+            return url
+    remedy = "Write OLLAMA_HOST as HOST, HOST:PORT or http(s)://HOST:PORT."
+    raise UsageError(f"The server's address {rest!r} cannot be read.", remedy)
 
 
 class Connection:
@@ -45,14 +47,19 @@ class Connection:
             base_url=base, transport=self.transport, trust_env=False, timeout=httpx.Timeout(60, connect=5)
         )
 
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *exception: object) -> None:
-        await self.aclose()
-
     async def aclose(self) -> None:
         await self.client.aclose()
+
+
+async def lines_of(response: httpx.Response) -> AsyncIterator[bytes]:
+    """Unlike `aiter_lines`, this does not end a line at U+0085 or U+2028 inside a JSON string."""
+    rest = b""
+    async for data in response.aiter_bytes():
+        *lines, rest = (rest + data).split(b"\n")
+        for line in filter(bytes.strip, lines):
+            yield line
+    if rest.strip():
+        yield rest
 
 
 class _Transport(httpx.AsyncHTTPTransport):
@@ -84,21 +91,6 @@ def _split(text: str) -> tuple[str, str, str]:
     scheme, rest = text.split("://", 1) if re.match(r"\w+://", text) else ("", text)
     credentials, _, rest = rest.rpartition("@")
     return scheme.lower(), credentials, rest
-
-
-def _unreadable(address: str) -> UsageError:
-    return UsageError(
-        f"The Ollama address {address!r} cannot be read.",
-        "Write OLLAMA_HOST as HOST, HOST:PORT or http(s)://HOST:PORT.",
-    )
-
-
-def _is_url(url: str) -> bool:
-    try:
-        httpx.URL(url)
-    except httpx.InvalidURL:
-        return False
-    return True
 
 
 def _ip(host: str) -> _Address | None:

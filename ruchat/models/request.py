@@ -1,10 +1,10 @@
-"""A chat request in Ollama's terms, with a schema reduced to what its grammar compiler survives."""
+"""A request as a model can take it, whatever the server."""
 
 import json
 from collections.abc import Mapping
 from typing import Any
 
-from ruchat.core.chat import ChatRequest, Message, ModelFacts, ToolSpec
+from ruchat.core.chat import ChatRequest, Message, ModelFacts, ToolCall, ToolSpec
 from ruchat.models.tokens import ControlTokens, map_strings
 
 _PLAIN = frozenset({"type", "enum", "const", "required", "description", "minimum", "maximum"})
@@ -23,7 +23,7 @@ _CALLS_IN_TEXT = (
 
 
 def safe_schema(schema: Mapping[str, Any]) -> dict[str, Any]:
-    """Keeps only keywords known to be harmless: a `pattern` can bring the whole server down."""
+    """Keeps only what a grammar compiler survives: a `pattern` can bring the whole server down."""
     safe: dict[str, Any] = {}
     for key, value in schema.items():
         if key in _SCHEMAS:
@@ -60,63 +60,57 @@ def without_greed(request: ChatRequest, model: ModelFacts) -> ChatRequest:
     return request.model_copy(update={"options": options})
 
 
-def usable_prefill(request: ChatRequest) -> str:
-    """Under a schema the model starts again from the opening brace, so a prefill would corrupt the JSON."""
-    return request.prefill if request.json_schema is None else ""
-
-
-def chat_body(request: ChatRequest, model: ModelFacts, control: ControlTokens) -> dict[str, Any]:
+def adapted(request: ChatRequest, model: ModelFacts, control: ControlTokens) -> ChatRequest:
+    """What is left for a server to do is to put it into its own terms."""
     has_tools, can_think = "tools" in model.capabilities, "thinking" in model.capabilities
     request = without_greed(request, model) if can_think else request
-    messages = [_message(each if has_tools else _as_text(each), can_think) for each in request.messages]
-    if request.tools and not has_tools:
-        described = (json.dumps(_tool(tool)["function"], ensure_ascii=False) for tool in request.tools)
-        messages[0]["content"] += "\n".join(["\n", _CALLS_IN_TEXT, *described])
-    if prefill := usable_prefill(request):
-        messages.append({"role": "assistant", "content": prefill})
-    # Code repeats itself by nature, so any penalty on repetition damages it.
-    options = {"num_ctx": request.window, "num_predict": request.max_tokens, "repeat_penalty": 1.0}
-    options |= {name: 0.0 for name, _ in model.presets if name in ("presence_penalty", "frequency_penalty")}
-    body: dict[str, Any] = {
+    tools = [tool.model_copy(update={"parameters": safe_schema(tool.parameters)}) for tool in request.tools]
+    messages = [each if has_tools else _as_text(each) for each in request.messages]
+    if tools and not has_tools:
+        described = (json.dumps(tool.model_dump(), ensure_ascii=False) for tool in tools)
+        opening = "\n".join([messages[0].content, "", _CALLS_IN_TEXT, *described])
+        messages[0] = messages[0].model_copy(update={"content": opening})
+    # Under a schema the model starts again from the opening brace, so a prefill would corrupt the JSON.
+    prefill = request.prefill if request.json_schema is None else ""
+    changes = {
         "model": model.name,
-        "messages": map_strings(control.defuse, messages),
-        "stream": True,
-        "truncate": False,
-        "shift": False,
-        "options": {**options, **request.options},
+        "messages": tuple(_defused(each, control, can_think) for each in messages),
+        "prefill": control.defuse(prefill),
+        "json_schema": request.json_schema and safe_schema(request.json_schema),
+        "tools": tuple(tools) if has_tools else (),
+        "think": request.think and not prefill,
     }
-    if "keep_alive" in request.options:
-        body["keep_alive"] = body["options"].pop("keep_alive")
-    if request.json_schema is not None:
-        body["format"] = safe_schema(request.json_schema) or "json"
-    if request.tools and has_tools:
-        body["tools"] = [_tool(tool) for tool in request.tools]
-    if can_think:
-        think = request.think and not prefill
-        body["think"] = "low" if not think and always_thinks(model) else think
-    return body
+    return request.model_copy(update=changes)
 
 
-def prompt_text(body: dict[str, Any]) -> str:
+def prompt_text(request: ChatRequest) -> str:
     """All that the model reads, but for its template."""
-    messages = body["messages"]
-    structured = [
-        *body.get("tools", ()),
-        *(call for message in messages for call in message.get("tool_calls", ())),
-    ]
-    said = (message.get("thinking", "") + message["content"] for message in messages)
+    calls = (call for message in request.messages for call in message.tool_calls)
+    structured = [*map(tool_json, request.tools), *map(call_json, calls)]
+    said = (message.thinking + message.content for message in with_prefill(request))
     return "\n".join([*said, *map(json.dumps, structured)])
 
 
-def _message(message: Message, can_think: bool) -> dict[str, Any]:
-    sent: dict[str, Any] = {"role": message.role, "content": message.content}
-    if message.thinking and can_think:
-        sent["thinking"] = message.thinking
-    if message.tool_calls:
-        sent["tool_calls"] = [{"function": call.model_dump()} for call in message.tool_calls]
-    if message.tool_name:
-        sent["tool_name"] = message.tool_name
-    return sent
+def with_prefill(request: ChatRequest) -> tuple[Message, ...]:
+    return request.messages + (Message(role="assistant", content=request.prefill),) * bool(request.prefill)
+
+
+def tool_json(tool: ToolSpec) -> dict[str, Any]:
+    return {"type": "function", "function": tool.model_dump()}
+
+
+def call_json(call: ToolCall) -> dict[str, Any]:
+    return {"function": call.model_dump(exclude={"id"})}
+
+
+def _defused(message: Message, control: ControlTokens, can_think: bool) -> Message:
+    calls = (ToolCall(**map_strings(control.defuse, each.model_dump())) for each in message.tool_calls)
+    texts = {
+        "content": message.content,
+        "thinking": message.thinking * can_think,
+        "tool_name": message.tool_name,
+    }
+    return message.model_copy(update={**map_strings(control.defuse, texts), "tool_calls": tuple(calls)})
 
 
 def _as_text(message: Message) -> Message:
@@ -130,12 +124,3 @@ def _as_text(message: Message) -> Message:
     )
     content = "\n".join(filter(None, [message.content, *calls]))
     return Message(role=message.role, content=content, thinking=message.thinking)
-
-
-def _tool(tool: ToolSpec) -> dict[str, Any]:
-    function = {
-        "name": tool.name,
-        "description": tool.description,
-        "parameters": safe_schema(tool.parameters),
-    }
-    return {"type": "function", "function": function}

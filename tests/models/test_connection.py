@@ -5,14 +5,15 @@ import os
 import ssl
 import subprocess
 import sys
+from contextlib import aclosing
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ruchat.core.errors import UsageError
-from ruchat.models.ollama.connection import Connection, parse_host
-from tests.support.chatting import with_catalog
+from ruchat.models.connection import Connection, parse_host
+from tests.support.chatting import with_server
 from tests.support.fake_ollama import FakeOllama
 
 
@@ -24,7 +25,7 @@ def no_proxies(monkeypatch):
 
 def get(host, path="/api/version"):
     async def run():
-        async with Connection(host) as connection:
+        async with aclosing(Connection(host)) as connection:
             return await connection.client.get(path)
 
     return asyncio.run(run())
@@ -77,7 +78,7 @@ def test_credentials_reach_the_server_but_no_message_or_log(caplog):
     caplog.set_level(logging.DEBUG)
     with FakeOllama() as server, pytest.raises(UsageError) as failure:
         server.overrides["/api/tags"] = (401, b"Unauthorized")
-        with_catalog(server.url.replace("//", "//me:s%40cret@"), lambda catalog: catalog.installed())
+        with_server(server.url.replace("//", "//me:s%40cret@"), lambda ollama: ollama.installed())
     assert server.calls[0][2]["Authorization"] == f"Basic {base64.b64encode(b'me:s@cret').decode()}"
     assert server.url in caplog.text
     assert "cret" not in caplog.text + str(failure.value)
@@ -100,7 +101,7 @@ def test_loopback_never_goes_through_a_proxy(monkeypatch, host):
 
 def test_another_machine_is_reached_through_the_proxy_unless_exempt(monkeypatch):
     with FakeOllama() as server, FakeOllama() as proxy:
-        monkeypatch.setattr("ruchat.models.ollama.connection._is_loopback", lambda host: False)
+        monkeypatch.setattr("ruchat.models.connection._is_loopback", lambda host: False)
         monkeypatch.setenv("HTTP_PROXY", proxy.url)
         get(server.url)
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
@@ -117,7 +118,7 @@ def test_an_unusable_proxy_is_explained(monkeypatch):
 
 
 def test_odd_variables_do_not_break_the_import():
-    code = "import ruchat.models.ollama.server as o; o.Connection('::')"
+    code = "import ruchat.models.ollama.server as o; o.OllamaServer('::')"
     subprocess.run([sys.executable, "-c", code], env=os.environ | {"ALL_PROXY": "socks5://proxy"}, check=True)
 
 

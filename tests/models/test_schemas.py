@@ -1,4 +1,4 @@
-from ruchat.models.ollama.request import safe_schema
+from ruchat.models.request import safe_schema
 
 
 def test_what_crashes_the_server_is_removed_at_every_depth():

@@ -1,8 +1,7 @@
 import pytest
 
 from ruchat.core.chat import ModelFacts
-from ruchat.models.ollama.catalog import best_coder, machine_memory, recommended
-from ruchat.models.ollama.windows import GIB
+from ruchat.models.preferences import GIB, best_coder, machine_memory, recommended
 
 
 def model(name, billions, **facts):
@@ -41,7 +40,7 @@ def test_the_recommendation_follows_the_memory_that_a_machine_reports(gib, name)
 
 def test_a_container_limit_lowers_the_memory(tmp_path, monkeypatch):
     limit = tmp_path / "memory.max"
-    monkeypatch.setattr("ruchat.models.ollama.windows._CONTAINER_LIMITS", [limit])
+    monkeypatch.setattr("ruchat.models.preferences._CONTAINER_LIMITS", [limit])
     limit.write_text("max\n")
     assert machine_memory() > 2**20
     limit.write_text(f"{2**20}\n")

@@ -1,16 +1,19 @@
 """Chooses a model for someone who named none."""
 
+import os
 import re
-import tomllib
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
+from ruchat.config.files import read_table
 from ruchat.core.chat import ModelFacts
-from ruchat.models.ollama.facts import is_cloud_name
-from ruchat.models.ollama.windows import GIB
+from ruchat.models.server import is_cloud_name
 
+GIB = 2**30
+_CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 _REPORTED_SHARE = 0.9  # a machine sold with 16 GiB reports somewhat less
 _BYTES_PER_PARAMETER = 0.6  # at the usual four-bit quantization
 
@@ -53,6 +56,15 @@ def can_chat(model: ModelFacts) -> bool:
     )
 
 
+def machine_memory() -> int:
+    """Bytes of main memory, or the container's limit where that is lower."""
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    for limit in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # absent, or "max"
+            memory = min(memory, int(limit.read_text()))
+    return memory
+
+
 def recommended(memory_bytes: int) -> str:
     """The model to pull on a machine with this much memory."""
     tiers = _preferences()["recommended"]
@@ -69,6 +81,4 @@ def _strength(model: ModelFacts) -> float:
 
 @cache
 def _preferences() -> dict[str, Any]:
-    return tomllib.loads(
-        files("ruchat.models.ollama").joinpath("preferences.toml").read_text(encoding="utf-8")
-    )
+    return read_table(Path(__file__).parent / "preferences.toml")

@@ -1,8 +1,9 @@
-"""The calls that change which models an Ollama server has."""
+"""The calls that change which models an Ollama server has, and the large files that they take."""
 
 import asyncio
+import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,14 +13,55 @@ import httpx
 
 from ruchat.core.errors import BackendError, UsageError
 from ruchat.core.text import regex
-from ruchat.models.install.blobs import Blob, OnProgress, Progress
-from ruchat.models.ollama.connection import Connection
+from ruchat.models.connection import Connection
 
 # Behind a firewall that drops packets, Ollama waits far longer than anyone wants to.
-_REGISTRY_PATIENCE_SECONDS = 20.0
+_REGISTRY_SECONDS = 20.0
 _TIMEOUT = httpx.Timeout(None, connect=5)  # converting a large model is silent for minutes
 _NAME = regex(r"(\w[\w.:-]*/)?(\w[\w-]*/)?\w[\w.-]{0,79}(:\w[\w.-]{0,79})?", re.ASCII)
 _STORED_FILE = regex(r"^FROM (.*sha256-([0-9a-f]{64}))$", re.MULTILINE)
+_PIECE_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Progress:
+    activity: str
+    done_bytes: int = 0
+    total_bytes: int | None = None  # None where there is nothing to count
+
+
+OnProgress = Callable[[Progress], None]
+
+
+@dataclass(frozen=True)
+class Blob:
+    """`head`, then the file from `offset` on: a file with a new beginning, without a copy on disk."""
+
+    path: Path
+    head: bytes = b""
+    offset: int = 0
+
+    @property
+    def size(self) -> int:
+        return len(self.head) + self.path.stat().st_size - self.offset
+
+    async def pieces(self, activity: str, on_progress: OnProgress) -> AsyncIterator[bytes]:
+        done, total = len(self.head), self.size
+        if self.head:
+            yield self.head
+        with self.path.open("rb") as file:
+            file.seek(self.offset)
+            while piece := file.read(_PIECE_BYTES):
+                yield piece
+                done += len(piece)
+                on_progress(Progress(activity, done, total))
+                await asyncio.sleep(0)  # lets Ctrl-C in
+
+    async def checksum(self, algorithm: str, activity: str, on_progress: OnProgress) -> str:
+        digest = hashlib.new(algorithm)
+        async for piece in self.pieces(activity, on_progress):
+            digest.update(piece)
+        return digest.hexdigest()
 
 
 @dataclass(frozen=True)
@@ -35,7 +77,7 @@ def full_name(name: str) -> str:
     return name if ":" in name.rpartition("/")[2] else f"{name}:latest"
 
 
-class Server:
+class ModelStore:
     def __init__(self, connection: Connection, on_progress: OnProgress) -> None:
         self._connection = connection
         self._on_progress = on_progress
@@ -60,11 +102,11 @@ class Server:
         remedy = "Check the name and the server's network, or use `ruchat model import` with Hugging Face."
         try:
             with self._reporting(f"pull {name}", remedy):
-                async with asyncio.timeout(_REGISTRY_PATIENCE_SECONDS) as patience:
+                async with asyncio.timeout(_REGISTRY_SECONDS) as timeout:
                     status = ""
                     async for update in await self._ollama.pull(name, stream=True):
                         if update.status != "pulling manifest":
-                            patience.reschedule(None)
+                            timeout.reschedule(None)
                         status = self._forward(update.status, update.completed, update.total)
         except TimeoutError as error:
             raise BackendError(f"Ollama got no answer from the registry of {name}.", remedy) from error
