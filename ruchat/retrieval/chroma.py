@@ -1,8 +1,8 @@
 """Chroma as the vector store: embedded, or a server."""
 
 import contextlib
-import tempfile
 from collections.abc import Iterator, Sequence
+from functools import partialmethod
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -32,8 +32,12 @@ def embedded_errors(store: str) -> Iterator[None]:
 class EmbeddedChroma:
     @embedded_errors("Chroma")
     def __init__(self, folder: Path) -> None:
-        # It reads a `.env` in the working folder, where a repository could point it at any server.
-        with tempfile.TemporaryDirectory() as empty, contextlib.chdir(empty):
+        from unittest.mock import patch
+
+        from pydantic_settings import BaseSettings
+
+        # Its import reads a `.env` in the working folder, where a repository could point it at any server.
+        with patch.object(BaseSettings, "__init__", partialmethod(BaseSettings.__init__, _env_file=None)):
             import chromadb
 
         options: dict[str, Any] = {"_env_file": None, "chroma_api_impl": "chromadb.api.rust.RustBindingsAPI"}

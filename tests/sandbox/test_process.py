@@ -91,7 +91,9 @@ def test_children_end_when_ruchat_is_killed(project):
     program = f"""
 import asyncio, sys
 from pathlib import PosixPath
-from ruchat.sandbox.sandbox import Place, Sandbox, SandboxSettings
+from ruchat.core.checks import SandboxSettings
+from ruchat.sandbox.bubblewrap import Place
+from ruchat.sandbox.sandbox import Sandbox
 sandbox = Sandbox({sandbox.settings!r}, {sandbox.place!r})
 asyncio.run(sandbox.run([sys.executable, "-c", {LINGER!r}, "90"], timeout=90))
 """

@@ -107,7 +107,7 @@ def test_a_bad_override_never_falls_back(tmp_path, text, code, asked_for):
         load_team(asked_for, tmp_path)
     said = str(refusal.value)
     assert said.startswith(f"shadowed_{code}: ") and "ruchat doctor" in said
-    assert ".ruchat/teams/default.toml" in said and "config/teams/default.toml" in said
+    assert ".ruchat/teams/default.toml" in said and "builtin/default.toml" in said
 
 
 def test_one_critic_changes_in_a_few_lines(tmp_path):
