@@ -17,6 +17,7 @@ from ruchat.checks.selection import repeats, select
 from ruchat.core.checks import CheckResult
 from ruchat.sandbox.toolchains import inherited
 
+_HANGING = "was interrupted as hanging. If it is only slow, give --check-timeout."
 KEEP_SECONDS = 7 * 24 * 3600
 
 
@@ -78,14 +79,8 @@ def _explained(result: CheckResult, flaky: set[str]) -> CheckResult:
     if result.status == "empty":
         warnings.append(f"{result.name} ran no tests. Give a command with --check.")
     if result.status == "timeout" or any(failure.kind == "hang" for failure in failures):
-        warnings.append(
-            f"{result.name} was interrupted as hanging. If it is only slow, give --check-timeout."
-        )
-    return result.model_copy(
-        update={
-            "status": "passed" if result.status == "failed" and not failures else result.status,
-            "failures": () if result.status == "broken" and not result.required else failures,
-            "excused": tuple(sorted(excused)),
-            "warnings": tuple(warnings),
-        }
-    )
+        warnings.append(f"{result.name} {_HANGING}")
+    status = "passed" if result.status == "failed" and not failures else result.status
+    failures = () if result.status == "broken" and not result.required else failures
+    notes = {"excused": tuple(sorted(excused)), "warnings": tuple(warnings)}
+    return result.model_copy(update={"status": status, "failures": failures, **notes})

@@ -12,20 +12,12 @@ from ruchat.checks.environment import Environment, Timeouts, candidate_limits, f
 from ruchat.checks.formats import records
 from ruchat.checks.generated import Generated, failed_for, generated_for
 from ruchat.checks.programs import linters
-from ruchat.checks.results import check_for, is_unmet
+from ruchat.checks.results import check_for, is_unmet, report
 from ruchat.checks.runner import Check, Project, Runner
 from ruchat.checks.selection import select_named, with_present_files
 from ruchat.checks.verdict import CheckState, Evaluation
-from ruchat.core.checks import (
-    Baseline,
-    CheckResult,
-    CheckSettings,
-    Coverage,
-    Example,
-    Judgement,
-    SandboxSettings,
-)
-from ruchat.core.text import clip, plain_text, some_of
+from ruchat.core.checks import Baseline, CheckSettings, Coverage, Example, Judgement, SandboxSettings
+from ruchat.core.text import clip, plain_text
 from ruchat.git.worktree import Worktree
 from ruchat.sandbox.sandbox import Finished
 
@@ -34,8 +26,6 @@ COVERAGE_LIMITS = Timeouts(total=45, test=2, silence=45)
 NO_CHECKS = "No tests were found, so the change cannot be verified. Give a command with --check."
 NO_LINTER = "This project has no linter configured."
 LINT_LENGTH = 4000
-FAILURES_SHOWN = 8
-DETAIL_CHARACTERS = 1_500
 
 
 async def measure(environment: Environment, tree: str, failing_ids: Collection[str]) -> Coverage | None:
@@ -43,16 +33,15 @@ async def measure(environment: Environment, tree: str, failing_ids: Collection[s
     tests: Counter[bool] = Counter()
     hits: Counter[tuple[str, int, bool]] = Counter()
     for check in environment.checks:
-        own = [id for id in failing_ids if any(runner.traces(check, id) for runner in runners)]
+        tracers = [runner for runner in runners if runner.traces and runner.name in check.line]
+        own = [id for id in failing_ids if any(re.search(runner.traces, id) for runner in tracers)]
         own = [id for id in own if not check.folder or check.holds(id.partition("::")[0])]
         if not own or check.problem or await environment.prepare(tree):
             continue
         with environment.reports() as folder:
             request = folder / "failing.json"
             request.write_text(json.dumps([f"{root}/{id}" for id in own]))
-            run, _ = await environment.execute(
-                check, (), COVERAGE_LIMITS, folder, {"RUCHAT_COVER": str(request)}
-            )
+            run = await environment.execute(check, (), COVERAGE_LIMITS, folder, RUCHAT_COVER=str(request))
             for record in records(folder):
                 tests[record.failing] += record.outcome == "covered"
                 for file, numbers in record.lines.items():
@@ -72,7 +61,7 @@ class Checker:
     _checkout: Path
     _settings: CheckSettings
     _sandbox: SandboxSettings
-    _cache_dir: Path
+    _cache: Path
     _runners: Sequence[Runner] = ()  # from plugins
     _environments: dict[str, Environment] = field(default_factory=dict)  # by base tree
 
@@ -83,19 +72,12 @@ class Checker:
         environment = await self._environment(tree)
         with environment.holding(tree):
             for example in examples:
-                if is_unmet(
-                    example, await baseline_of(environment, tree, check_for(example), self._cache_dir)
-                ):
+                if is_unmet(example, await baseline_of(environment, tree, check_for(example), self._cache)):
                     environment.checks.append(check_for(example))
-            results = [
-                await baseline_of(environment, tree, check, self._cache_dir) for check in environment.checks
-            ]
+            results = [await baseline_of(environment, tree, c, self._cache) for c in environment.checks]
         if not results:
             return Baseline(warnings=(NO_CHECKS,))
-        warnings = [
-            environment.toolchain.sandbox.warning,
-            *(text for result in results for text in result.warnings),
-        ]
+        warnings = [environment.toolchain.sandbox.warning, *(text for r in results for text in r.warnings)]
         return Baseline(results=tuple(results), warnings=tuple(filter(None, warnings)))
 
     async def judge(
@@ -115,12 +97,8 @@ class Checker:
         with environment.holding(tree):
             # A run may resume in an environment that has gained a suite since its baseline.
             entries = [
-                CheckState(
-                    check,
-                    known.get(check.name)
-                    or await baseline_of(environment, base_tree, check, self._cache_dir),
-                )
-                for check in environment.checks
+                CheckState(c, known.get(c.name) or await baseline_of(environment, base_tree, c, self._cache))
+                for c in environment.checks
             ]
             altered = self._with_names(base_tree, altered_tests, runners)
             changed = self._worktree.repository.changed_files(base_tree, tree)
@@ -128,9 +106,8 @@ class Checker:
             for entry in entries:
                 entry.check = with_present_files(entry.check, self._worktree, changed, runners)
             present = [path for path in affected if path in self._worktree.blobs()]
-            judgement = await Evaluation(environment, tree, entries, set(targets), altered).judge(
-                present, changed
-            )
+            evaluation = Evaluation(environment, tree, entries, set(targets), altered)
+            judgement = await evaluation.judge(present, changed)
         names = {check.name for check in environment.checks}
         unrun = [f for f in baseline.failures if f.id in targets and f.check not in names]
         missed = tuple(failure for failure in unrun if failure.id not in judgement.fixed)
@@ -157,16 +134,14 @@ class Checker:
         environment = await self._environment(base_tree)
         before, checks = {result.name: result for result in baseline.results}, environment.checks
         chosen = [(check, selection) for check in checks if (selection := select_named(check, tests))]
-        reports = ["The runner cannot pick out those tests, so all ran."] * bool(
-            tests and checks and not chosen
-        )
+        reports = ["The runner cannot pick out those tests, so all ran."] if tests and not chosen else []
         with environment.holding(tree):
             for check, selection in chosen or [(check, []) for check in checks]:
                 old, timeout = before.get(check.name), environment.settings.timeout
                 limits = candidate_limits(check, old, timeout) if old else first_limits(timeout)
                 result = await environment.run(tree, check, limits, selection)
-                reports.append(_report(result, old or result, targets, is_chosen=bool(selection)))
-        return "\n\n".join(reports) or "There are no checks."
+                reports.append(report(result, old or result, targets, is_chosen=bool(selection)))
+        return "\n\n".join(reports) if checks else "There are no checks."
 
     async def coverage(self, tree: str, failing_ids: Sequence[str]) -> Coverage | None:
         if not self._settings.enabled or not failing_ids:
@@ -186,13 +161,9 @@ class Checker:
             given = [c for c in environment.checks if c.role == "compare" and not runs_tests(c.name)]
             checks = [check for check in given if not runs_tests(check.line.partition(" -")[0])]
             checks = checks or linters(Project(self._worktree), paths)
-            results = [
-                await environment.run(tree, check, first_limits(self._settings.timeout)) for check in checks
-            ]
-        reports = [
-            " ".join(result.warnings) or f"{result.name}: {result.output.strip() or result.status}"
-            for result in results
-        ]
+            limits = first_limits(self._settings.timeout)
+            results = [await environment.run(tree, check, limits) for check in checks]
+        reports = [" ".join(r.warnings) or f"{r.name}: {r.output.strip() or r.status}" for r in results]
         return clip("\n".join(reports), LINT_LENGTH) or NO_LINTER
 
     async def run(self, tree: str, argv: Sequence[str], timeout: float) -> Finished:
@@ -219,36 +190,3 @@ class Checker:
                 data = self._worktree.read(path) if path in self._worktree.blobs() else None
                 names += runner.names_in(path, plain_text(data or b"") or "")
         return names
-
-
-def _report(result: CheckResult, before: CheckResult, targets: Collection[str], *, is_chosen: bool) -> str:
-    """Several old failures that are no targets, and were not asked for, are only named."""
-    old = {each.id for each in before.failures} | set(before.excused)
-    unrelated = [each.id for each in result.failures if each.id in old and each.id not in targets]
-    unrelated *= len(unrelated) > 2 and not is_chosen
-    failures = sorted(
-        (each for each in result.failures if each.id not in unrelated), key=lambda each: each.id in old
-    )
-    known = {*old, *before.passed}
-    groups = {
-        "Failed before, and pass now": [id for id in result.passed if id in old],
-        "New, and pass": [id for id in result.passed if id not in known and before.passed],
-        "Failed before your change too (run one by name to see why)": unrelated,
-    }
-    counts = f", {len(result.passed)} pass, {len(result.failures)} fail" * bool(
-        result.passed or any(each.kind == "test" for each in result.failures)
-    )
-    details = [
-        f"\n{each.id}{' (it failed before your change too)' * (each.id in old)}\n"
-        + clip(each.detail or each.summary, DETAIL_CHARACTERS)
-        for each in failures[:FAILURES_SHOWN]
-    ]
-    return "\n".join(
-        [
-            f"{result.name}: {result.status}{counts}",
-            *result.warnings,
-            *(f"{title}: {some_of(ids)}." for title, ids in groups.items() if ids),
-            *details,
-            *[f"\nAnd {len(failures) - FAILURES_SHOWN} more."] * (len(failures) > FAILURES_SHOWN),
-        ]
-    )

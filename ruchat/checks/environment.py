@@ -6,13 +6,13 @@ import posixpath
 import re
 import shlex
 import shutil
-import tempfile
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from glob import escape
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from ruchat.checks.formats import RECORDS
@@ -66,9 +66,7 @@ def candidate_limits(check: Check, before: CheckResult, timeout: float | None) -
         test = min(test, FIRST.test)  # given longer, a test that is only slow would count as fixed
     silence = max(FIRST.silence, SLOWDOWN * before.seconds)
     # Tests that have not run yet may take any time, and a build cache may have gone cold.
-    if before.status == "broken" or any(
-        failure.kind in ("load", "dependency") for failure in before.failures
-    ):
+    if before.status == "broken" or any(f.kind in ("load", "dependency") for f in before.failures):
         return Timeouts(FIRST.total, max(test, FIRST.test), silence)
     if check.runner.compiles or any(failure.hides and failure.kind == "test" for failure in before.failures):
         return Timeouts(max(FIRST.total, silence), test, silence)
@@ -77,17 +75,12 @@ def candidate_limits(check: Check, before: CheckResult, timeout: float | None) -
 
 
 async def execute(
-    toolchain: Toolchain,
-    check: Check,
-    selection: Sequence[str],
-    limits: Timeouts,
-    folder: Path,
-    extra: Mapping[str, str] = {},
+    toolchain: Toolchain, check: Check, part: Sequence[str], limits: Timeouts, folder: Path, **extra: str
 ) -> Finished:
     """`folder` is empty, and the command can write to it. The probes leave their reports there."""
-    imports = folder / "imports"
+    imports, sandbox = folder / "imports", toolchain.sandbox
     probe = shutil.copytree(_PROBE, imports / "ruchat_probe", ignore=shutil.ignore_patterns("__pycache__"))
-    line = check.command(selection)
+    line = check.command(part)
     for runner in toolchain.runners:
         line = runner.instrument(line, imports)
     line = re.sub(r"(?:^|(?<=&& ))PYTHONPATH=", lambda found: f"{found[0]}{shlex.quote(str(imports))}:", line)
@@ -102,18 +95,14 @@ async def execute(
     }
     argv = ["/bin/sh", "-c", toolchain.preamble + _SCRIPT, "ruchat", line, str(folder)]
     with (folder / "output").open("w+b") as log, (folder / "exit").open("w+b") as status:
-        task = asyncio.create_task(
-            toolchain.sandbox.run(argv, env=env, timeout=limits.total, cwd=check.folder)
-        )
+        task = asyncio.create_task(sandbox.run(argv, env=env, timeout=limits.total, cwd=check.folder))
         try:
             finished = await _watch(task, log, status, limits, toolchain.runners)
         finally:
             task.cancel()
             await asyncio.wait([task])
         code = _content(status).strip()
-    return Finished(
-        int(code) if code.isdigit() else 137, finished.output, finished.seconds, finished.ended_by
-    )
+    return replace(finished, exit_code=int(code) if code.isdigit() else 137)
 
 
 def _content(file: BinaryIO, last: int = 1 << 24) -> str:
@@ -133,8 +122,7 @@ async def _watch(
         size, changed = grown, now if grown != size else changed
         if _content(status) and now - changed > 1:  # the command is over, but a child of it holds the pipe
             return Finished(0, _content(log), now - started)
-        tail = _content(log, 1000)
-        in_test = any(runner.is_in_test(tail) for runner in runners)
+        in_test = any(r.in_test and re.search(r.in_test, _content(log, 1000), re.M) for r in runners)
         if now - changed > (limits.test if in_test else limits.silence):
             return Finished(137, _content(log), now - started, "time")
 
@@ -173,7 +161,6 @@ class Environment:
         place = place_of(worktree, project, checkout, settings)
         commands = "\n".join([*settings.commands, *settings.compare.values(), *settings.setup])
         toolchain = await Toolchain.find(project, Sandbox(sandbox, place), all_runners(added), commands)
-        project.can_import = toolchain.can_import
         return cls(worktree, settings, toolchain, checks_of(project, toolchain.runners, settings))
 
     @contextmanager
@@ -185,13 +172,11 @@ class Environment:
         finally:
             self.worktree.restore(tree)
 
-    async def run(
-        self, tree: str, check: Check, limits: Timeouts, selection: Sequence[str] = ()
-    ) -> CheckResult:
+    async def run(self, tree: str, check: Check, limits: Timeouts, part: Sequence[str] = ()) -> CheckResult:
         if problem := check.problem or await self.prepare(tree):
             return unstarted(check, problem)
         with self.reports() as folder:
-            return interpret(*await self.execute(check, selection, limits, folder), self.toolchain.runners)
+            return interpret(await self.execute(check, part, limits, folder), self.toolchain.runners)
 
     async def prepare(self, tree: str) -> str:
         """Puts the tree in place. Returns what is wrong, if its setup fails."""
@@ -215,33 +200,23 @@ class Environment:
     @contextmanager
     def reports(self) -> Iterator[Path]:
         # New each time, so that no test can leave a report or a link for a later run to find.
-        with tempfile.TemporaryDirectory(
-            "", "check-", self.worktree.scratch, ignore_cleanup_errors=True
-        ) as name:
+        with TemporaryDirectory("", "check-", self.worktree.scratch, ignore_cleanup_errors=True) as name:
             yield Path(name)
 
     async def execute(
-        self,
-        check: Check,
-        selection: Sequence[str],
-        limits: Timeouts,
-        folder: Path,
-        extra: Mapping[str, str] = {},
-    ) -> tuple[CheckRun, Finished]:
+        self, check: Check, part: Sequence[str], limits: Timeouts, folder: Path, **extra: str
+    ) -> CheckRun:
         before = self._reports_in_tree(check)
-        finished = await execute(self.toolchain, check, selection, limits, folder, extra)
         roots = (self.toolchain.sandbox.root, self.worktree.path, folder)
-        run = CheckRun(check, finished.output, finished.exit_code, folder, self.worktree, roots)
-        run.timed_out = finished.ended_by == "time"
+        finished = await execute(self.toolchain, check, part, limits, folder, **extra)
+        run = CheckRun(check, finished, folder, self.worktree, roots)
         for file, glob, _ in self._reports_in_tree(check) - before:
             run.written.setdefault(file, set()).add(glob)
-        return run, finished
+        return run
 
     def _reports_in_tree(self, check: Check) -> set[tuple[Path, str, int]]:
         """With the time of their last change, which tells a new one from one that an earlier run left."""
-        globs = {
-            glob for each in self.toolchain.runners for glob in each.reports if not glob.startswith(REPORTS)
-        }
+        globs = {g for each in self.toolchain.runners for g in each.reports if not g.startswith(REPORTS)}
         root = self.worktree.path
         found = ((f, g) for g in globs for f in plain_files(root, posixpath.join(escape(check.folder), g)))
         return {(file, glob, file.stat().st_ctime_ns) for file, glob in found}
@@ -249,10 +224,8 @@ class Environment:
     async def _set_up(self) -> str:
         for line in self.settings.setup:
             with self.reports() as folder:
-                run, finished = await self.execute(Check(line, line), (), first_limits(None), folder)
-            if finished.exit_code:
-                said = (
-                    run.clean(gist(run.output[-4000:])).partition("\n")[0] or f"status {finished.exit_code}"
-                )
+                run = await self.execute(Check(line, line), (), first_limits(None), folder)
+            if run.exit_code:
+                said = run.clean(gist(run.output[-4000:])).partition("\n")[0] or f"status {run.exit_code}"
                 return f"the setup command `{line}` failed ({said[:200]}). Correct `setup`."
         return ""

@@ -9,8 +9,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field
-
 from ruchat.checks.reading import CheckRun, Reading, diff_sides, gist, hang_message, plain
 from ruchat.core.checks import Failure, FailureKind, Location
 from ruchat.core.data import Frozen
@@ -93,7 +91,7 @@ class ProbeRecord(Frozen):
     trace: str = ""
     seconds: float = 0.0
     failing: bool = False
-    lines: dict[str, tuple[int | None, ...]] = Field(default_factory=dict)
+    lines: dict[str, tuple[int | None, ...]] = {}
 
 
 def records(reports: Path) -> Iterator[ProbeRecord]:
@@ -178,9 +176,8 @@ def is_third_party(run: CheckRun, message: str, locations: list[Location]) -> bo
     if run.defining(rf"(?i)(^|[\"']){top.replace('_', '[-_]')}\s*([<>=~!\[;]|[\"'],|[\"']\]|$)", manifests):
         return True
     to_be_written = f"test_{top}" in own and all(is_test_path(at.path) for at in locations)
-    return not to_be_written and not difflib.get_close_matches(
-        top, own | sys.stdlib_module_names, cutoff=0.85
-    )
+    known = own | sys.stdlib_module_names
+    return not (to_be_written or difflib.get_close_matches(top, known, cutoff=0.85))
 
 
 def read_tap(run: CheckRun) -> Reading | None:
@@ -233,15 +230,10 @@ def read_diagnostics(run: CheckRun) -> Reading | None:
         # Other lines of a test suite hold values, which would give one failure ever new ids.
         if locations and (role != "tests" or re.match(r"(fatal )?error\b", message)):
             stable = re.sub(r"\b(lines? |:)\d+|\(\d+ ?[>/] ?\d+.*?\)", "", run.clean(message))
-            reading.failures.append(
-                run.failure(
-                    run.numbered(f"{run.check.name}: {locations[0].path}: {stable[:200]}"),
-                    message,
-                    locations,
-                    kind="diagnostic" if role == "compare" else "load",
-                    hides=None if role == "compare" else "",
-                )
-            )
+            id = run.numbered(f"{run.check.name}: {locations[0].path}: {stable[:200]}")
+            kind: FailureKind = "diagnostic" if role == "compare" else "load"
+            hides = None if role == "compare" else ""
+            reading.failures.append(run.failure(id, message, locations, kind=kind, hides=hides))
     return reading if reading.failures else None
 
 

@@ -1,13 +1,14 @@
 """Of the files that `setup` writes for a change, those that belong to the change and not to the build."""
 
 import posixpath
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 from ruchat.checks.environment import Environment
 from ruchat.core.checks import Failure, Judgement
 from ruchat.core.data import Frozen
 from ruchat.core.text import regex, some_of
 from ruchat.git import trees
+from ruchat.git.trees import TreeChange
 from ruchat.git.worktree import content_of, tree_with
 
 _MIGRATION = regex(r"(?i)(^|/)(migrations?|db/migrate|alembic/versions)/")
@@ -29,9 +30,8 @@ async def generated_for(
     if not written:
         return Generated(tree=tree)
     before = await environment.written_by_setup(base)
-    tracked = {
-        folder for path in trees.entries(environment.worktree.checkout.git, tree) for folder in _above(path)
-    }
+    paths = trees.entries(environment.worktree.checkout.git, tree)
+    tracked = {folder for path in paths for folder in _above(path)}
     products = {_kind(path, tracked) for path, change in before.items() if not change.old.exists}
     stale = [path for path in written if path in before and written[path].old.exists]
     stale = [path for path in stale if written[path] != before[path]]
@@ -39,20 +39,17 @@ async def generated_for(
         again = await environment.written_by_setup(base, afresh=True)
         stale = [path for path in stale if again.get(path) == before[path]]
 
-    def belongs(path: str, change: trees.TreeChange) -> bool:
+    def belongs(path: str, change: TreeChange) -> bool:
         if _MIGRATION.search(path) or path in stale:
             return True
         return path not in before and (change.old.exists or _kind(path, tracked) not in products)
 
     own = {path: change for path, change in written.items() if belongs(path, change)}
     taken = {path: change for path, change in own.items() if fence is None or path in fence}
-    return Generated(
-        tree=tree_with(environment.worktree, tree, taken),
-        files=tuple(taken),
-        fenced_out=tuple(
-            path for path in own if path not in taken and _is_news(environment, path, own, before)
-        ),
-    )
+    left = [path for path in own if path not in taken]
+    fenced_out = tuple(path for path in left if _is_news(environment, path, own[path], before.get(path)))
+    tree = tree_with(environment.worktree, tree, taken)
+    return Generated(tree=tree, files=tuple(taken), fenced_out=fenced_out)
 
 
 def failed_for(judgement: Judgement, files: Sequence[str], why: str) -> Judgement:
@@ -72,17 +69,11 @@ def _kind(path: str, tracked: Collection[str]) -> tuple[str, str]:
     return posixpath.dirname(path), posixpath.splitext(path)[1] or path
 
 
-def _is_news(
-    environment: Environment,
-    path: str,
-    written: Mapping[str, trees.TreeChange],
-    before: Mapping[str, trees.TreeChange],
-) -> bool:
+def _is_news(environment: Environment, path: str, now: TreeChange, before: TreeChange | None) -> bool:
     """Whether more than layout and comments set it apart from the tree's file, and from the base's output."""
 
     def gist(entry: trees.TreeEntry) -> list[str] | None:
         data = content_of(environment.worktree, path, entry)
         return None if data is None else _TOKEN.findall(_COMMENT.sub("", data.decode(errors="replace")))
 
-    known = [written[path].old, *([before[path].new] if path in before else [])]
-    return gist(written[path].new) not in map(gist, known)
+    return gist(now.new) not in map(gist, [now.old, before.new] if before else [now.old])

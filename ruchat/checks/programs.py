@@ -36,37 +36,20 @@ _RUFF = "ruff format --no-cache --force-exclude"
 _PYPROJECT, _HOOKS = "pyproject.toml", ".pre-commit-config.yaml"
 # Many projects only lint with ruff, and its formatter would restyle them.
 _NO_LINT = r"\A(?![\s\S]*^(?:\[(?:tool\.ruff\.)?lint|(?:lint\.|extend-)?select\b))[\s\S]*?"
+_RUFF_ALONE = {_PYPROJECT: rf"{_NO_LINT}^\[tool\.ruff\]", "ruff.toml": _NO_LINT, ".ruff.toml": _NO_LINT}
+_RUFF_FORMATS = {_PYPROJECT: r"^\[tool\.ruff\.format", "*ruff.toml": r"^\[format", _HOOKS: "ruff-format"}
+_RUFF_FORMATS |= dict.fromkeys(("Makefile", "tox.ini"), "ruff format")
+_BIOME_FORMATS = r'\A(?![\s\S]*"formatter"\s*:\s*\{\s*"enabled"\s*:\s*false)'
+_PRETTIER_IS_SET = {".prettierrc*": "", "prettier.config.*": "", "package.json": r'"prettier["\s]'}
 
 # A line, the files that it formats, and what shows that it is configured: a file's name, and a text in it.
 # A file goes to the first that fits.
 _FORMATTERS: tuple[tuple[str, tuple[str, ...], dict[str, str]], ...] = (
-    (
-        _RUFF,
-        PYTHON,
-        {
-            _PYPROJECT: r"^\[tool\.ruff\.format",
-            "*ruff.toml": r"^\[format",
-            _HOOKS: "ruff-format",
-            "Makefile": "ruff format",
-            "tox.ini": "ruff format",
-        },
-    ),
+    (_RUFF, PYTHON, _RUFF_FORMATS),
     ("black --quiet", PYTHON, {_PYPROJECT: r"^\[tool\.black\]", _HOOKS: r"id: black\s*$"}),
-    (
-        _RUFF,
-        PYTHON,
-        {_PYPROJECT: rf"{_NO_LINT}^\[tool\.ruff\]", "ruff.toml": _NO_LINT, ".ruff.toml": _NO_LINT},
-    ),
-    (
-        "biome format --write --no-errors-on-unmatched",
-        _WEB,
-        {"biome.json*": r'\A(?![\s\S]*"formatter"\s*:\s*\{\s*"enabled"\s*:\s*false)'},
-    ),
-    (
-        "prettier --write --ignore-unknown",
-        _PRETTIER,
-        {".prettierrc*": "", "prettier.config.*": "", "package.json": r'"prettier["\s]'},
-    ),
+    (_RUFF, PYTHON, _RUFF_ALONE),
+    ("biome format --write --no-errors-on-unmatched", _WEB, {"biome.json*": _BIOME_FORMATS}),
+    ("prettier --write --ignore-unknown", _PRETTIER, _PRETTIER_IS_SET),
     ("rustfmt --edition {edition}", (".rs",), {"Cargo.toml": ""}),
     ("gofmt -w", (".go",), {"go.mod": ""}),
     ("clang-format -i", _C, {"[._]clang-format": ""}),
@@ -112,11 +95,9 @@ class Line:
         return f"{self.text} {shlex.join(words)}" if words else self.text
 
     def __str__(self) -> str:
-        notes = [
-            *["on the files that you changed"] * bool(self.suffixes),
-            *[f"in {self.folder}"] * bool(self.folder),
-        ]
-        return " ".join([f"`{self.text}`".replace('"$RUCHAT_PYTHON"', "python"), *notes])
+        notes = " on the files that you changed" * bool(self.suffixes)
+        notes += f" in {self.folder}" * bool(self.folder)
+        return f"`{self.text}`".replace('"$RUCHAT_PYTHON"', "python") + notes
 
 
 def commands_of(files: Files, given: Mapping[str, str]) -> dict[str, tuple[Line, ...]]:
@@ -133,9 +114,7 @@ def _formatters(project: Project) -> list[Line]:
     for text, suffixes, signs in _FORMATTERS:
         for folder, name in sorted(settings):
             content = project.text(folder, name)
-            is_set = any(
-                fnmatchcase(name, key) and re.search(sign, content, re.M) for key, sign in signs.items()
-            )
+            is_set = any(fnmatchcase(name, key) and re.search(signs[key], content, re.M) for key in signs)
             samples = (posixpath.join(folder, f"x{suffix}") for suffix in suffixes)
             if is_set and not all(any(line.takes(path) for line in found) for path in samples):
                 edition = re.search(r'^edition\s*=\s*"(\d+)"', content, re.M)
@@ -161,12 +140,6 @@ def _django(project: Project) -> Iterator[Line]:
     for folder in project.folders_with("manage.py"):
         if re.search("django|makemigrations", project.text(folder, "manage.py"), re.I):
             yield Line('"$RUCHAT_PYTHON" manage.py makemigrations', folder)
-
-
-@dataclass(frozen=True)
-class Ran:
-    report: str
-    was_stopped: bool  # by a limit
 
 
 @dataclass
@@ -219,13 +192,13 @@ class Programs:
                 if paths or not line.suffixes:
                     check = Check(name, line.given(paths), folder=line.folder)
                     runs.append(await self._run(toolchain, check, COMMAND_SECONDS))
-            written = {} if any(each.was_stopped for each in runs) else written_to(self.worktree)
+            written = {} if any(was_stopped for _, was_stopped in runs) else written_to(self.worktree)
         finally:
             self.worktree.restore(tree)
         written = {path: change for path, change in written.items() if path not in recipes}
         if lines[0].suffixes:  # rustfmt also follows a file's modules
             written = {path: change for path, change in written.items() if path in changed}
-        said = _DURATION.sub("", "\n".join(each.report for each in runs))
+        said = _DURATION.sub("", "\n".join(report for report, _ in runs))
         return said or "You have changed no file that it formats.", written
 
     async def run_script(self, language: Language, code: str) -> str:
@@ -242,7 +215,7 @@ class Programs:
             readable = (*self.sandbox.readable, *self.sandbox.writable)
             sandbox = Sandbox(self.sandbox.model_copy(update={"readable": readable, "writable": ()}), place)
             check = Check(language, f"{program} {name}")
-            return (await self._run(replace(toolchain, sandbox=sandbox), check, SCRIPT_SECONDS)).report
+            return (await self._run(replace(toolchain, sandbox=sandbox), check, SCRIPT_SECONDS))[0]
         finally:
             remove(folder)
 
@@ -285,20 +258,18 @@ class Programs:
         hidden = (*usual.hidden, *others, repository.common_dir, self.cache_dir)
         return Place(copy, usual.checkout, scratch, (*toolchain.installed, *sorted(modules)), hidden)
 
-    async def _run(self, toolchain: Toolchain, check: Check, usual_seconds: float) -> Ran:
-        seconds, place = self.settings.timeout or usual_seconds, toolchain.sandbox.place
+    async def _run(self, toolchain: Toolchain, check: Check, usual_seconds: float) -> tuple[str, bool]:
+        """Its report, and whether a limit stopped it."""
+        limits, place = Timeouts(*[self.settings.timeout or usual_seconds] * 3), toolchain.sandbox.place
         # A formatter that the project lacks may be installed beside ruchat.
-        path = {"PATH": f"{toolchain.variables(check)['PATH']}{os.pathsep}{Path(sys.executable).parent}"}
+        path = f"{toolchain.variables(check)['PATH']}{os.pathsep}{Path(sys.executable).parent}"
         with tempfile.TemporaryDirectory(dir=place.scratch, ignore_cleanup_errors=True) as folder:
-            ended = await execute(
-                toolchain, check, (), Timeouts(seconds, seconds, seconds), Path(folder), path
-            )
+            ended = await execute(toolchain, check, (), limits, Path(folder), PATH=path)
         roots = {Path(folder): "<tmp>", place.scratch: "<tmp>", place.worktree: ".", place.checkout: "."}
         output = _without_paths(clip(ended.output, 10 * OUTPUT_CHARACTERS), roots)
-        status = (
-            f"Stopped by its {ended.ended_by} limit." if ended.ended_by else f"Exit status {ended.exit_code}."
-        )
-        return Ran(f"{status}\n{clip(output.rstrip(), OUTPUT_CHARACTERS)}".rstrip(), bool(ended.ended_by))
+        limit = ended.ended_by
+        status = f"Stopped by its {limit} limit." if limit else f"Exit status {ended.exit_code}."
+        return f"{status}\n{clip(output.rstrip(), OUTPUT_CHARACTERS)}".rstrip(), bool(limit)
 
 
 def _recipe(path: str, data: bytes | None) -> str:

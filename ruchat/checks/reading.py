@@ -17,6 +17,7 @@ from ruchat.core.text import plain_text, regex
 
 if TYPE_CHECKING:
     from ruchat.checks.runner import Check
+    from ruchat.sandbox.sandbox import Finished
 
 SUMMARY_LENGTH = 200
 DETAIL_LINES = 12
@@ -67,14 +68,8 @@ def diff_sides(text: str) -> str:
     """One line with both values, from the diff that JavaScript's assertion libraries print."""
     found = re.search(r"(?:- Expected.*\n\+ Received.*|\+ actual - expected.*)\n\s*?\n((?:.+\n?)+)", text)
     lines = [line.strip() for line in found[1].split("\n") if not _NOISE.match(line)] if found else []
-    expected, actual = (
-        " ".join(
-            re.sub(r"^[-+] +|\b(Object|Array) (?=[\[{])", "", one)
-            for one in lines
-            if not one.startswith(other)
-        )
-        for other in ("+ ", "- ")
-    )
+    bare = [(line[:2], re.sub(r"^[-+] +|\b(Object|Array) (?=[\[{])", "", line)) for line in lines]
+    expected, actual = (" ".join(line for sign, line in bare if sign != other) for other in ("+ ", "- "))
     return f"expected {expected[:90]}, got {actual[:90]}" if lines else ""
 
 
@@ -82,8 +77,7 @@ def gist(text: str) -> str:
     """The text from the line on that most likely says what went wrong."""
     if sides := diff_sides(text):
         return sides
-    causes = list(_CAUSE.finditer(text))
-    if causes:
+    if causes := list(_CAUSE.finditer(text)):
         cause = causes[-1] if "Traceback" in text else causes[0]
         return re.sub(r":\n+\s*", ": ", text[cause.start(1) :], count=1)
     lines = [line for line in text.split("\n") if line.strip() and not _WRAPPER.match(line)]
@@ -93,20 +87,19 @@ def gist(text: str) -> str:
 
 @dataclass
 class CheckRun:
-    """One finished command, with what it takes to trace its output back to the repository."""
+    """A finished command, with its `output` and `exit_code`, and the way back from them to the files."""
 
     check: "Check"
-    output: str
-    exit_code: int
+    finished: "Finished"
     reports: Path  # the folder $RUCHAT_REPORTS
     files: Files
     roots: Sequence[Path]  # where the output may say that the files are
-    timed_out: bool = False
     written: dict[Path, set[str]] = field(default_factory=dict)  # new reports in the tree, with their globs
     is_reported: bool = False  # a report was read, so the output would only repeat it
 
     def __post_init__(self) -> None:
-        self.output, self.paths = plain(self.output), self.files.blobs()
+        self.output, self.paths = plain(self.finished.output), self.files.blobs()
+        self.exit_code, self.timed_out = self.finished.exit_code, self.finished.ended_by == "time"
         forms = {f"{form}/" for root in self.roots for form in (root, root.resolve())}
         self._roots = sorted(forms, key=len)[::-1]
         self._lines: dict[str, list[str]] = {}
@@ -130,9 +123,7 @@ class CheckRun:
         if not file.startswith("/"):
             return posixpath.normpath(posixpath.join(self.check.folder, file))
         forms = (posixpath.normpath(file), os.path.realpath(file.replace("\0", "")))
-        return next(
-            (form[len(root) :] for form in forms for root in self._roots if form.startswith(root)), None
-        )
+        return next((f[len(root) :] for f in forms for root in self._roots if f.startswith(root)), None)
 
     def path(self, file: str | None) -> str | None:
         path = self.inside(file) if file else None
@@ -161,9 +152,7 @@ class CheckRun:
 
     def defining(self, pattern: str, paths: Iterable[str]) -> Location | None:
         wanted = re.compile(pattern)
-        matches = (
-            (path, n) for path in paths for n, line in enumerate(self.lines(path), 1) if wanted.search(line)
-        )
+        matches = ((p, n) for p in paths for n, line in enumerate(self.lines(p), 1) if wanted.search(line))
         return next((Location(path=path, line=line) for path, line in matches), None)
 
     def qualified(self, name: str) -> str:
@@ -195,10 +184,8 @@ class CheckRun:
         said = [line.rstrip() for line in self.clean(message[:8000]).split("\n") if not _NOISE.match(line)]
         said = said or ["failed without saying why"]
         shown = [*locations[:1], *locations[1:][-3:]]
-        source = [
-            f"{at.path}:{at.line}: {''.join(self.lines(at.path)[at.line - 1 : at.line]).strip()}"
-            for at in shown
-        ]
+        code = ("".join(self.lines(at.path)[at.line - 1 : at.line]).strip() for at in shown)
+        source = [f"{at.path}:{at.line}: {line}" for at, line in zip(shown, code, strict=True)]
         lines = self.clean(detail).strip("\n").split("\n") if detail else source + said
         return Failure(
             id=id,

@@ -1,22 +1,18 @@
-"""Turns a finished command, or a goal's example, into a CheckResult."""
+"""Turns a finished command, or a goal's example, into a CheckResult, and that into words."""
 
 import re
 import shlex
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Collection, Sequence
 
 from ruchat.checks.formats import is_third_party, read_diagnostics, read_records, read_tap
 from ruchat.checks.reading import CheckRun, Reading, gist, hang_message
 from ruchat.checks.runner import Check, Runner
 from ruchat.core.checks import CheckResult, Example, Failure
-from ruchat.core.text import clip, regex
-from ruchat.sandbox.sandbox import Finished
+from ruchat.core.text import clip, regex, some_of
 
-OUTPUT_LENGTH = 6000
+OUTPUT_LENGTH, DETAIL_CHARACTERS, FAILURES_SHOWN = 6000, 1500, 8
 COMPLAINT = "example failed: "  # as the probes print it
-_STILL_TO_COME = regex(
-    "has no attribute|No module named|argument|not export|not a function|Cannot find module"
-)
+_UNWRITTEN = regex("has no attribute|No module named|argument|not export|not a function|Cannot find module")
 _PROGRAMS = {
     "python": '"${RUCHAT_PYTHON:-python3}" -m ruchat_probe.example',
     "javascript": 'node "$RUCHAT_PROBE/example.cjs"',
@@ -28,15 +24,14 @@ _REMEDY = "Install the project's dependencies in the checkout, or set `setup` or
 
 
 def check_for(example: Example) -> Check:
-    return Check(
-        example.name, f"{_PROGRAMS[example.language]} {shlex.quote(example.model_dump_json())}", "example"
-    )
+    line = f"{_PROGRAMS[example.language]} {shlex.quote(example.model_dump_json())}"
+    return Check(example.name, line, "example")
 
 
 def is_unmet(example: Example, before: CheckResult) -> bool:
     """One that holds already may describe the bug, and one that cannot be run may be shorthand."""
     _, is_stuck, why = before.output.partition(f"{COMPLAINT}cannot run ")
-    is_runnable = not is_stuck or (example.is_new and _STILL_TO_COME.search(why) is not None)
+    is_runnable = not is_stuck or (example.is_new and _UNWRITTEN.search(why) is not None)
     return before.status == "failed" and is_runnable
 
 
@@ -52,8 +47,8 @@ def unstarted(check: Check, problem: str, output: str = "") -> CheckResult:
     )
 
 
-def interpret(run: CheckRun, finished: Finished, runners: Sequence[Runner]) -> CheckResult:
-    check, failed = run.check, finished.exit_code != 0
+def interpret(run: CheckRun, runners: Sequence[Runner]) -> CheckResult:
+    check, finished, failed = run.check, run.finished, run.exit_code != 0
     output = run.clean(clip(run.output, OUTPUT_LENGTH))
     reading = Reading(lists_passes=False) if check.role == "example" else _read(run, runners)
     if problem := reading.problem or _missing_tool(run, reading, runners):
@@ -62,20 +57,16 @@ def interpret(run: CheckRun, finished: Finished, runners: Sequence[Runner]) -> C
     # A runner may fail where the user's command goes on to succeed; the command has the last word.
     kept = list(failures.values())[::-1] if failed or check.role == "tests" else []
     passed = tuple(dict.fromkeys(id for id in reading.passed if id not in failures))
-    empty = not (passed or kept or finished.ended_by) and (
-        (not failed and reading.lists_passes) or any(runner.ran_nothing(run) for runner in runners)
-    )
+    empty = not (passed or kept or finished.ended_by) and _ran_nothing(run, reading, runners)
     unexplained = not kept or (finished.ended_by and all(failure.hides != "" for failure in kept))
     if failed and unexplained and (not empty or check.is_required):
-        kept.append(_whole_check(run, finished))
-    status: Literal["passed", "failed", "timeout", "empty"] = (
-        "failed" if kept else "empty" if empty else "passed"
-    )
+        kept.append(_whole_check(run))
+    is_cut = run.timed_out or reading.cut_short
     return CheckResult(
         name=check.name,
         command=check.command(),
         required=check.is_required,
-        status="timeout" if run.timed_out or reading.cut_short else status,
+        status="timeout" if is_cut else "failed" if kept else "empty" if empty else "passed",
         passed=passed,
         skipped=tuple(dict.fromkeys(reading.skipped)),
         failures=tuple(kept),
@@ -106,9 +97,8 @@ def _read(run: CheckRun, runners: Sequence[Runner]) -> Reading:
 
 
 def _missing_tool(run: CheckRun, reading: Reading, runners: Sequence[Runner]) -> str:
-    if run.check.role == "example":  # it may name a module that is still to be written
-        return ""
-    if run.exit_code == 0 or reading.passed or any(f.kind != "dependency" for f in reading.failures):
+    has_run = run.exit_code == 0 or reading.passed or any(f.kind != "dependency" for f in reading.failures)
+    if has_run or run.check.role == "example":  # which may name a module that is still to be written
         return ""
     said = gist(run.output[-OUTPUT_LENGTH:])
     if reading.failures:
@@ -122,8 +112,14 @@ def _missing_tool(run: CheckRun, reading: Reading, runners: Sequence[Runner]) ->
     return f"{run.clean(cause).strip()[:200]}. {_REMEDY}"
 
 
-def _whole_check(run: CheckRun, finished: Finished) -> Failure:
-    tail = run.output[-20_000:]
+def _ran_nothing(run: CheckRun, reading: Reading, runners: Sequence[Runner]) -> bool:
+    if reading.lists_passes and run.exit_code in (0, *(each.no_tests_status for each in runners)):
+        return True
+    return any(each.no_tests and re.search(each.no_tests, run.output, re.M) for each in runners)
+
+
+def _whole_check(run: CheckRun) -> Failure:
+    tail, finished = run.output[-20_000:], run.finished
     if run.timed_out:
         message = hang_message()
     elif finished.ended_by:
@@ -133,3 +129,26 @@ def _whole_check(run: CheckRun, finished: Finished) -> Failure:
     else:
         message = gist(tail) or f"exited with status {finished.exit_code}"
     return run.failure(run.check.name, message, run.frames(tail)[-8:], kind="check", hides="")
+
+
+def report(result: CheckResult, before: CheckResult, targets: Collection[str], *, is_chosen: bool) -> str:
+    """For a model. Several old failures that are no targets, and were not asked for, are only named."""
+    old = {each.id for each in before.failures} | set(before.excused)
+    unrelated = [each.id for each in result.failures if each.id in old and each.id not in targets]
+    unrelated *= len(unrelated) > 2 and not is_chosen
+    failures = sorted((f for f in result.failures if f.id not in unrelated), key=lambda f: f.id in old)
+    known = {*old, *before.passed}
+    groups = {
+        "Failed before, and pass now": [id for id in result.passed if id in old],
+        "New, and pass": [id for id in result.passed if id not in known and before.passed],
+        "Failed before your change too (run one by name to see why)": unrelated,
+    }
+    has_tests = bool(result.passed) or any(each.kind == "test" for each in result.failures)
+    counts = f", {len(result.passed)} pass, {len(result.failures)} fail" * has_tests
+    lines = [f"{result.name}: {result.status}{counts}", *result.warnings]
+    lines += [f"{title}: {some_of(ids)}." for title, ids in groups.items() if ids]
+    for each in failures[:FAILURES_SHOWN]:
+        lines.append(f"\n{each.id}{' (it failed before your change too)' * (each.id in old)}")
+        lines.append(clip(each.detail or each.summary, DETAIL_CHARACTERS))
+    lines += [f"\nAnd {len(failures) - FAILURES_SHOWN} more."] * (len(failures) > FAILURES_SHOWN)
+    return "\n".join(lines)

@@ -76,18 +76,19 @@ class Runner:
     installs: tuple[str, ...] = ()  # paths under the home folder that change when its tools do
     module: str = ""  # that the project's Python must have for it
     in_recipe: str = ""  # a pattern for a Makefile that only wraps it
+    in_test: str = ""  # a pattern for output that ends inside a test: a stall there is that test's hang
+    no_tests: str = ""  # a pattern for output that says that there are none
+    no_tests_status: int | None = None  # an exit status that says so, beside a report of no tests
+    traces: str = ""  # a pattern for the ids whose lines its probe records, where a command names it
     test_words: tuple[str, ...] = ()  # these tell a command that runs tests from a linter
 
     def detect(self, project: Project) -> Iterable["Check"]:
         """By default a suite in each outermost folder with one of the `markers`."""
         return [self.suite(folder) for folder in outermost(project.folders_with(*self.markers))]
 
-    def suite(
-        self, folder: str, line: str = "", everything: Iterable[str] = (), problem: str = ""
-    ) -> "Check":
-        """For `detect` to call."""
+    def suite(self, folder: str, line: str = "", everything: Iterable[str] = ()) -> "Check":
         name = f"{self.name} ({folder})" if folder else self.name
-        return Check(name, line or self.command, "tests", self, folder, tuple(everything), problem)
+        return Check(name, line or self.command, "tests", self, folder, tuple(everything))
 
     def needs_module(self, project: Project, folder: str) -> bool:
         """If so, and the project's Python lacks `module`, ruchat's own stands in."""
@@ -117,22 +118,10 @@ class Runner:
         """The line as it is to run. `imports` is a new folder that leads PYTHONPATH."""
         return line
 
-    def traces(self, check: "Check", id: str) -> bool:
-        """Whether its probe can record the lines that this test runs."""
-        return False
-
-    def is_in_test(self, output: str) -> bool:
-        """If output that ends like this stalls, the limit for one test applies."""
-        return False
-
     def read(self, run: CheckRun) -> Reading | None:
         """None where the run shows no sign of this runner. By default from the `reports`."""
         is_due = bool(self.reports) and run.check.runner is self  # so that leaving early passes nothing
         return read_junit(run, self.reports) or (Reading() if is_due else None)
-
-    def ran_nothing(self, run: CheckRun) -> bool:
-        """Whether it says that it found no tests."""
-        return False
 
     def why_unstarted(self, run: CheckRun) -> str:
         """The cause, where a command failed with no result because this runner could not start."""

@@ -61,11 +61,8 @@ def with_present_files(
     if not check.everything or not check.runner.takes_files or not any(map(check.holds, changed)):
         return check
     new = [check.relative(path) for path in changed if check.holds(path)]
-    kept = [
-        name
-        for name in check.everything
-        if posixpath.normpath(posixpath.join(check.folder, name)) in files.blobs()
-    ]
+    present = files.blobs()
+    kept = [name for name in check.everything if posixpath.normpath(f"./{check.folder}/{name}") in present]
     suites = [each for each in detect(Project(files), runners) if each.name == check.name]
     found = [name for each in suites for name in each.everything if posixpath.normpath(name) in new]
     return replace(check, everything=tuple(dict.fromkeys([*kept, *found])) or check.everything)
@@ -73,8 +70,7 @@ def with_present_files(
 
 def resolve_test(baseline: Baseline, given: str) -> tuple[str, ...]:
     """The ids of the failures that `given` names: a full id, a file or folder, or a name."""
-    failures = baseline.failures
-    given = given.strip()
+    failures, given = baseline.failures, given.strip()
     if any(failure.id == given for failure in failures):
         return (given,)
     named = tuple(f.id for f in failures if given == f.test_name or names_test(given, f.id, f.test_path))

@@ -24,6 +24,8 @@ from ruchat.git.command import Git, nul_split
 from ruchat.git.hidden import installed_among, is_environment, is_python_environment
 from ruchat.sandbox.sandbox import Sandbox
 
+# CI: no watch mode, and no new snapshots. A sync by uv would point an editable install at the worktree.
+_VARIABLES = {"PYTHONUNBUFFERED": "1", "COLUMNS": "200", "CI": "1", "UV_NO_SYNC": "1"}
 _VENVS = (".venv", "venv", "env")
 _PROGRAMS = ("python", "python3", "cc")
 _INSTALLS = ("node_modules", "node_modules/.package-lock.json", "node_modules/.modules.yaml")
@@ -84,8 +86,8 @@ def generated_modules(project: Project, checkout: Path) -> list[str]:
 
 @dataclass(frozen=True)
 class Toolchain:
-    project_folders: tuple[str, ...]  # of the Python projects
-    installed: tuple[str, ...]
+    project_folders: Sequence[str]  # of the Python projects
+    installed: Sequence[str]
     pythons: dict[str, Python]
     sandbox: Sandbox
     checkout: Path
@@ -102,37 +104,24 @@ class Toolchain:
         installed, folders = installed_folders(project, checkout), python_folders(project)
         is_loose = (commands or not for_checks) and any(path.endswith(".py") for path in project.paths)
         modules, pythons = [runner.module for runner in runners if runner.module], {}
+        users = [runner for runner in runners if runner.module and for_checks]
         for folder in {*folders, *[""] * bool(is_loose)}:
-            wanted = {
-                each.module
-                for each in runners
-                if for_checks and each.module
-                if each.module in commands or (folder in folders and each.needs_module(project, folder))
-            }
+            needed = [r for r in users if folder in folders and r.needs_module(project, folder)]
+            wanted = {r.module for r in users if r in needed or r.module in commands}
             path = _search_path(folder, installed, checkout, folders)
             pythons[folder] = await _find_python(sandbox, path, folder, modules, wanted)
+        project.can_import = lambda folder, module: folder in pythons and module in pythons[folder].modules
 
         async def ask(argv: Sequence[str]) -> str:
             return (await sandbox.run(argv, timeout=60)).output
 
         preambles = [await runner.preamble(project, commands, ask) for runner in runners if for_checks]
-        return cls(
-            tuple(folders), tuple(installed), pythons, sandbox, checkout, runners, "\n".join(preambles)
-        )
-
-    def can_import(self, folder: str, module: str) -> bool:
-        return folder in self.pythons and module in self.pythons[folder].modules
+        return cls(folders, installed, pythons, sandbox, checkout, runners, "\n".join(preambles))
 
     def variables(self, check: Check) -> dict[str, str]:
         root, scratch = self.sandbox.root, self.sandbox.place.scratch
         path = _search_path(check.folder, self.installed, self.checkout, self.project_folders)
-        variables = {
-            "PYTHONUNBUFFERED": "1",
-            "COLUMNS": "200",
-            "CI": "1",  # no watch mode, and no new snapshots
-            "UV_NO_SYNC": "1",  # a sync would point the user's editable install at the worktree
-            "RUCHAT_ROOT": str(root),
-        }
+        variables = _VARIABLES | {"RUCHAT_ROOT": str(root)}
         for runner in self.runners:
             variables |= runner.variables(check, scratch, not self.sandbox.settings.network)
         variables = {name: value for name, value in variables.items() if value}
@@ -162,9 +151,7 @@ class Toolchain:
         sources = [Path(folder, "src") for folder in projects]
         folders = [one for one in sources if not (worktree / one / "__init__.py").exists()]
         folders += [inner for entry in python.path if (inner := self._in_tree(entry)) is not None]
-        own = [
-            root / one for one in dict.fromkeys([*folders, Path(check.folder)]) if (worktree / one).is_dir()
-        ]
+        own = [root / f for f in dict.fromkeys([*folders, Path(check.folder)]) if (worktree / f).is_dir()]
         same_version = python.borrowed and python.version == sys.version_info[:2]
         return own + (python.site_folders if same_version else [])
 
@@ -183,10 +170,8 @@ class Toolchain:
         watched += [Path.home() / name for runner in self.runners for name in runner.installs]
         added = [runner for runner in self.runners if runner not in built_in()]
         watched += [Path(inspect.getfile(type(runner))) for runner in added]
-        for link in self.sandbox.place.links:
-            watched += (
-                [] if link in self.installed else [self.checkout / link, *(self.checkout / link).rglob("*")]
-            )
+        links = [self.checkout / link for link in self.sandbox.place.links if link not in self.installed]
+        watched += [path for link in links for path in (link, *link.rglob("*"))]
         stamps = [(str(path), path.stat().st_mtime_ns) for path in watched if path.exists()]
         pythons = sorted((folder, python.model_dump()) for folder, python in self.pythons.items())
         return [stamps, pythons, [runner.name for runner in added]]

@@ -36,9 +36,8 @@ def compare(
         if _is_regression(failure, before, old):
             result.regressed.append(failure)
     for failure in old.values():
-        if failure.id in now or (
-            _is_altered(failure.id, altered, failure) and not _blockers(failure.id, after, old)
-        ):
+        is_excused = _is_altered(failure.id, altered, failure) and not _blockers(failure.id, after, old)
+        if failure.id in now or is_excused:
             continue
         if _is_fixed(failure, after, old):
             if not altered or _stands_without(failure, after, altered):
@@ -67,9 +66,8 @@ def _is_altered(id: str, altered: Collection[str], failure: Failure | None = Non
 
 def _uncovered(failure: Failure, before: CheckResult, now: Collection[str], targets: Collection[str]) -> bool:
     """Whether a target used to hide this failure."""
-    if failure.id in before.passed or failure.id in before.excused:
-        return False
-    if any(old.id == failure.id for old in before.failures):
+    is_known = any(old.id == failure.id for old in before.failures)
+    if is_known or failure.id in before.passed or failure.id in before.excused:
         return False
     return any(old.id in targets and _covers(old, failure.id) for old in before.failures)
 
@@ -95,9 +93,7 @@ def _is_fixed(failure: Failure, after: CheckResult, old: dict[str, Failure]) -> 
         return True
     ran = [*after.passed, *(f.id for f in after.failures if f.kind in ("test", "hang"))]
     under = any(_covers(failure, id) and id not in old for id in ran)
-    blocked = [
-        new for new in _blockers(failure.id, after, old) if new.kind != "test" and new.hides != failure.id
-    ]
+    blocked = [f for f in _blockers(failure.id, after, old) if f.kind != "test" and f.hides != failure.id]
     match failure.kind:
         case "check":
             return after.status == "passed" or (bool(after.passed) and not after.failures)
@@ -123,14 +119,16 @@ def _stands_without(failure: Failure, after: CheckResult, altered: Collection[st
 
 
 def _as_it_fails_now(target: Failure, after: CheckResult) -> Failure:
-    for blocker in _blockers(target.id, after):
-        fields = {"summary": blocker.summary, "detail": blocker.detail, "locations": blocker.locations}
-        return target.model_copy(update=fields)
-    return target.model_copy(update={"summary": _absence(target.id, after), "detail": "", "locations": ()})
+    cause = next(iter(_blockers(target.id, after)), None) or _absent(target.id, after)
+    return target.model_copy(update={key: getattr(cause, key) for key in ("summary", "detail", "locations")})
 
 
-def _absence(id: str, after: CheckResult) -> str:
-    return "the test is now skipped" if id in after.skipped else "the test no longer runs"
+def _absent(id: str, after: CheckResult) -> Failure:
+    summary = "the test is now skipped" if id in after.skipped else "the test no longer runs"
+    head, has_parts, _ = id.partition("::")
+    path = head if has_parts and "." in head.rpartition("/")[2] else None
+    name = _function(id).rpartition("::")[2] if has_parts else None
+    return Failure(id=id, check=after.name, summary=summary, test_path=path, test_name=name)
 
 
 def _function(id: str) -> str:
@@ -142,22 +140,10 @@ def _vanished(before: CheckResult, after: CheckResult, altered: Collection[str])
     # Parameters may be random, or come from the code that changed.
     lost = Counter(map(_function, before.passed)) - Counter(map(_function, after.passed))
     known = {failure.id for failure in before.failures}
-    gone = [
-        id for id in before.passed if id not in seen and lost[_function(id)] and not _is_altered(id, altered)
-    ]
-    return [
-        Failure(
-            id=id,
-            check=after.name,
-            summary=_absence(id, after),
-            test_path=id.partition("::")[0]
-            if "." in id.partition("::")[0].rpartition("/")[2] and "::" in id
-            else None,
-            test_name=_function(id).rpartition("::")[2] if "::" in id else None,
-        )
-        for id in gone
-        if not _blockers(id, after, known)  # a new error that hides it is reported once, by itself
-    ]
+    gone = [id for id in before.passed if id not in seen and lost[_function(id)]]
+    # A new error that hides a test is reported once, by itself.
+    gone = [id for id in gone if not _is_altered(id, altered) and not _blockers(id, after, known)]
+    return [_absent(id, after) for id in gone]
 
 
 @dataclass
@@ -209,17 +195,14 @@ class Evaluation:
     async def _try(self, entry: CheckState, selection: Sequence[str]) -> None:
         entry.selection = selection
         entry.after, entry.verdict = await self._run(entry, selection)
-        if selection and (
-            entry.after.status in ("empty", "broken") or any(f.kind == "check" for f in entry.after.failures)
-        ):
+        is_vague = any(failure.kind == "check" for failure in entry.after.failures)
+        if selection and (is_vague or entry.after.status in ("empty", "broken")):
             return await self._try(entry, ())  # the runner may not have understood the selection
         for _ in range(repeats(entry.after)):
             verdict = entry.verdict
             hopeless = not verdict.fixed and any(failure.id in self.targets for failure in verdict.remaining)
             failing = {f.id for f in entry.after.failures if f.kind in ("test", "check")}
-            suspects = {f.id for f in verdict.regressed} | set(
-                entry.before.excused if entry.before.required else ()
-            )
+            suspects = {*(f.id for f in verdict.regressed), *entry.before.excused * entry.before.required}
             if hopeless or not suspects & failing:
                 break
             # The same tests in the same order: one that fails only after others is not flaky.
@@ -228,20 +211,16 @@ class Evaluation:
             verdict.regressed = [failure for failure in verdict.regressed if failure.id not in flaky]
             verdict.remaining = [failure for failure in verdict.remaining if failure.id not in flaky]
             verdict.proves |= again.status == "passed"
-            entry.after = entry.after.model_copy(
-                update={"failures": tuple(f for f in entry.after.failures if f.id not in flaky)}
-            )
+            steady = tuple(failure for failure in entry.after.failures if failure.id not in flaky)
+            entry.after = entry.after.model_copy(update={"failures": steady})
             self.warnings += [f"{id} failed and then passed, so it counts as flaky." for id in sorted(flaky)]
         return None
 
     async def _confirm_fixes(self, entry: CheckState) -> None:
         """A test that passes by luck is not fixed."""
         for _ in range(repeats(entry.after) if entry.after else 0):
-            fixed = [
-                f
-                for f in entry.before.failures
-                if f.id in entry.verdict.fixed and f.kind in ("test", "check")
-            ]
+            fixed = [f for f in entry.before.failures if f.id in entry.verdict.fixed]
+            fixed = [failure for failure in fixed if failure.kind in ("test", "check")]
             if not fixed:
                 break
             _, again = await self._run(entry, select(entry.check, entry.before, fixed))
@@ -274,14 +253,9 @@ class Evaluation:
     def _covered(self, changed: Collection[str]) -> bool:
         """Whether something ran, and no changed file belongs only to a suite that did not."""
         working = [entry.check for entry in self.entries if entry.verdict.proves]
-        idle = [
-            entry.check
-            for entry in self.entries
-            if not entry.verdict.proves and entry.check.role != "compare"
-        ]
+        idle = [e.check for e in self.entries if not e.verdict.proves and e.check.role != "compare"]
         if idle and all(check.role == "compare" for check in working):
             return False
-        missed = (
-            p for p in changed if any(c.holds(p) for c in idle) and not any(c.holds(p) for c in working)
-        )
+        unseen = (path for path in changed if not any(check.holds(path) for check in working))
+        missed = (path for path in unseen if any(check.holds(path) for check in idle))
         return bool(working) and not any(missed)

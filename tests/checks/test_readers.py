@@ -40,8 +40,10 @@ test result: ok. 0 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out; fini
 
 
 def read(output, role="tests", code=1, reports=Path("/absent")):
-    run = CheckRun(Check("check", "command", role), output, code, reports, FILES, [Path("/my repo")])
-    return interpret(run, Finished(code, output, 0.1), all_runners())
+    run = CheckRun(
+        Check("check", "command", role), Finished(code, output, 0.1), reports, FILES, [Path("/my repo")]
+    )
+    return interpret(run, all_runners())
 
 
 def test_mocha():

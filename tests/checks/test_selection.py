@@ -1,6 +1,7 @@
 import pytest
 
 from ruchat.checks import selection
+from ruchat.checks.runners import built_in
 
 pytestmark = pytest.mark.usefixtures("no_repeats")
 
@@ -25,6 +26,21 @@ def test_only_what_the_runner_collects_is_run(project, monkeypatch):
         {"shop.py": "PRICE = 1\n", "tests/test_new.py": TEST.replace("1", "3")}, affected=affected
     )
     assert [each.id for each in judgement.regressed] == ["tests/test_new.py::test_price"]
+
+
+@pytest.mark.parametrize(
+    ("name", "asked", "arguments"),
+    [
+        ("pytest", ["app/t/test_a.py::A::b", "app/u", "else/test_a.py"], ["./t/test_a.py::A::b", "./u"]),
+        ("unittest", ["app/test_a.py::b"], ["./test_a.py"]),
+        ("go", ["app/sum/a_test.go::TestA", "app/sum", "app/a.py"], ["./sum"]),
+        ("cargo", ["app/src/lib.rs::adds", "app/src/b.rs"], ["adds"]),
+        ("npm", ["app/a.test.js"], []),
+    ],
+)
+def test_each_runner_picks_tests_in_its_own_way(name, asked, arguments):
+    (runner,) = [each for each in built_in() if each.name == name]
+    assert selection.select_named(runner.suite("app"), asked) == arguments
 
 
 def test_a_runner_that_is_given_its_files_gets_the_new_ones(project):

@@ -5,18 +5,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ruchat.checks.reading import CheckRun, Reading, hang_message
-from ruchat.checks.runner import (
-    Check,
-    Project,
-    Runner,
-    outermost,
-)
+from ruchat.checks.runner import Check, Project, Runner, outermost
 from ruchat.core.checks import Failure, Location
 from ruchat.core.text import regex
 
-_UNDER_WAY = regex(r"(^|\n)test (?!\S+ - .*\(line)[^\n]+ \.\.\. \Z")
 _BINARY = regex(r"^ +(?:Running (?:unittests )?(\S+) \(.*?([^/]+)-[0-9a-f]+\)|Doc-tests (\S+))$", re.M)
 _TEST = regex(r"^test (.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. ?", re.M)
+_RUNS_SOME = regex(r"running [1-9]")
+_SIDES = regex(r"assertion `left (\S+) right` failed:? ?(.*)\n +left: (.*)\n +right: (.*)")
 _OUTCOME = regex(r"(?:^|\n)(ok|FAILED|ignored)\b|(ok|FAILED)\n")
 _SECTION = regex(r"^---- (.+?) stdout ----\n((?:(?!---- |failures:$).*\n)*)", re.M)
 _PANIC = regex(r"panicked at (\S+?):(\d+):\d+:\n((?:(?!stack backtrace:|note: ).*\n)*)")
@@ -30,6 +26,7 @@ class Cargo(Runner):
     order = 20
     compiles = True
     programs = ("cargo",)
+    in_test = r"^test (?!\S+ - .*\(line)[^\n]+ \.\.\. \Z"
     installs = (".rustup/update-hashes", ".rustup/settings.toml")
 
     def detect(self, project: Project) -> Iterator[Check]:
@@ -47,15 +44,10 @@ class Cargo(Runner):
         own = {"CARGO_TARGET_DIR": str(cache / "cargo"), "RUST_BACKTRACE": "1", "RUST_TEST_THREADS": "1"}
         return own | {"CARGO_NET_OFFLINE": "true" * offline}
 
-    def is_in_test(self, output: str) -> bool:
-        return bool(_UNDER_WAY.search(output))
-
     def read(self, run: CheckRun) -> Reading | None:
         if not re.search(r"^running \d+ tests?$", run.output, re.M):
             return _not_built(run)
-        reading = Reading(
-            lists_passes=bool(_TEST.search(run.output)) or not re.search(r"running [1-9]", run.output)
-        )
+        reading = Reading(lists_passes=bool(_TEST.search(run.output)) or not _RUNS_SOME.search(run.output))
         reading.slowest = max(map(float, re.findall(r"; finished in ([\d.]+)s", run.output)), default=0.0)
         first, *rest = _BINARY.split(run.output + "\n")
         _read_binary(run, reading, "", "", first)
@@ -79,14 +71,10 @@ def _errors(run: CheckRun) -> Iterator[Failure]:
     # The library and its tests are compiled apart, and may report the same error.
     for (header, file, line), body in {(h, f, n): b for h, f, n, b in _ERROR.findall(run.output)}.items():
         label = re.search(r"\^+ (\S.*)", body)
-        yield run.failure(
-            run.numbered(f"{run.inside(file) or file}: {header}"),
-            f"{header}: {label[1]}" if label else header,
-            run.locate([(file, line)]),
-            kind="load",
-            hides="",
-            detail=f"{header}\n --> {run.inside(file) or file}:{line}\n" + re.sub(r"(?m)^ +\|\n", "", body),
-        )
+        path, locations = run.inside(file) or file, run.locate([(file, line)])
+        id, message = run.numbered(f"{path}: {header}"), f"{header}: {label[1]}" if label else header
+        detail = f"{header}\n --> {path}:{line}\n" + re.sub(r"(?m)^ +\|\n", "", body)
+        yield run.failure(id, message, locations, kind="load", hides="", detail=detail)
 
 
 def _read_binary(run: CheckRun, reading: Reading, source: str, prefix: str, text: str) -> None:
@@ -107,20 +95,14 @@ def _read_binary(run: CheckRun, reading: Reading, source: str, prefix: str, text
             case _:
                 stuck = run.timed_out and "error: test failed" not in after
                 said = hang_message() if stuck else re.sub(r"thread '.*?' (\(\d+\) )?", "the test ", after)
-                failure = _failure(run, id, name, source, said)
-                update = {
-                    "kind": "hang" if stuck else "test",
-                    "hides": "" if stuck else run.qualified(prefix),
-                }
-                reading.failures.append(failure.model_copy(update=update))
+                update = {"kind": "hang", "hides": ""} if stuck else {"hides": run.qualified(prefix)}
+                reading.failures.append(_failure(run, id, name, source, said).model_copy(update=update))
 
 
 def _failure(run: CheckRun, id: str, name: str, source: str, text: str) -> Failure:
     panic = _PANIC.search(text)
     message = panic[3] if panic else text.partition("stack backtrace:")[0].strip()
-    if sides := re.match(
-        r"assertion `left (\S+) right` failed:? ?(.*)\n +left: (.*)\n +right: (.*)", message
-    ):
+    if sides := _SIDES.match(message):
         relation, note = " (must differ)" * (sides[1] == "!="), f" ({sides[2]})" * bool(sides[2])
         message = f"left: {sides[3][:90]}, right: {sides[4][:90]}{relation}{note}"
     if documented := re.fullmatch(r"(\S+) - .*\(line (\d+)\)", name):
@@ -137,10 +119,5 @@ def _failure(run: CheckRun, id: str, name: str, source: str, text: str) -> Failu
 def _definition(run: CheckRun, name: str, source: str, locations: list[Location]) -> Location | None:
     *modules, function = name.split("::")
     paths = [path for path in run.paths if path.endswith(".rs") and path.startswith(run.check.folder)]
-    paths.sort(
-        key=lambda p: (
-            -sum(f"/{module}" in p for module in modules if module != "tests"),
-            not p.endswith(source),
-        )
-    )
+    paths.sort(key=lambda p: (-sum(f"/{m}" in p for m in modules if m != "tests"), not p.endswith(source)))
     return run.defining(rf"\bfn {re.escape(function)}\b", [*(at.path for at in locations), *paths])

@@ -7,12 +7,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ruchat.checks.reading import CheckRun, Reading, hang_message
-from ruchat.checks.runner import (
-    Check,
-    Project,
-    Runner,
-)
-from ruchat.core.checks import Failure
+from ruchat.checks.runner import Check, Project, Runner
+from ruchat.core.checks import Failure, FailureKind
 from ruchat.core.repository import is_test_path
 from ruchat.core.text import regex
 
@@ -129,9 +125,8 @@ def _logged(run: CheckRun, package: str, name: str, log: str) -> Failure:
     message = re.sub(r"(?m)^\s+|^\s*Error Trace:.*", "", _LOG.sub("", log)).strip()
     if sides := re.search(r"expected: (.*)\nactual *: (.*)", message):  # testify
         message = f"expected {sides[1]}, got {sides[2]}"
-    return run.failure(
-        f"{package}::{name}", message, locations, path=_test_file(run, package, function), name=function
-    )
+    path = _test_file(run, package, function)
+    return run.failure(f"{package}::{name}", message, locations, path=path, name=function)
 
 
 def _crash(run: CheckRun, reading: Reading, package: str, name: str, text: str) -> Failure:
@@ -143,16 +138,9 @@ def _crash(run: CheckRun, reading: Reading, package: str, name: str, text: str) 
         reading.cut_short |= _seconds(spent) < _seconds(timeout[1]) / 2
     stacks = (run.frames(stack) for stack in text.split("\n\n") if "testing.(*M).Run" not in stack)
     # A timeout prints every goroutine; the one to blame has left the test's own file.
-    locations = max(
-        stacks, key=lambda frames: (any(not is_test_path(at.path) for at in frames), bool(frames)), default=[]
-    )
-    function = name.partition("/")[0]
-    return run.failure(
-        f"{package}::{name}" if name else package,
-        hang_message() if timeout else message,
-        locations,
-        kind="hang" if timeout else "test" if name else "load",
-        hides=f"{package}::",
-        path=_test_file(run, package, function) if name else None,
-        name=function or None,
-    )
+    locations = max(stacks, key=lambda s: (any(not is_test_path(at.path) for at in s), bool(s)), default=[])
+    id, function = f"{package}::{name}" if name else package, name.partition("/")[0] or None
+    path = _test_file(run, package, function) if function else None
+    kind: FailureKind = "hang" if timeout else "test" if name else "load"
+    message = hang_message() if timeout else message
+    return run.failure(id, message, locations, kind=kind, hides=f"{package}::", path=path, name=function)

@@ -3,12 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ruchat.checks.runner import (
-    Check,
-    Project,
-    Runner,
-    outermost,
-)
+from ruchat.checks.runner import Check, Project, Runner, outermost
 from ruchat.checks.runners import built_in
 
 

@@ -2,14 +2,7 @@
 
 import re
 
-from ruchat.checks.runner import (
-    SCRIPT,
-    Ask,
-    Check,
-    Project,
-    Runner,
-    within,
-)
+from ruchat.checks.runner import SCRIPT, Ask, Check, Project, Runner, within
 from ruchat.core.text import regex
 
 _TEST_FILE = regex(r"(^|/)(test/.*|test|test-[^/]*|[^/]*[._-]test)\.[cm]?js$")

@@ -5,25 +5,17 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from pydantic import Field, ValidationError
 
 from ruchat.checks.formats import is_third_party
 from ruchat.checks.reading import CheckRun, Reading, diff_sides, gist, plain
-from ruchat.checks.runner import (
-    SCRIPT,
-    Check,
-    Project,
-    Runner,
-    outermost,
-)
+from ruchat.checks.runner import SCRIPT, Check, Project, Runner, outermost
 from ruchat.checks.runners.node import NodeTest
+from ruchat.core.checks import FailureKind
 from ruchat.core.data import Frozen
-from ruchat.core.text import regex
 
 _REPORT = "jest.json"
-_NO_TESTS = regex(r"^No tests? (files )?found|^Error: No test files found", re.M)
 
 # A script's last program, the arguments that make it name every test, and whether it takes files.
 _PROGRAMS = (
@@ -62,6 +54,7 @@ class Npm(Runner):
     order = 30
     programs = ("npm",)
     in_recipe = r"\b(p?npm|yarn)\b"
+    no_tests = "^No tests? (files )?found|^Error: No test files found"
     test_words = ("jest", "vitest", "mocha")
 
     def detect(self, project: Project) -> Iterator[Check]:
@@ -82,14 +75,10 @@ class Npm(Runner):
         except ValidationError:
             return None
 
-    def ran_nothing(self, run: CheckRun) -> bool:
-        return bool(_NO_TESTS.search(run.output))
-
 
 def _script(project: Project, folder: str) -> str:
     try:
-        manifest: Any = json.loads(project.text(folder, "package.json"))
-        script = manifest["scripts"]["test"]
+        script = json.loads(project.text(folder, "package.json"))["scripts"]["test"]
     except (ValueError, KeyError, TypeError):
         return ""
     return script if isinstance(script, str) and "no test specified" not in script else ""
@@ -103,22 +92,19 @@ def _read_jest(run: CheckRun, report: _Report) -> Reading:
             id = run.numbered(f"{path}::{' > '.join([*filter(None, test.groups), test.title])}")
             if test.status == "failed":
                 text = plain("\n".join(test.messages or ()))
-                reading.failures.append(
-                    run.failure(id, _message(text), run.frames(text), path=path, name=test.title)
-                )
+                failure = run.failure(id, _message(text), run.frames(text), path=path, name=test.title)
+                reading.failures.append(failure)
             else:
                 (reading.passed if test.status == "passed" else reading.skipped).append(id)
         if file.status == "failed" and all(test.status != "failed" for test in file.tests):
             text = re.sub(r"(?m)^ +(● Test suite failed to run)?", "", plain(file.message))
             message, frames = gist(text), run.frames(text)
-            failure = run.failure(path, message, frames, kind="load", hides=path, path=path)
-            missing = is_third_party(run, message, frames)
-            reading.failures.append(failure.model_copy(update={"kind": "dependency"}) if missing else failure)
+            kind: FailureKind = "dependency" if is_third_party(run, message, frames) else "load"
+            reading.failures.append(run.failure(path, message, frames, kind=kind, hides=path, path=path))
     return reading
 
 
 def _message(text: str) -> str:
-    sides = re.search(r"^Expected[\w ]*: +(.*)\n+Received[\w ]*: +(.*)", text, re.M)
-    if sides:
+    if sides := re.search(r"^Expected[\w ]*: +(.*)\n+Received[\w ]*: +(.*)", text, re.M):
         return f"expected {sides[1][:90]}, got {sides[2][:90]}"
     return diff_sides(text) or text.replace(" // Object.is equality", "")

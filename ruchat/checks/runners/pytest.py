@@ -3,18 +3,11 @@
 import re
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from ruchat.checks.reading import CheckRun, Reading, gist
-from ruchat.checks.runner import (
-    PYTHON,
-    PYTHON_MANIFESTS,
-    Check,
-    Project,
-    Runner,
-    python_folders,
-    within,
-)
+from ruchat.checks.runner import PYTHON, PYTHON_MANIFESTS, Check, Project, Runner, python_folders, within
 from ruchat.core.text import regex
 
 TEST_FILE = regex(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
@@ -32,6 +25,9 @@ class Pytest(Runner):
     order = 10
     takes_files = takes_ids = True
     in_recipe = r"pytest|\b[tn]ox\b"
+    no_tests = "no tests ran"
+    no_tests_status = 5
+    traces = r"\.py::"
     test_words = ("pytest",)
 
     def detect(self, project: Project) -> Iterator[Check]:
@@ -41,7 +37,7 @@ class Pytest(Runner):
             if collectable and (is_there or self.needs_module(project, folder)):
                 line = self.command + "".join(f" --ignore={shlex.quote(each)}" for each in inner)
                 problem = "" if is_there else "pytest is not installed. Install it in the project's .venv."
-                yield self.suite(folder, line, problem=problem)
+                yield replace(self.suite(folder, line), problem=problem)
 
     def needs_module(self, project: Project, folder: str) -> bool:
         tests = (path for path in project.paths if within(path, folder) and TEST_FILE.search(path))
@@ -58,9 +54,6 @@ class Pytest(Runner):
         (metadata / "entry_points.txt").write_text(f"[pytest11]\n{_PROBE} = {_PROBE}\n")
         return line
 
-    def traces(self, check: Check, id: str) -> bool:
-        return ".py::" in id and "pytest" in check.line
-
     def read(self, run: CheckRun) -> Reading | None:
         if run.is_reported:
             return None
@@ -69,22 +62,11 @@ class Pytest(Runner):
         for file, title, said in _FAILED.findall(run.output):
             body = sections.get(title[2:].replace("::", ".") or file, "")
             message = "\n".join(re.findall(r"^E +(.*)", body, re.M)) or said
-            path = run.path(file)
-            reading.failures.append(
-                run.failure(
-                    (path or file) + title,
-                    gist(message),
-                    run.frames(body),
-                    kind="test" if title else "load",
-                    hides=None if title else "",
-                    path=path,
-                    name=title.partition("[")[0].rpartition("::")[2] or None,
-                )
-            )
+            path, name = run.path(file), title.partition("[")[0].rpartition("::")[2] or None
+            id = (path or file) + title
+            failure = run.failure(id, gist(message), run.frames(body), path=path, name=name)
+            reading.failures.append(failure.model_copy(update={} if title else {"kind": "load", "hides": ""}))
         return reading if reading.failures else None
-
-    def ran_nothing(self, run: CheckRun) -> bool:
-        return "no tests ran" in run.output or (run.exit_code == 5 and run.is_reported)
 
     def why_unstarted(self, run: CheckRun) -> str:
         if run.exit_code not in (3, 4) or "pytest" not in run.check.line:  # its own error, or a bad option

@@ -6,16 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ruchat.checks.reading import CheckRun, Reading, gist
-from ruchat.checks.runner import (
-    PYTHON,
-    PYTHON_TEST,
-    Check,
-    Project,
-    Runner,
-)
+from ruchat.checks.runner import PYTHON, PYTHON_TEST, Check, Project, Runner
 from ruchat.checks.runners.pytest import TEST_FILE, python_projects
 from ruchat.core.text import regex
 
+_STARTED = regex(r"(\bpython[\d.]*(?: -[BuW]\w*)* -m) unittest\b")
 _FAILED = regex(r"^={70}\n(?:FAIL|ERROR): (\w+) \(([\w.]+)\).*\n((?:(?!={70}|Ran \d+ test).*\n)*)", re.M)
 
 
@@ -25,6 +20,7 @@ class Unittest(Runner):
     suffixes = PYTHON
     order = 15
     takes_files = True
+    no_tests = "^Ran 0 tests"
     test_words = ("unittest",)
 
     def detect(self, project: Project) -> Iterator[Check]:
@@ -40,9 +36,7 @@ class Unittest(Runner):
         return [Path(path).stem]
 
     def instrument(self, line: str, imports: Path) -> str:
-        return re.sub(
-            r"(\bpython[\d.]*(?: -[BuW]\w*)* -m) unittest\b", r"\1 ruchat_probe.unittest_main", line
-        )
+        return _STARTED.sub(r"\1 ruchat_probe.unittest_main", line)
 
     def read(self, run: CheckRun) -> Reading | None:
         reading = Reading(lists_passes=False)
@@ -54,6 +48,3 @@ class Unittest(Runner):
                 id = run.qualified(f"{holder.removesuffix('.' + name)}.{name}")
                 reading.failures.append(run.failure(id, gist(body), run.frames(body), name=name))
         return reading if reading.failures else None
-
-    def ran_nothing(self, run: CheckRun) -> bool:
-        return "\nRan 0 tests" in f"\n{run.output}"
