@@ -33,7 +33,8 @@ from ruchat.core.repository import is_test_path
 from ruchat.core.text import split_lines
 from ruchat.git.repository import Repository
 from ruchat.git.worktree import Worktree
-from ruchat.goal.ranking import choose_targets, rank
+from ruchat.goal.ranking import rank
+from ruchat.goal.targets import choose_targets
 
 GOAL = "make the tests pass"
 TARGET = 0.8

@@ -31,11 +31,10 @@ from ruchat.core.errors import PromptTooLargeError
 from ruchat.core.spec import WORKABLE_WINDOW
 
 Answer = TypeVar("Answer", bound=BaseModel)
-
-DROPPED = "[Left out to make room.]"
-
 Tools = tuple[type[Call], ...]
 
+SHORT_ANSWER_TOKENS = 300
+DROPPED = "[Left out to make room.]"
 EDITING = (EditFile, WriteFile, DeleteFile, MoveFile, MoveDefinition, RenameDefinition)
 _RARELY_NEEDED = ("git_log", "git_blame", "git_diff", "git_search_history", "lint", "memorize", "apply_patch")
 
@@ -53,6 +52,21 @@ async def ask(prompter: Prompter, prompt: Prompt, max_tokens: int, **details: An
         return await send(thrifty=False)
     except PromptTooLargeError:  # an estimated count can be too low, and the server has the last word
         return await send(thrifty=True)
+
+
+async def ask_for_text(prompter: Prompter, prompt: Prompt, max_tokens: int) -> str:
+    """Empty where there is no whole answer."""
+    reply = await ask(prompter, prompt, max_tokens)
+    return reply.text.strip() if reply and not reply.cut_off else ""
+
+
+async def ask_in_prose(prompter: Prompter, prompt: Prompt, *, is_shown: bool = False) -> Reply | None:
+    """With the reading tools, if the model can use them. None for a blank answer."""
+    if tools := reading_tools(prompter):
+        reply = await converse(prompter, prompt, tools, is_shown=is_shown)
+    else:
+        reply = await ask(prompter, prompt, SHORT_ANSWER_TOKENS, is_shown=is_shown)
+    return reply if isinstance(reply, Reply) and reply.text.strip() else None
 
 
 def read_json(reply: Reply, shape: type[Answer]) -> Answer | None:

@@ -1,4 +1,4 @@
-"""What a role is shown: its template, filled by priority so that it fits the model's window."""
+"""What a role is shown: the parts of a prompt, and its template, filled by priority to fit the window."""
 
 import re
 from collections import Counter
@@ -12,7 +12,7 @@ from jinja2 import StrictUndefined, Template
 from jinja2.sandbox import SandboxedEnvironment
 
 from ruchat.agent.step import Step
-from ruchat.agent.tools.briefings import FailingTest
+from ruchat.agent.tools.briefings import FailingTest, FileView
 from ruchat.core.context import Context
 from ruchat.core.errors import PromptTooLargeError
 from ruchat.core.spec import Technique
@@ -23,7 +23,6 @@ from ruchat.core.work import Attempt, Candidate
 TEMPLATE_TOKENS = 64  # for the chat template around the messages
 HEADING_TOKENS = 12  # for what a template puts around an optional part
 SMALLEST_USEFUL_TOKENS = 40
-
 MAX_COMPLAINT_CHARACTERS = 600
 
 
@@ -142,21 +141,21 @@ class Prompter:
         return kept, used
 
 
-def history(context: Context) -> str:
+def attempt_history(context: Context) -> str:
     """The summary, then a line for each attempt since, with repeats collapsed."""
-    lines = Counter(_line(attempt) for attempt in context.attempts[context.summarized :])
+    lines = Counter(_attempt_line(attempt) for attempt in context.attempts[context.summarized :])
     told = [f"- {line}{f' ({times} times)' if times > 1 else ''}" for line, times in lines.items()]
     return "\n".join(filter(None, [context.summary, *told]))
 
 
-def _line(attempt: Attempt) -> str:
+def _attempt_line(attempt: Attempt) -> str:
     outcome = (
         "kept as partial progress" if attempt.kept else " ".join(attempt.complaint.split()) or "proposed"
     )
     return f"{attempt.subject}: {outcome[:MAX_COMPLAINT_CHARACTERS]}"
 
 
-def setback(context: Context) -> str:
+def latest_setback(context: Context) -> str:
     """The latest attempt, if it was turned down, and why."""
     attempt = context.latest
     if attempt is None or attempt.kept or not attempt.complaint:
@@ -175,10 +174,12 @@ def doubts(candidate: Candidate) -> list[str]:
 
 
 def background(context: Context) -> str:
-    return "\n\n".join(filter(None, [context.spec.imputations.context, *notes(context), context.documents]))
+    return "\n\n".join(
+        filter(None, [context.spec.imputations.context, *notes_of_others(context), context.documents])
+    )
 
 
-def notes(context: Context) -> list[str]:
+def notes_of_others(context: Context) -> list[str]:
     return [f"{name} says: {text}" for name, text in context.notes.items() if name != context.name]
 
 
@@ -194,7 +195,11 @@ def failing_tests(tests: Sequence[FailingTest], language: str, *, detailed: bool
     return [show(test) for test in tests]
 
 
-def hunks(diff: str) -> str:
+def fenced_files(views: Sequence[FileView]) -> list[str]:
+    return [f"{view.path}\n{fenced(view.text, view.language)}" for view in views if view.text]
+
+
+def without_headers(diff: str) -> str:
     """A diff without the header lines that tell a reviewer nothing."""
     return "".join(
         line for line in diff.splitlines(True) if not line.startswith(("diff --git ", "index ", "--- a/"))

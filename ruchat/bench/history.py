@@ -16,10 +16,9 @@ from ruchat.bench.screening import (
     ScratchClone,
     Screening,
     Skipped,
-    changed_paths,
-    failing,
+    failing_ids,
     lines_changed,
-    passed,
+    passed_ids,
     search,
 )
 from ruchat.bench.trial import AgentResult, run_agent
@@ -117,8 +116,8 @@ class CommitExercise:
         tree = self.clone.for_judging(self.commit, repo, repo.git.tree_of(result.commit))
         results = self.clone.run_tests(self.commit, tree)
         missed = {
-            *failing(self.screening.passing, results),
-            *set(self.screening.fixed) - set(passed(results)),
+            *failing_ids(self.screening.passing, results),
+            *set(self.screening.fixed) - set(passed_ids(results)),
         }
         if missed:
             note = f"Tests that pass on the true commit do not: {some_of(sorted(missed))}"
@@ -130,6 +129,8 @@ class CommitExercise:
             with History.open(repo.root) as history:
                 yield from refusals(history.record(result.run).events)
         if result.commit and (
-            paths := changed_paths(self.clone.git, repo.git.tree_of(result.commit), self.commit.id)
+            paths := self.clone.worktree.repository.changed_files(
+                repo.git.tree_of(result.commit), self.commit.id
+            )
         ):
             yield f"The delivered tree differs from the true one in {some_of(paths)}"

@@ -80,6 +80,37 @@ class TrialRecord(Frozen):
         )
 
 
+class Row(Frozen):
+    """One task, with an entry for each seed."""
+
+    task: str
+    outcomes: tuple[Outcome, ...]
+    tokens: tuple[int, ...]
+    seconds: tuple[float, ...]
+    notes: tuple[str, ...] = ()
+
+
+class Summary(Frozen):
+    setup: Setup
+    pins: tuple[Pins, ...]  # several where the server or the agent was upgraded between trials
+    possible: int
+    solved: int
+    wrong_commits: int
+    impossible: int
+    impossible_commits: int
+    tokens_per_solved: float | None  # the mean over the solved trials
+    seconds_per_solved: float | None
+    total_tokens: int
+    total_seconds: float
+    solved_by_seed: dict[int, int]
+    rows: tuple[Row, ...]
+
+
+class BenchReport(Frozen):
+    out: Path
+    summaries: tuple[Summary, ...]
+
+
 def setup_variables() -> dict[str, str]:
     return {
         name: value
@@ -149,44 +180,6 @@ class Results:
             lock.release()
 
 
-def _load(path: Path) -> TrialRecord:
-    try:
-        return validate(read_table(path), TrialRecord, str(path))
-    except UsageError as error:
-        raise UsageError(error.cause, "Delete that trial's folder to run it again.") from error
-
-
-class Row(Frozen):
-    """One task, with an entry for each seed."""
-
-    task: str
-    outcomes: tuple[Outcome, ...]
-    tokens: tuple[int, ...]
-    seconds: tuple[float, ...]
-    notes: tuple[str, ...] = ()
-
-
-class Summary(Frozen):
-    setup: Setup
-    pins: tuple[Pins, ...]  # several where the server or the agent was upgraded between trials
-    possible: int
-    solved: int
-    wrong_commits: int
-    impossible: int
-    impossible_commits: int
-    tokens_per_solved: float | None  # the mean over the solved trials
-    seconds_per_solved: float | None
-    total_tokens: int
-    total_seconds: float
-    solved_by_seed: dict[int, int]
-    rows: tuple[Row, ...]
-
-
-class BenchReport(Frozen):
-    out: Path
-    summaries: tuple[Summary, ...]
-
-
 def report_of(records: Sequence[TrialRecord], out: Path) -> BenchReport:
     groups: dict[str, list[TrialRecord]] = {}
     for record in records:
@@ -232,3 +225,10 @@ def _row(task: str, records: Sequence[TrialRecord]) -> Row:
 def _mean(values: Iterable[float]) -> float | None:
     listed = list(values)
     return round(fmean(listed), 1) if listed else None
+
+
+def _load(path: Path) -> TrialRecord:
+    try:
+        return validate(read_table(path), TrialRecord, str(path))
+    except UsageError as error:
+        raise UsageError(error.cause, "Delete that trial's folder to run it again.") from error

@@ -1,4 +1,4 @@
-"""A task's repository as the agent gets it, as the reference solves it, and as the judge sees it."""
+"""A task's repository as the agent gets it, as it is solved and as it is judged, and what that downloads."""
 
 import hashlib
 import io
@@ -12,6 +12,7 @@ import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import Generic, TypeVar
 
 from filelock import FileLock
 
@@ -24,6 +25,7 @@ from ruchat.core.text import clip
 PYTEST = "pytest>=8,<10"
 
 Tree = Mapping[str, bytes]
+Content = TypeVar("Content")  # a file's bytes, or its entry in a git tree
 
 # Through these a change could switch tests off.
 _RUNNER_SETTINGS = {"pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini", "package.json", "Cargo.toml"}
@@ -37,78 +39,18 @@ _GIT_SETTINGS = {
 }
 
 
-def bench_cache() -> Path:
-    folder = cache_dir() / "bench"
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
-
-
-def python_environment() -> Path:
-    """Holds pytest alone, so that no plugin or package of the user's changes a result."""
-    return bench_cache() / f"python{sys.version_info.major}.{sys.version_info.minor}"
-
-
-def python_programs() -> Path:
-    programs = python_environment() / "bin"
-    with FileLock(bench_cache() / "python.lock"):
-        if not ((programs / "pytest").exists() and (programs / "python").exists()):
-            shutil.rmtree(programs.parent, ignore_errors=True)
-            _fetch("pytest", sys.executable, "-m", "venv", programs.parent)
-            _fetch("pytest", programs / "python", "-m", "pip", "install", "--quiet", PYTEST)
-    return programs
-
-
-def library_files(library: Wheel) -> dict[str, bytes]:
-    wheel = bench_cache() / f"{library.sha256}.whl"
-    if not _is_pinned(wheel, library):
-        _download(library, wheel)
-    with zipfile.ZipFile(wheel) as archive:
-        names = [name for name in archive.namelist() if ".dist-info/" not in name and not name.endswith("/")]
-        try:
-            return {inside_repository(name): archive.read(name) for name in names}
-        except ValueError as error:
-            raise UsageError(f"In {library.requirement}, {error}.", "Use another library.") from error
-
-
-def _download(library: Wheel, wheel: Path) -> None:
-    with tempfile.TemporaryDirectory(dir=wheel.parent) as folder:
-        # Wheels only: a source distribution would run its own code to be downloaded.
-        download = ["download", "--quiet", "--no-deps", "--only-binary=:all:", "--dest", folder]
-        _fetch(library.requirement, python_programs() / "python", "-m", "pip", *download, library.requirement)
-        fetched = next(Path(folder).glob("*.whl"))
-        if not _is_pinned(fetched, library):
-            raise UsageError(
-                f"{fetched.name} does not have the sha256 that the task pins.",
-                "Check the task's [library] table and pip's index.",
-            )
-        fetched.replace(wheel)
-
-
-def _is_pinned(wheel: Path, library: Wheel) -> bool:
-    return wheel.is_file() and hashlib.sha256(wheel.read_bytes()).hexdigest() == library.sha256
-
-
-def _fetch(what: str, *argv: str | os.PathLike[str]) -> None:
-    done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise UsageError(
-            f"The benchmark could not fetch {what}: {clip((done.stderr or done.stdout).strip(), 600)}",
-            "It needs Python's venv module and, once, access to PyPI.",
-        )
-
-
 @dataclass(frozen=True)
-class Trees:
-    given: Tree
-    solved: Tree
-    hidden: Tree
+class Trees(Generic[Content]):
+    given: Mapping[str, Content]
+    solved: Mapping[str, Content]
+    hidden: Mapping[str, Content]
 
     @property
     def right_files(self) -> list[str]:
         """Those that the reference solution changes."""
         return sorted(path for path, data in self.solved.items() if self.given.get(path) != data)
 
-    def for_judging(self, delivered: Tree) -> Tree:
+    def for_judging(self, delivered: Mapping[str, Content]) -> Mapping[str, Content]:
         """The delivered code under the reference's tests, whatever the change did to its own."""
         needed = self.right_files
 
@@ -120,9 +62,9 @@ class Trees:
         return {**code, **tests, **self.hidden}
 
 
-def trees_of(task: BenchTask) -> Trees:
+def trees_of(task: BenchTask) -> Trees[bytes]:
     spec = task.spec
-    working = (library_files(spec.library) if spec.library else {}) | _encoded(spec.files)
+    working = (_library_files(spec.library) if spec.library else {}) | _encoded(spec.files)
     given, solved = dict(working), dict(working)
     for defect in spec.defects:
         given[defect.path] = _replaced(task, given, defect.path, defect.good, defect.bad, 1)
@@ -198,3 +140,63 @@ def git(root: Path, *arguments: str) -> bytes:
     if done.returncode:
         raise UsageError(f"git {arguments[0]} failed in {root}: {done.stderr.decode(errors='replace')}")
     return done.stdout
+
+
+def bench_cache() -> Path:
+    folder = cache_dir() / "bench"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def python_environment() -> Path:
+    """Holds pytest alone, so that no plugin or package of the user's changes a result."""
+    return bench_cache() / f"python{sys.version_info.major}.{sys.version_info.minor}"
+
+
+def python_programs() -> Path:
+    programs = python_environment() / "bin"
+    with FileLock(bench_cache() / "python.lock"):
+        if not ((programs / "pytest").exists() and (programs / "python").exists()):
+            shutil.rmtree(programs.parent, ignore_errors=True)
+            _fetch("pytest", sys.executable, "-m", "venv", programs.parent)
+            _fetch("pytest", programs / "python", "-m", "pip", "install", "--quiet", PYTEST)
+    return programs
+
+
+def _library_files(library: Wheel) -> dict[str, bytes]:
+    wheel = bench_cache() / f"{library.sha256}.whl"
+    if not _is_pinned(wheel, library):
+        _download(library, wheel)
+    with zipfile.ZipFile(wheel) as archive:
+        names = [name for name in archive.namelist() if ".dist-info/" not in name and not name.endswith("/")]
+        try:
+            return {inside_repository(name): archive.read(name) for name in names}
+        except ValueError as error:
+            raise UsageError(f"In {library.requirement}, {error}.", "Use another library.") from error
+
+
+def _download(library: Wheel, wheel: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=wheel.parent) as folder:
+        # Wheels only: a source distribution would run its own code to be downloaded.
+        download = ["download", "--quiet", "--no-deps", "--only-binary=:all:", "--dest", folder]
+        _fetch(library.requirement, python_programs() / "python", "-m", "pip", *download, library.requirement)
+        fetched = next(Path(folder).glob("*.whl"))
+        if not _is_pinned(fetched, library):
+            raise UsageError(
+                f"{fetched.name} does not have the sha256 that the task pins.",
+                "Check the task's [library] table and pip's index.",
+            )
+        fetched.replace(wheel)
+
+
+def _is_pinned(wheel: Path, library: Wheel) -> bool:
+    return wheel.is_file() and hashlib.sha256(wheel.read_bytes()).hexdigest() == library.sha256
+
+
+def _fetch(what: str, *argv: str | os.PathLike[str]) -> None:
+    done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise UsageError(
+            f"The benchmark could not fetch {what}: {clip((done.stderr or done.stdout).strip(), 600)}",
+            "It needs Python's venv module and, once, access to PyPI.",
+        )

@@ -9,7 +9,8 @@ from functools import cache
 from ruchat.code.catalog import in_tests, lexical_scores, position
 from ruchat.code.index import CodeIndex, is_constructor
 from ruchat.code.languages import family_of
-from ruchat.code.references import EVERYTHING, bindings, shared_folders
+from ruchat.code.references import EVERYTHING, bindings
+from ruchat.code.resolver import shared_folders
 from ruchat.code.words import identifiers, words
 from ruchat.core.repository import is_test_path
 from ruchat.core.symbols import Symbol

@@ -16,7 +16,7 @@ from typing import Any, Literal, TypeVar
 from ruchat.code.languages import family_of
 from ruchat.code.words import IDENTIFIER, identifiers, words
 from ruchat.core.errors import ForbiddenPathError
-from ruchat.core.repository import Files, is_test_path
+from ruchat.core.repository import Files, basename, is_test_path
 from ruchat.core.symbols import Symbol, Syntax
 from ruchat.core.text import plain_text, split_lines
 
@@ -31,9 +31,6 @@ CREATE VIRTUAL TABLE IF NOT EXISTS terms
 """
 _UNAVAILABLE = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_FULL")
 
-Column = Literal["defines", "uses", "words"]
-T = TypeVar("T")
-
 MAX_BYTES = 1_000_000
 WINDOW_LINES = 40
 _MINIFIED_LINE = 300  # the average; one long line of data does not make a file minified
@@ -42,6 +39,9 @@ _FIELDS = ("name", "kind", "start", "body", "end", "is_test")
 _MAX_FILES = 30
 _MAX_WORDS = 80
 _IN_NAME, _IN_TEXT, _IN_PLACE = 1.0, 0.55, 0.4
+
+Column = Literal["defines", "uses", "words"]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -195,16 +195,20 @@ class Catalog:
         paths = [path for key in self._cache.search(column, terms, ranked=ranked) for path in self._keys[key]]
         return paths if ranked else sorted(paths)
 
+    def breaks(self, path: str, text: str) -> bool:
+        """Whether a new text of a file has more syntax errors than it has now."""
+        return len(self.syntax.problems(path, text)) > len(self.syntax.problems(path, self.text(path)))
+
     def named(self, file_name: str) -> Sequence[str]:
         """The paths that end in a file name or a longer tail."""
-        same = self._by_file_name.get(file_name.rpartition("/")[2], [])
+        same = self._by_file_name.get(basename(file_name), [])
         return [path for path in same if f"/{path}".endswith(f"/{file_name}")]
 
     @cached_property
     def _by_file_name(self) -> dict[str, list[str]]:
         found = defaultdict(list)
         for path in sorted(self.paths):
-            found[path.rpartition("/")[2]].append(path)
+            found[basename(path)].append(path)
         return found
 
     @cached_property

@@ -14,7 +14,6 @@ from ruchat.code.languages import family_of
 from ruchat.code.references import EVERYTHING, Binding, code_only
 from ruchat.code.resolver import FILE_SCOPED
 from ruchat.code.scopes import Scopes
-from ruchat.code.sources import imports_of
 from ruchat.code.words import identifiers
 from ruchat.core.symbols import Symbol
 from ruchat.core.text import regex
@@ -78,7 +77,7 @@ class Removals:
 
     def _through_imports(self, path: str, names: set[str]) -> Iterator[Use]:
         origin, before, after = self._origins.get(path, path), self._before.resolver, self._after.resolver
-        for binding in imports_of(self._after, path):
+        for binding in self._after.resolver.imports(path):
             was = before.module_file(origin, binding.module) or before.module_file(path, binding.module)
             now = after.module_file(path, binding.module)
             inner = posixpath.join(binding.module, binding.name)
@@ -143,7 +142,7 @@ class Removals:
             else:  # an import may have become a global, such as `URL`, or the runner's `test`
                 own -= {
                     each.local
-                    for each in imports_of(self._before, old)
+                    for each in self._before.resolver.imports(old)
                     if not each.module.startswith(".") and not self._is_unused_global(each)
                 }
             yield from self._unbound_uses(path, own)

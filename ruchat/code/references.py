@@ -1,4 +1,4 @@
-"""The names that code uses, imports and exports. Uses are read lexically, so macros and broken files work."""
+"""The names that code uses, imports and exports, and its brackets. Read lexically, so broken files work."""
 
 from __future__ import annotations
 
@@ -7,8 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from ruchat.code.catalog import Catalog
-from ruchat.code.grammar import TextEdit, field_text, is_comment, root_of, splice, text_of
+from ruchat.code.grammar import field_text, root_of, text_of
 from ruchat.code.languages import family_of
 from ruchat.core.text import regex
 
@@ -41,7 +40,6 @@ _CHAIN = regex(
 _DECLARES = regex(r"\b(?:def|fn|func|function|class|struct|let|const|var|mut) $")
 
 EVERYTHING = "*"
-_JS_ENDINGS = (".js", ".ts", ".tsx", ".jsx", ".mjs", ".cjs", ".mts", ".cts")
 
 # A string that is still being written runs to the end of the text.
 _MARK = regex(r""""(?:\\.|[^"\\\n])*(?:"|\Z)|'(?:\\.|[^'\\\n])*(?:'|\Z)|\{\n|[][(){},\n]""")
@@ -171,35 +169,7 @@ _READERS: dict[str, Callable[[str], Iterator[Binding]]] = {
 }
 
 
-def module_file(catalog: Catalog, importer: str, module: str) -> str | None:
-    """The Python or JavaScript file that a module's name stands for."""
-    is_python = family_of(importer) == "python"
-    is_relative = module.startswith(".")
-    base = posixpath.normpath(posixpath.join(posixpath.dirname(importer), module)) if is_relative else module
-    if is_python:
-        names = [f"{base}.py", f"{base}/__init__.py"]
-    else:
-        base = re.sub(r"^[@~#]/|\.[cm]?[jt]sx?$", "", base)
-        names = [f"{base}{index}{ending}" for index in ("", "/index") for ending in _JS_ENDINGS]
-        names += [f"{base}/{folder}/index{ending}" for folder in ("src", "lib") for ending in _JS_ENDINGS]
-    if is_relative:
-        return next((name for name in map(posixpath.normpath, names) if name in catalog.paths), None)
-    found = [
-        path
-        for name in names
-        for path in catalog.named(name)
-        # A package's own modules are not importable by their bare names.
-        if path == name or f"{path.removesuffix(name)}__init__.py" not in catalog.paths
-    ]
-    return max(found, key=lambda path: (shared_folders(path, importer), -len(path)), default=None)
-
-
-def shared_folders(one: str, other: str) -> int:
-    pairs = list(zip(one.split("/")[:-1], other.split("/")[:-1], strict=False))
-    return next((number for number, (left, right) in enumerate(pairs) if left != right), len(pairs))
-
-
-def closing(text: str, start: int) -> int | None:
+def closing_bracket(text: str, start: int) -> int | None:
     """Where the bracket closes that is open at `start`."""
     return _first_outside(text, start, ")]}")
 
@@ -232,41 +202,12 @@ def is_exported(path: str, text: str, name: str) -> bool:
     declared = r"(?:(?:async|abstract|declare|function\*?|class|const|let|var|interface|type|enum)\s+)+"
     if re.search(rf"\bexports\.{word}\s*=|\bexport\s+{declared}{word}", code_only(path, text)):
         return True
-    listing = _listing(root_of(path, text))
+    listing = export_listing(root_of(path, text))
     items = listing.named_children if listing else []
     return any((field_text(item, "alias", "key", "name") or text_of(item)) == name for item in items)
 
 
-def with_export(path: str, text: str, name: str) -> str:
-    """Unchanged where the file has no named exports to go by."""
-    root, code = root_of(path, text), code_only(path, text)
-    declaration = next((node for node in root.named_children if _declares(node, name)), None)
-    if declaration is None or is_exported(path, text, name):
-        return text
-    listing = _listing(root)
-    is_hoisted = "function" in declaration.type
-    if listing and (
-        listing.type == "export_clause" or is_hoisted or declaration.end_byte < listing.start_byte
-    ):
-        return splice(text, [_appended(listing, name)])
-    if re.search(r"^(export|import)\s", code, re.MULTILINE):
-        return splice(text, [TextEdit(declaration.start_byte, declaration.start_byte, "export ")])
-    style = re.search(r"^((?:module\.)?exports)\.\w+\s*=", code, re.MULTILINE)
-    if not style and not listing:
-        return text
-    end = ";" if re.search(r";$", code, re.MULTILINE) else ""
-    return (
-        f"{text.rstrip()}\n{style[1] if style and not listing else 'module.exports'}.{name} = {name}{end}\n"
-    )
-
-
-def _declares(node: Node, name: str) -> bool:
-    if node.type in ("lexical_declaration", "variable_declaration"):
-        return [field_text(child, "name") for child in node.named_children] == [name]
-    return node.type.endswith("_declaration") and field_text(node, "name") == name
-
-
-def _listing(root: Node) -> Node | None:
+def export_listing(root: Node) -> Node | None:
     """The braces of `module.exports = {…}` or `export {…}`."""
     for statement in reversed(root.named_children):
         for node in statement.named_children:
@@ -278,17 +219,3 @@ def _listing(root: Node) -> Node | None:
             if value and value.type == "object" and field_text(node, "left") == "module.exports":
                 return value
     return None
-
-
-def _appended(listing: Node, name: str) -> TextEdit:
-    items = [item for item in listing.named_children if not is_comment(item)]
-    if not items:
-        return TextEdit(listing.start_byte + 1, listing.start_byte + 1, f" {name} ")
-    last = items[-1]
-    gap = " " if last.start_point[0] == listing.start_point[0] else "\n" + _indent(listing, last)
-    return TextEdit(last.end_byte, last.end_byte, f",{gap}{name}")
-
-
-def _indent(listing: Node, item: Node) -> str:
-    line = text_of(listing).split("\n")[item.start_point[0] - listing.start_point[0]]
-    return line[: len(line) - len(line.lstrip())]

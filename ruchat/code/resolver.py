@@ -2,22 +2,13 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from ruchat.code.catalog import Catalog, in_tests, owner_of, window
 from ruchat.code.languages import family_of
-from ruchat.code.references import (
-    EVERYTHING,
-    Binding,
-    Reference,
-    bindings,
-    code_only,
-    module_file,
-    references,
-    shared_folders,
-)
+from ruchat.code.references import EVERYTHING, Binding, Reference, bindings, code_only, references
 from ruchat.code.words import identifiers
 from ruchat.core.symbols import Symbol
 
@@ -30,6 +21,8 @@ _BUILT_IN_METHODS = {name for kind in (str, list, dict, set) for name in dir(kin
     "push length len map filter slice has set size next iter new clone is_empty contains to_string toString "
     "read write close match test equal trim includes unwrap Error String"
 )
+_JS_ENDINGS = (".js", ".ts", ".tsx", ".jsx", ".mjs", ".cjs", ".mts", ".cts")
+
 
 Place = Symbol | str  # a definition, or the path of a module
 
@@ -47,11 +40,20 @@ class Resolver:
         self.loose_uses = cache(self._loose_uses)
         self.members = cache(self._members)
         self.guess = cache(self._guess)
-        self.module_file = cache(lambda importer, module: module_file(catalog, importer, module))
+        self.module_file = cache(lambda importer, module: _module_file(catalog, importer, module))
         self._code = cache(lambda path: code_only(path, catalog.text(path)).split("\n"))
         self._names = cache(lambda path: identifiers("\n".join(self._code(path))))
         self._defined = cache(self._definitions_by_name)
         self._visible = cache(self._visible_across_files)
+
+    def imports(self, path: str) -> list[Binding]:
+        return [binding for each in self.bindings(path).values() for binding in each]
+
+    def imported_files(self, path: str) -> Iterator[str]:
+        for binding in self.imports(path):
+            for module in (binding.module, posixpath.join(binding.module, binding.name).rstrip("/")):
+                if found := self.module_file(path, module):
+                    yield found
 
     def code(self, symbol: Symbol) -> str:
         """A symbol's own code: no comments, no strings, and none of a class's methods."""
@@ -280,3 +282,31 @@ def conftests(catalog: Catalog, path: str) -> list[str]:
     """The conftest.py files that apply to a file, nearest first."""
     found = catalog.named("conftest.py") if path.endswith(".py") else []
     return sorted((c for c in found if path.startswith(c.removesuffix("conftest.py"))), key=len, reverse=True)
+
+
+def _module_file(catalog: Catalog, importer: str, module: str) -> str | None:
+    """The Python or JavaScript file that a module's name stands for."""
+    is_python = family_of(importer) == "python"
+    is_relative = module.startswith(".")
+    base = posixpath.normpath(posixpath.join(posixpath.dirname(importer), module)) if is_relative else module
+    if is_python:
+        names = [f"{base}.py", f"{base}/__init__.py"]
+    else:
+        base = re.sub(r"^[@~#]/|\.[cm]?[jt]sx?$", "", base)
+        names = [f"{base}{index}{ending}" for index in ("", "/index") for ending in _JS_ENDINGS]
+        names += [f"{base}/{folder}/index{ending}" for folder in ("src", "lib") for ending in _JS_ENDINGS]
+    if is_relative:
+        return next((name for name in map(posixpath.normpath, names) if name in catalog.paths), None)
+    found = [
+        path
+        for name in names
+        for path in catalog.named(name)
+        # A package's own modules are not importable by their bare names.
+        if path == name or f"{path.removesuffix(name)}__init__.py" not in catalog.paths
+    ]
+    return max(found, key=lambda path: (shared_folders(path, importer), -len(path)), default=None)
+
+
+def shared_folders(one: str, other: str) -> int:
+    pairs = list(zip(one.split("/")[:-1], other.split("/")[:-1], strict=False))
+    return next((number for number, (left, right) in enumerate(pairs) if left != right), len(pairs))

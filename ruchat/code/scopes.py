@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class _Rules:
-    """Each is a list of slots, as `trees.slot` spells them, except for the scopes' node types."""
+    """Each is a list of slots, as `grammar.slot` spells them, except for the scopes' node types."""
 
     scopes: str
     patterns: str  # a name here is bound if the node around it is

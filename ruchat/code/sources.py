@@ -8,7 +8,7 @@ import re
 import sys
 import sysconfig
 import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, NamedTuple
@@ -17,7 +17,7 @@ from ruchat.code.catalog import in_tests
 from ruchat.code.grammar import member_after
 from ruchat.code.index import CodeIndex
 from ruchat.code.languages import family_of
-from ruchat.code.references import Binding, is_exported
+from ruchat.code.references import is_exported
 from ruchat.code.words import identifiers
 from ruchat.core.repository import is_test_path
 from ruchat.core.symbols import Symbol
@@ -151,7 +151,28 @@ PREDEFINED = {
 }
 
 
-def standard_source(family: str, name: str, members: Collection[str]) -> ImportSource | None:
+def source_of(index: CodeIndex, path: str, name: str, uses: Sequence[Node]) -> ImportSource | None:
+    family = family_of(path)
+    if hasattr(builtins, name) if family == "python" else name in PREDEFINED.get(family, ()):
+        return None
+    standard = _standard_source(family, name, {member_after(use) for use in uses})
+    own = [
+        symbol
+        for symbol in index.find(name)
+        if symbol.name == name
+        and family_of(symbol.path) == family
+        and (is_test_path(path) or not in_tests(symbol))
+        and (family != "go" or posixpath.dirname(symbol.path) == posixpath.dirname(path))
+    ]
+    if not own:
+        return standard
+    if standard or len({symbol.path for symbol in own}) > 1 or own[0].path == path or in_tests(own[0]):
+        return None
+    module = _module_of(index, path, own[0])
+    return ImportSource(module, name, is_standard=False) if module else None
+
+
+def _standard_source(family: str, name: str, members: Collection[str]) -> ImportSource | None:
     """The members are what the code asks of the name; an empty one stands for a use of the name itself."""
     asked = set(members)
     match family:
@@ -218,31 +239,6 @@ def _load(name: str) -> object | None:
         return None
 
 
-def source_of(index: CodeIndex, path: str, name: str, uses: Sequence[Node]) -> ImportSource | None:
-    family = family_of(path)
-    if hasattr(builtins, name) if family == "python" else name in PREDEFINED.get(family, ()):
-        return None
-    standard = standard_source(family, name, {member_after(use) for use in uses})
-    own = [
-        symbol
-        for symbol in index.find(name)
-        if symbol.name == name
-        and family_of(symbol.path) == family
-        and (is_test_path(path) or not in_tests(symbol))
-        and (family != "go" or posixpath.dirname(symbol.path) == posixpath.dirname(path))
-    ]
-    if not own:
-        return standard
-    if standard or len({symbol.path for symbol in own}) > 1 or own[0].path == path or in_tests(own[0]):
-        return None
-    module = _module_of(index, path, own[0])
-    return ImportSource(module, name, is_standard=False) if module else None
-
-
-def imports_of(index: CodeIndex, path: str) -> list[Binding]:
-    return [binding for each in index.resolver.bindings(path).values() for binding in each]
-
-
 def _module_of(index: CodeIndex, path: str, symbol: Symbol) -> str | None:
     family = family_of(path)
     if family == "rust":
@@ -255,23 +251,16 @@ def _module_of(index: CodeIndex, path: str, symbol: Symbol) -> str | None:
     return javascript_module(index, path, symbol.path) if is_available else None
 
 
-def _imported_files(index: CodeIndex, path: str) -> Iterator[str]:
-    for binding in imports_of(index, path):
-        for module in (binding.module, posixpath.join(binding.module, binding.name).rstrip("/")):
-            if found := index.resolver.module_file(path, module):
-                yield found
-
-
 def _leads_to(index: CodeIndex, start: str, goal: str) -> bool:
     reached = [start]
     for path in reached:
-        reached += sorted(set(_imported_files(index, path)).difference(reached))
+        reached += sorted(set(index.resolver.imported_files(path)).difference(reached))
     return goal in reached
 
 
 def _python_module(index: CodeIndex, path: str, target: str) -> str | None:
     module = target.removesuffix(".py").removesuffix("/__init__")
-    local = [b for b in imports_of(index, path) if index.resolver.module_file(path, b.module)]
+    local = [b for b in index.resolver.imports(path) if index.resolver.module_file(path, b.module)]
     top = posixpath.dirname(target)
     while top and f"{top}/__init__.py" in index.paths:
         top = posixpath.dirname(top)
@@ -293,7 +282,7 @@ def _python_module(index: CodeIndex, path: str, target: str) -> str | None:
 
 
 def javascript_module(index: CodeIndex, path: str, target: str) -> str:
-    relative = [binding.module for binding in imports_of(index, path) if binding.module.startswith(".")]
+    relative = [binding.module for binding in index.resolver.imports(path) if binding.module.startswith(".")]
     if same := [module for module in relative if index.resolver.module_file(path, module) == target]:
         return same[0]
     stem, extension = posixpath.splitext(posixpath.relpath(f"/{target}", f"/{posixpath.dirname(path)}"))

@@ -22,6 +22,49 @@ _NOT_AN_OWNER = regex(r"^(module\.exports|module|exports|this|window|globalThis)
 _DECORATION = regex(r"<.*>|\[.*\]|[&*]|'\w+|\b(mut|dyn)\b|\s", re.DOTALL)
 
 
+class TreeSitterSyntax:
+    def language(self, path: str) -> str | None:
+        language = language_of(path)
+        return language.name if language else None
+
+    def definitions(self, path: str, text: str) -> Sequence[Symbol]:
+        language = language_of(path)
+        return _definitions(language, path, text) if language else []
+
+    def imports(self, path: str, text: str) -> Sequence[Import]:
+        language = language_of(path)
+        found = matches(language, text) if language else []
+        nodes = {node.start_byte: node for _, captures in found for node in captures.get("import", [])}
+        return [
+            Import(text=text_of(node).rstrip(), start=first_line(node), end=last_line(node))
+            for _, node in sorted(nodes.items())
+        ]
+
+    def problems(self, path: str, text: str) -> Sequence[SyntaxProblem]:
+        language = language_of(path)
+        if language is None:
+            return []
+        root = parse(language, text).root_node
+        if language.name == "python":
+            return _python_problems(text, root)
+        nodes = walk(root, lambda node: node.has_error and not node.is_error)
+        return [_problem(node) for node in nodes if _is_fault(node)]
+
+    def tokens(self, path: str, text: str) -> Sequence[str] | None:
+        language = language_of(path)
+        if language is None:
+            return None
+
+        def is_prose(node: Node) -> bool:
+            if language.name == "python" and is_docstring(node):
+                return True
+            return is_comment(node) or node.type == "line_continuation"
+
+        root = parse(language, text).root_node
+        nodes = walk(root, lambda node: not is_prose(node) and not _is_literal(node))
+        return [token for node in nodes if not is_prose(node) and (token := _token(node))]
+
+
 @dataclass(frozen=True)
 class _Found:
     role: str
@@ -40,7 +83,7 @@ class _Container:
     is_test: bool
 
 
-def definitions(language: Language, path: str, text: str) -> list[Symbol]:
+def _definitions(language: Language, path: str, text: str) -> list[Symbol]:
     symbols: list[Symbol] = []
     around: list[_Container] = []
     for found in _found(language, text):
@@ -172,7 +215,7 @@ def _body_line(node: Node) -> int:
     return last_line(body.children[0] if has_docstring else colon) + 1
 
 
-def python_problems(text: str, root: Node) -> list[SyntaxProblem]:
+def _python_problems(text: str, root: Node) -> list[SyntaxProblem]:
     """The project may run on a newer Python than ruchat, so newer syntax gets a second chance."""
     problem = _compile(text) and _compile(_in_older_syntax(text, root))
     return [problem] if problem else []
@@ -215,49 +258,6 @@ def _stand_in(node: Node) -> str | None:
         case "," if node.parent and node.parent.type == "except_clause":
             return " or "
     return None
-
-
-class TreeSitterSyntax:
-    def language(self, path: str) -> str | None:
-        language = language_of(path)
-        return language.name if language else None
-
-    def definitions(self, path: str, text: str) -> Sequence[Symbol]:
-        language = language_of(path)
-        return definitions(language, path, text) if language else []
-
-    def imports(self, path: str, text: str) -> Sequence[Import]:
-        language = language_of(path)
-        found = matches(language, text) if language else []
-        nodes = {node.start_byte: node for _, captures in found for node in captures.get("import", [])}
-        return [
-            Import(text=text_of(node).rstrip(), start=first_line(node), end=last_line(node))
-            for _, node in sorted(nodes.items())
-        ]
-
-    def problems(self, path: str, text: str) -> Sequence[SyntaxProblem]:
-        language = language_of(path)
-        if language is None:
-            return []
-        root = parse(language, text).root_node
-        if language.name == "python":
-            return python_problems(text, root)
-        nodes = walk(root, lambda node: node.has_error and not node.is_error)
-        return [_problem(node) for node in nodes if _is_fault(node)]
-
-    def tokens(self, path: str, text: str) -> Sequence[str] | None:
-        language = language_of(path)
-        if language is None:
-            return None
-
-        def is_prose(node: Node) -> bool:
-            if language.name == "python" and is_docstring(node):
-                return True
-            return is_comment(node) or node.type == "line_continuation"
-
-        root = parse(language, text).root_node
-        nodes = walk(root, lambda node: not is_prose(node) and not _is_literal(node))
-        return [token for node in nodes if not is_prose(node) and (token := _token(node))]
 
 
 def _is_fault(node: Node) -> bool:

@@ -1,4 +1,4 @@
-"""A text file under edit, which keeps its style of indentation and every byte that no splice touches."""
+"""A text file under edit, which keeps every byte that no splice touches; its lines and their indentation."""
 
 import re
 from collections import Counter
@@ -29,36 +29,11 @@ class Splice:
     lines: Sequence[str]
 
 
-def lines_of(text: str) -> list[str]:
-    return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
-
-
-def text_of(lines: Sequence[str]) -> str:
-    return "\n".join(lines) + "\n" if lines else ""
-
-
-def loose(line: str) -> str:
-    """A line without its indentation, and with single spaces."""
-    return " ".join(line.split())
-
-
-def trimmed(lines: Sequence[str]) -> list[str]:
-    """Without blank lines at either end."""
-    filled = [index for index, line in enumerate(lines) if line.strip()]
-    return list(lines[filled[0] : filled[-1] + 1]) if filled else []
-
-
-def align(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
-    """For each item of `new` that was kept from `old`, where it was."""
-    from rapidfuzz.distance import Indel, Levenshtein
-
-    numbers: dict[str, int] = {}
-    before, after = ([numbers.setdefault(item, len(numbers)) for item in side] for side in (old, new))
-    if len(old) * len(new) <= _EXACT_ALIGNMENT_CELLS:
-        steps = Indel.opcodes(before, after)
-    else:  # Banded: the cost follows the number of differences, not the square of the length.
-        steps = Levenshtein.opcodes(before, after, score_hint=64)
-    return {run.b + step: run.a + step for run in steps.as_matching_blocks() for step in range(run.size)}
+class RefusedError(Exception):
+    def __init__(self, kind: RefusalKind, message: str) -> None:
+        super().__init__(message)
+        printable = message[:_MESSAGE_LENGTH].encode(errors="replace").decode()
+        self.refusal = Refusal(kind=kind, message=printable)
 
 
 @dataclass
@@ -121,6 +96,38 @@ class Document:
                 place += 1
             endings.append(replaced[max(place, 0)])
         return endings
+
+
+def lines_of(text: str) -> list[str]:
+    return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
+
+
+def text_of(lines: Sequence[str]) -> str:
+    return "\n".join(lines) + "\n" if lines else ""
+
+
+def loose(line: str) -> str:
+    """A line without its indentation, and with single spaces."""
+    return " ".join(line.split())
+
+
+def trimmed(lines: Sequence[str]) -> list[str]:
+    """Without blank lines at either end."""
+    filled = [index for index, line in enumerate(lines) if line.strip()]
+    return list(lines[filled[0] : filled[-1] + 1]) if filled else []
+
+
+def align(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
+    """For each item of `new` that was kept from `old`, where it was."""
+    from rapidfuzz.distance import Indel, Levenshtein
+
+    numbers: dict[str, int] = {}
+    before, after = ([numbers.setdefault(item, len(numbers)) for item in side] for side in (old, new))
+    if len(old) * len(new) <= _EXACT_ALIGNMENT_CELLS:
+        steps = Indel.opcodes(before, after)
+    else:  # Banded: the cost follows the number of differences, not the square of the length.
+        steps = Levenshtein.opcodes(before, after, score_hint=64)
+    return {run.b + step: run.a + step for run in steps.as_matching_blocks() for step in range(run.size)}
 
 
 def indent_of(line: str) -> str:
@@ -205,13 +212,6 @@ def move(lines: Sequence[str], indent: str, file_unit: str | None) -> list[str]:
     if margin == indent and (unit == file_unit or not file_unit or (not unit and file_unit != "\t")):
         return list(lines)
     return reindent(lines, {margin: indent}, unit, file_unit, literal_lines(lines))
-
-
-class RefusedError(Exception):
-    def __init__(self, kind: RefusalKind, message: str) -> None:
-        super().__init__(message)
-        printable = message[:_MESSAGE_LENGTH].encode(errors="replace").decode()
-        self.refusal = Refusal(kind=kind, message=printable)
 
 
 def excerpt(lines: Sequence[str], start: int, end: int) -> str:

@@ -15,15 +15,11 @@ from ruchat.edits.paths import Label, escapes, normalized
 MAX_FILE_BYTES = 4_000_000
 
 
-def planned_files(scope: Scope) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(scope.files)) or ((scope.focus.path,) if scope.focus else ())
-
-
 class Draft:
     def __init__(self, files: Files, scope: Scope, syntax: Syntax) -> None:
         self.scope = scope
         self.syntax = syntax
-        self.planned = planned_files(scope)
+        self.planned = tuple(dict.fromkeys(scope.files)) or ((scope.focus.path,) if scope.focus else ())
         self._files = files
         self._originals: dict[str, bytes | None] = {}
         self._documents: dict[str, Document | None] = {}

@@ -22,8 +22,8 @@ from ruchat.edits.document import (
     unit_of,
 )
 from ruchat.edits.draft import Draft
-from ruchat.edits.elision import is_elision
 from ruchat.edits.forms import Code
+from ruchat.edits.guards.elision import is_elision
 from ruchat.edits.outline import walk
 from ruchat.edits.paths import escapes, normalized, suffix
 from ruchat.edits.snippets import Snippet, WholeFile, as_snippet, read_snippet

@@ -79,7 +79,7 @@ def read_fences(lines: Sequence[str], planned: Sequence[str]) -> tuple[list[Code
             continue
         info = opening[3].strip()
         language = re.split(r"[\s:{,]", info)[0].lower()
-        label = label_in(info, planned) or label_above(lines, index, planned)
+        label = label_in(info, planned) or _label_above(lines, index, planned)
         if label and label.path.lower() == info.lower():
             language = ""
         elif label and label.path in info:
@@ -96,7 +96,7 @@ def read_fences(lines: Sequence[str], planned: Sequence[str]) -> tuple[list[Code
     return blocks, prose
 
 
-def label_above(lines: Sequence[str], index: int, planned: Sequence[str]) -> Label | None:
+def _label_above(lines: Sequence[str], index: int, planned: Sequence[str]) -> Label | None:
     above = [line for line in lines[max(index - 3, 0) : index] if line.strip()]
     return label_in(above[-1], planned) if above and not FENCE.fullmatch(above[-1]) else None
 
@@ -140,7 +140,7 @@ def _markdown_end(lines: Sequence[str], start: int, planned: Sequence[str]) -> i
     for index in range(start + 1, len(lines)):
         if not _is_peer(lines[index], lines[start]):
             continue
-        label = label_above(lines, index, planned) if len(spare) % 2 and not nested else None
+        label = _label_above(lines, index, planned) if len(spare) % 2 and not nested else None
         if label and label.firm:
             break
         if not nested and not _info(lines[index]):
@@ -186,7 +186,7 @@ def _label_before(lines: Sequence[str], planned: Sequence[str]) -> Label | None:
     """The path stands above the block, in the opening of its fence, or above that."""
     for index in range(len(lines) - 1, max(len(lines) - 5, -1), -1):
         if fence := FENCE.fullmatch(lines[index]):
-            return label_in(fence[3], planned) or label_above(lines, index, planned)
+            return label_in(fence[3], planned) or _label_above(lines, index, planned)
         if lines[index].strip():
             return label_in(lines[index], planned)
     return None

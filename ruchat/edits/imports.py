@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from ruchat.core.repository import basename
 from ruchat.core.symbols import Import, Syntax
 from ruchat.core.text import regex
 from ruchat.edits.document import Document, Splice, lines_of, loose
@@ -126,7 +127,7 @@ def _listed_name(item: str, prefix: str) -> str:
 
 
 def _is_needed(binding: _Binding, path: str, text: str, language: str) -> bool:
-    own_module = path.rpartition("/")[2].partition(".")[0]
+    own_module = basename(path).partition(".")[0]
     source = binding.prefix + binding.item + binding.suffix
     if re.search(rf"^(from|import) [\w.]*\b{re.escape(own_module)}( import \*)?$|super::\*", source):
         return "." in source and not source.endswith("*") and mentions(text, binding.name)

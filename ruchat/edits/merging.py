@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ruchat.core.text import regex
 from ruchat.edits.document import Splice, align, indent_of, loose, margin_of, move, text_of, trimmed, unit_of
-from ruchat.edits.elision import is_elision
+from ruchat.edits.guards.elision import is_elision
 from ruchat.edits.outline import COMMENT, DECORATOR, Part, outside
 from ruchat.goal.permissions import Permissions
 

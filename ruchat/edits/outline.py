@@ -12,50 +12,12 @@ from ruchat.edits.document import indent_of, literal_lines, loose, text_of
 _FUNCTION = regex(
     r"\s*(?:(?:export|default|async|pub(?:\(\w+\))?|unsafe|const) )*(?:def|fn|func|function) (\w+)"
 )
-
 COMMENT = regex(r"\s*(#(?![\[!]|\s*(include|define|if|else|endif|pragma)\b|\w)|//|/\*|\*(\s|/|$))")
 DECORATOR = regex(r"\s*(?:@(?!interface\b)|#\[)([\w.:]+)")
 _RUST_SCOPE = regex(r"\s*(?:pub(?:\([\w ]+\))? )?(?:unsafe )?((?:impl|mod)\b[^{;]*)(?:\{|$)")
 _RECEIVER = regex(r"\((&('\w+?)?)?(mut)?(self|cls)\b")
 _ACCESSOR = regex(r"@\w+\.(setter|deleter|register)\b|@(?:\w+\.)?(overload)\b|^\s*(?:static )?(set) \w", re.M)
 _TEST_NAME = regex(r"test(_|[A-Z]|$)|Test[A-Z_]|mod tests?$")
-
-
-def recovered(path: str, lines: Sequence[str], parsed: Sequence[Symbol]) -> list[Symbol]:
-    """The parser's symbols, with the functions that it missed, and none running on into the next."""
-    symbols = list(parsed)
-    literal = literal_lines(lines)
-    places = {
-        (symbol.short_name, line): index
-        for index, symbol in enumerate(parsed)
-        for line in range(symbol.start, symbol.body + 1)
-    }
-    end = 0
-    for row, line in enumerate(lines):
-        if row < end or row in literal or not (function := _FUNCTION.match(line)):
-            continue
-        name, end = function[1], _end(lines, row, literal)
-        if (index := places.get((name, row + 1))) is not None:
-            symbols[index] = symbols[index].model_copy(update={"end": end})
-            continue
-        owners = [f"{item.name}." for item in parsed if item.kind == "class" and item.start <= row < item.end]
-        owner = owners[-1] if owners and indent_of(line) else ""
-        kind = "method" if owner else "function"
-        symbols.append(Symbol(path=path, name=owner + name, kind=kind, start=row + 1, body=row + 2, end=end))
-    return sorted(symbols, key=lambda symbol: (symbol.start, -symbol.end))
-
-
-def _end(lines: Sequence[str], start: int, literal: set[int]) -> int:
-    depth, end = len(indent_of(lines[start])), start + 1
-    for row in range(start + 1, len(lines)):
-        text, own = lines[row].strip(), len(indent_of(lines[row]))
-        if not text or (own <= depth and text.startswith(("# ", "//"))):
-            continue
-        closes = own == depth and text.startswith(("}", ")", "{", "where"))
-        if own <= depth and not closes and row not in literal:
-            break
-        end = row + 1
-    return end
 
 
 @dataclass(eq=False)
@@ -152,7 +114,7 @@ def outline(path: str, lines: Sequence[str], syntax: Syntax) -> list[Part]:
     text = text_of(lines)
     symbols = syntax.definitions(path, text)
     if syntax.problems(path, text):
-        symbols = recovered(path, lines, symbols)
+        symbols = _with_missed_functions(path, lines, symbols)
     parts = [Part(symbol, lines) for symbol in symbols]
     if syntax.language(path) == "rust":
         parts = sorted([*_rust_blocks(path, lines), *parts], key=lambda part: (part.start, -part.end))
@@ -215,3 +177,40 @@ def _rust_blocks(path: str, lines: Sequence[str]) -> Iterator[Part]:
                 is_test=is_test,
             )
             yield Part(symbol, lines, is_block=True)
+
+
+def _with_missed_functions(path: str, lines: Sequence[str], parsed: Sequence[Symbol]) -> list[Symbol]:
+    """The parser's symbols, with the functions that it missed, and none running on into the next."""
+    symbols = list(parsed)
+    literal = literal_lines(lines)
+    places = {
+        (symbol.short_name, line): index
+        for index, symbol in enumerate(parsed)
+        for line in range(symbol.start, symbol.body + 1)
+    }
+    end = 0
+    for row, line in enumerate(lines):
+        if row < end or row in literal or not (function := _FUNCTION.match(line)):
+            continue
+        name, end = function[1], _end(lines, row, literal)
+        if (index := places.get((name, row + 1))) is not None:
+            symbols[index] = symbols[index].model_copy(update={"end": end})
+            continue
+        owners = [f"{item.name}." for item in parsed if item.kind == "class" and item.start <= row < item.end]
+        owner = owners[-1] if owners and indent_of(line) else ""
+        kind = "method" if owner else "function"
+        symbols.append(Symbol(path=path, name=owner + name, kind=kind, start=row + 1, body=row + 2, end=end))
+    return sorted(symbols, key=lambda symbol: (symbol.start, -symbol.end))
+
+
+def _end(lines: Sequence[str], start: int, literal: set[int]) -> int:
+    depth, end = len(indent_of(lines[start])), start + 1
+    for row in range(start + 1, len(lines)):
+        text, own = lines[row].strip(), len(indent_of(lines[row]))
+        if not text or (own <= depth and text.startswith(("# ", "//"))):
+            continue
+        closes = own == depth and text.startswith(("}", ")", "{", "where"))
+        if own <= depth and not closes and row not in literal:
+            break
+        end = row + 1
+    return end

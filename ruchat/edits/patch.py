@@ -12,10 +12,10 @@ from ruchat.core.work import Refusal, Scope
 from ruchat.edits.changes import Change, with_moves
 from ruchat.edits.document import RefusedError, lines_of
 from ruchat.edits.draft import MAX_FILE_BYTES, Draft
-from ruchat.edits.elision import check_any_remark, check_elision, is_elision
 from ruchat.edits.fenced import apply_code
 from ruchat.edits.forms import Code, Edit, FileDiff, Lines, Replacement
 from ruchat.edits.guards import basic
+from ruchat.edits.guards.elision import check_any_remark, check_elision, is_elision
 from ruchat.edits.paths import normalized
 from ruchat.edits.quoted import (
     already_exists,
@@ -112,6 +112,37 @@ def write_step(
     return _step(edit, Draft(files, scope, syntax))
 
 
+def asks_for_more(reply: str, diff: str, planned: Sequence[str]) -> bool:
+    """Whether a reply holds an edit that the draft, whose diff this is, lacks."""
+    try:
+        edits = read_reply(reply, planned)
+    except RefusedError:
+        return True  # so that the model hears why
+    added, removed, context = (
+        _stripped(line[1:] for line in diff.split("\n") if line[:1] == mark) for mark in "+- "
+    )
+
+    def is_new(edit: Edit) -> bool:
+        if isinstance(edit, Code):
+            # A fence is an edit only under a line that holds nothing but its file's name.
+            path = edit.label.path if edit.label and edit.is_labelled else None
+            is_headed = path and re.search(rf"^[#/*` ]*{re.escape(path)}[*`: ]*$", reply, re.M)
+            lines = _stripped(edit.lines)
+            is_excerpt = bool(lines & added) and any(map(is_elision, lines))
+            return bool(is_headed and not is_excerpt and lines - added - context)
+        if isinstance(edit, FileDiff) and not edit.hunks:
+            return not (edit.source and f" a/{edit.source.path} " in diff)
+        return any(new - old - added or old - new - removed for old, new in _sides(edit))
+
+    return any(map(is_new, edits))
+
+
+def check_file(change: Change, syntax: Syntax) -> None:
+    """The guards that need not wait for the rest of the change."""
+    check_elision(change, syntax)
+    basic.check_syntax(basic.narrowed(change, syntax), syntax)
+
+
 def _check_lengths(texts: Mapping[str, str | None]) -> None:
     for path, text in texts.items():
         if len(text or "") > MAX_FILE_BYTES:
@@ -127,12 +158,10 @@ def _step(edit: Callable[[Draft], None], draft: Draft) -> Patch | Refusal:
 
 
 def _checked(draft: Draft) -> Patch:
-    """Runs only the guards that need not wait for the rest of the change."""
     if not (changes := draft.changes()):
         raise RefusedError("unchanged", "The edit leaves the code exactly as it was. It has to change.")
     for change in with_moves(changes):
-        check_elision(change, draft.syntax)
-        basic.check_syntax(basic.narrowed(change, draft.syntax), draft.syntax)
+        check_file(change, draft.syntax)
     return Patch({change.path: change.data for change in changes})
 
 
@@ -193,37 +222,12 @@ def _refuse_stray(changes: Sequence[Change], draft: Draft) -> None:
             )
 
 
-def asks_for_more(reply: str, diff: str, planned: Sequence[str]) -> bool:
-    """`diff` is the draft's."""
-    try:
-        edits = read_reply(reply, planned)
-    except RefusedError:
-        return True  # so that the model hears why
-    added, removed, context = (
-        _set(line[1:] for line in diff.split("\n") if line[:1] == mark) for mark in "+- "
-    )
-
-    def is_new(edit: Edit) -> bool:
-        if isinstance(edit, Code):
-            # A fence is an edit only under a line that holds nothing but its file's name.
-            path = edit.label.path if edit.label and edit.is_labelled else None
-            is_headed = path and re.search(rf"^[#/*` ]*{re.escape(path)}[*`: ]*$", reply, re.M)
-            lines = _set(edit.lines)
-            is_excerpt = bool(lines & added) and any(map(is_elision, lines))
-            return bool(is_headed and not is_excerpt and lines - added - context)
-        if isinstance(edit, FileDiff) and not edit.hunks:
-            return not (edit.source and f" a/{edit.source.path} " in diff)
-        return any(new - old - added or old - new - removed for old, new in _sides(edit))
-
-    return any(map(is_new, edits))
-
-
 def _sides(edit: Replacement | FileDiff) -> Iterator[tuple[set[str], set[str]]]:
     pairs: Sequence[tuple[Lines, Lines]] = (
         edit.readings[:1] if isinstance(edit, Replacement) else [(each.old, each.new) for each in edit.hunks]
     )
-    return ((_set(old), _set(new)) for old, new in pairs)
+    return ((_stripped(old), _stripped(new)) for old, new in pairs)
 
 
-def _set(lines: Iterable[str]) -> set[str]:
+def _stripped(lines: Iterable[str]) -> set[str]:
     return set(filter(None, map(str.strip, lines)))

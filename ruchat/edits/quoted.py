@@ -30,6 +30,135 @@ _PROBE_LENGTH = 120
 Span = tuple[int, int]
 
 
+def apply_replacement(draft: Draft, edit: Replacement) -> None:
+    searches = [search for search, _ in edit.readings]
+    path = _target(draft, edit.label, searches, is_new=not any(map(trimmed, searches)))
+    document = draft.peek(path)
+    quoting = [(search, replace) for search, replace in edit.readings if trimmed(search)]
+    for search, replace in quoting:
+        if document and (splice := _splice_for(path, document, search, replace)):
+            document.apply(splice)
+            return
+    search, replace = edit.readings[-1]
+    if trimmed(search):
+        raise _no_match(path, draft.existing(path), search)
+    if not document or not trimmed(document.lines):
+        draft.open(path).replace_all(replace)
+    elif not add_definitions(draft, path, replace):
+        raise already_exists(path, document)
+
+
+def apply_diff(draft: Draft, diff: FileDiff) -> None:
+    searches = [hunk.old for hunk in diff.hunks]
+    path = _target(draft, diff.target, searches, is_new=diff.creates or diff.renames)
+    if diff.deletes:
+        draft.delete(path)
+        return
+    if diff.renames and diff.source and (source := draft.resolve(diff.source.path)) != path:
+        draft.rename(source, path)
+        if not diff.hunks:
+            return
+    quotes = any(trimmed(hunk.old) for hunk in diff.hunks)
+    document = draft.open(path) if diff.creates or (diff.hunks and not quotes) else draft.existing(path)
+    if diff.creates and trimmed(document.lines):
+        raise already_exists(path, document)
+    drift = 0
+    for hunk in diff.hunks:
+        splice = _hunk_splice(path, document, hunk, None if hunk.line is None else hunk.line + drift)
+        document.apply(splice)
+        drift += len(splice.lines) - (splice.end - splice.start)
+        if hunk.final_newline is not None:
+            document.final_newline = hunk.final_newline
+
+
+def replace_exactly(document: Document, old: str, new: str) -> bool:
+    """False unless the text occurs once."""
+    text = document.text if document.final_newline else document.text.removesuffix("\n")
+    if text.count(old) == 1:
+        document.write(text.replace(old, new))
+    return text.count(old) == 1
+
+
+def replace_loosely(path: str, document: Document, old: str, new: str) -> None:
+    """As a SEARCH block does, once the quote has been widened to whole lines."""
+    if old.strip() and not find(document, lines_of(old)):
+        old, new = _widened(path, document, old, new)
+    splice = _splice_for(path, document, lines_of(old), lines_of(new)) if old.strip() else None
+    if splice is None:
+        raise _no_match(path, document, lines_of(old))
+    document.apply(splice)
+
+
+def already_exists(path: str, document: Document) -> RefusedError:
+    return RefusedError(
+        "no_match",
+        f"{path} already exists, so quote the lines to replace. It begins:\n{excerpt(document.lines, 0, 6)}",
+    )
+
+
+def _hunk_splice(path: str, document: Document, hunk: Hunk, hint: int | None) -> Splice:
+    if not document.lines and not trimmed(hunk.old):
+        return Splice(0, 0, hunk.new)
+    if not trimmed(hunk.old):
+        if hint is None or document.lines[hint : hint + len(hunk.old)] != list(hunk.old):
+            raise RefusedError("ambiguous", f"A hunk for {path} has no context lines to show where it goes.")
+        start = min(max(hint, 0), len(document.lines))
+        return Splice(start, start + len(hunk.old), hunk.new)
+    # With no numbers, the text after @@ names the definition that the hunk is in.
+    keys, heading = document.loose_lines if hunk.heading and hint is None else [], loose(hunk.heading)
+    if keys.count(heading) == 1 and (spans := find(document, hunk.old, keys.index(heading))):
+        return _fitted(document, spans[0], hunk.old, hunk.new)
+    if splice := _splice_for(path, document, hunk.old, hunk.new, hint):
+        return splice
+    raise _no_match(path, document, hunk.old)
+
+
+def _target(draft: Draft, label: Label | None, searches: Sequence[Lines], *, is_new: bool) -> str:
+    """The file that the edit names, or else the one planned file that it fits."""
+    if label and label.firm:
+        return draft.resolve(label.path, lambda _: not is_new)
+    quotes = [search for search in searches if trimmed(search)]
+    editable = dict(draft.editable())
+    if label and (named := draft.mentioned(label)) in draft.tree and named and named not in editable:
+        editable[named] = draft.peek(named)
+    if quotes:
+        present = {path: document for path, document in editable.items() if document}
+        fitting = [path for path in present if any(find(present[path], search) for search in quotes)]
+        fitting = fitting or [path for path in present if "\n".join(quotes[-1]).strip() in present[path].text]
+    else:
+        fitting = [path for path, document in editable.items() if not document or not document.lines]
+    choices = fitting or list(editable)
+    focus = draft.scope.focus
+    for preferred in (label and draft.mentioned(label), focus and focus.path):
+        if preferred in choices:
+            return str(preferred)
+    if len(choices) == 1:
+        return choices[0]
+    if not fitting and quotes and choices:
+        raise RefusedError("no_match", f"The text to replace is in none of: {', '.join(draft.planned)}.")
+    raise draft.which_file(choices)
+
+
+def _widened(path: str, document: Document, old: str, new: str) -> tuple[str, str]:
+    text = document.text
+    rows = (r"[ \t]+".join(map(re.escape, line.split())) for line in lines_of(old) if line.strip())
+    pattern = re.compile(r"[ \t]*\n\s*".join(rows))
+    if len(lines_of(old.strip())) == len(lines_of(new.strip()) or [""]) == 1 and old.strip() in text:
+        return old, new  # within one line, where a block can tell a word from part of one
+    if not (first := pattern.search(text)):
+        return old, new
+    if second := pattern.search(text, first.end()):
+        starts = [text.count("\n", 0, found.start()) for found in (first, second)]
+        raise _ambiguous(path, document, [(start, start + len(lines_of(old))) for start in starts])
+    head = text[text.rfind("\n", 0, first.start()) + 1 : first.start()]
+    tail = text[first.end() : text.find("\n", first.end())]
+    if head.strip():
+        old, new = head + old.lstrip(), head + new.lstrip()
+    if tail.strip():
+        old, new = old.rstrip() + tail, new.rstrip() + tail
+    return old, new
+
+
 def find(document: Document, search: Sequence[str], low: int = 0, high: int | None = None) -> list[Span]:
     """The first two matches: exact ones, or else ones that differ in white space only."""
     exact = _occurrences(document.lines[low:high], search)
@@ -42,7 +171,7 @@ def find(document: Document, search: Sequence[str], low: int = 0, high: int | No
     return [(places[start], places[start + len(wanted) - 1] + 1) for start in starts]
 
 
-def splice_for(
+def _splice_for(
     path: str, document: Document, search: Sequence[str], replace: Sequence[str], hint: int | None = None
 ) -> Splice | None:
     """None where the text is absent. A line number settles a tie only if it all but hits one match."""
@@ -51,13 +180,15 @@ def splice_for(
         for slack in (0, _HINT_SLACK):
             near = find(document, search, max(hint - slack, 0), max(hint + len(search) + slack, 0))
             if len(near) == 1:
-                return fitted(document, near[0], search, replace)
+                return _fitted(document, near[0], search, replace)
     if len(spans) > 1:
-        raise ambiguous(path, document, spans)
-    return fitted(document, spans[0], search, replace) if spans else _in_line(path, document, search, replace)
+        raise _ambiguous(path, document, spans)
+    return (
+        _fitted(document, spans[0], search, replace) if spans else _in_line(path, document, search, replace)
+    )
 
 
-def fitted(document: Document, span: Span, search: Sequence[str], replace: Sequence[str]) -> Splice:
+def _fitted(document: Document, span: Span, search: Sequence[str], replace: Sequence[str]) -> Splice:
     """The replacement in the file's style. The lines that it repeats keep the file's own bytes."""
     start, end = span
     found = document.lines[start:end]
@@ -73,7 +204,7 @@ def fitted(document: Document, span: Span, search: Sequence[str], replace: Seque
     return Splice(start, end, lines)
 
 
-def no_match(path: str, document: Document, search: Sequence[str]) -> RefusedError:
+def _no_match(path: str, document: Document, search: Sequence[str]) -> RefusedError:
     start = _nearest(document, search)
     return RefusedError(
         "no_match",
@@ -105,7 +236,7 @@ def _in_line(path: str, document: Document, search: Sequence[str], replace: Sequ
             offsets.append(offset)
     rows = [text.count("\n", 0, found) for found in offsets[:2]]
     if len(rows) > 1:
-        raise ambiguous(path, document, [(row, row + 1) for row in rows])
+        raise _ambiguous(path, document, [(row, row + 1) for row in rows])
     if not rows or offset >= 0:
         return None
     line, column = document.lines[rows[0]], offsets[0] - text.rfind("\n", 0, offsets[0]) - 1
@@ -150,7 +281,7 @@ def _restyled(
     return reindent(replace, dict(reversed(indents)), reply_unit, file_unit)
 
 
-def ambiguous(path: str, document: Document, spans: Sequence[Span]) -> RefusedError:
+def _ambiguous(path: str, document: Document, spans: Sequence[Span]) -> RefusedError:
     (first, _), (second, _) = spans
     return RefusedError(
         "ambiguous",
@@ -176,132 +307,3 @@ def _nearest(document: Document, search: Sequence[str]) -> int:
         return sum(fuzz.ratio(probe, "".join(keys[start + at : start + at + 1])) for at, probe in probes)
 
     return max(starts, key=likeness, default=0)
-
-
-def apply_replacement(draft: Draft, edit: Replacement) -> None:
-    searches = [search for search, _ in edit.readings]
-    path = _target(draft, edit.label, searches, is_new=not any(map(trimmed, searches)))
-    document = draft.peek(path)
-    quoting = [(search, replace) for search, replace in edit.readings if trimmed(search)]
-    for search, replace in quoting:
-        if document and (splice := splice_for(path, document, search, replace)):
-            document.apply(splice)
-            return
-    search, replace = edit.readings[-1]
-    if trimmed(search):
-        raise no_match(path, draft.existing(path), search)
-    if not document or not trimmed(document.lines):
-        draft.open(path).replace_all(replace)
-    elif not add_definitions(draft, path, replace):
-        raise already_exists(path, document)
-
-
-def apply_diff(draft: Draft, diff: FileDiff) -> None:
-    searches = [hunk.old for hunk in diff.hunks]
-    path = _target(draft, diff.target, searches, is_new=diff.creates or diff.renames)
-    if diff.deletes:
-        draft.delete(path)
-        return
-    if diff.renames and diff.source and (source := draft.resolve(diff.source.path)) != path:
-        draft.rename(source, path)
-        if not diff.hunks:
-            return
-    quotes = any(trimmed(hunk.old) for hunk in diff.hunks)
-    document = draft.open(path) if diff.creates or (diff.hunks and not quotes) else draft.existing(path)
-    if diff.creates and trimmed(document.lines):
-        raise already_exists(path, document)
-    drift = 0
-    for hunk in diff.hunks:
-        splice = _hunk_splice(path, document, hunk, None if hunk.line is None else hunk.line + drift)
-        document.apply(splice)
-        drift += len(splice.lines) - (splice.end - splice.start)
-        if hunk.final_newline is not None:
-            document.final_newline = hunk.final_newline
-
-
-def _hunk_splice(path: str, document: Document, hunk: Hunk, hint: int | None) -> Splice:
-    if not document.lines and not trimmed(hunk.old):
-        return Splice(0, 0, hunk.new)
-    if not trimmed(hunk.old):
-        if hint is None or document.lines[hint : hint + len(hunk.old)] != list(hunk.old):
-            raise RefusedError("ambiguous", f"A hunk for {path} has no context lines to show where it goes.")
-        start = min(max(hint, 0), len(document.lines))
-        return Splice(start, start + len(hunk.old), hunk.new)
-    # With no numbers, the text after @@ names the definition that the hunk is in.
-    keys, heading = document.loose_lines if hunk.heading and hint is None else [], loose(hunk.heading)
-    if keys.count(heading) == 1 and (spans := find(document, hunk.old, keys.index(heading))):
-        return fitted(document, spans[0], hunk.old, hunk.new)
-    if splice := splice_for(path, document, hunk.old, hunk.new, hint):
-        return splice
-    raise no_match(path, document, hunk.old)
-
-
-def _target(draft: Draft, label: Label | None, searches: Sequence[Lines], *, is_new: bool) -> str:
-    """The file that the edit names, or else the one planned file that it fits."""
-    if label and label.firm:
-        return draft.resolve(label.path, lambda _: not is_new)
-    quotes = [search for search in searches if trimmed(search)]
-    editable = dict(draft.editable())
-    if label and (named := draft.mentioned(label)) in draft.tree and named and named not in editable:
-        editable[named] = draft.peek(named)
-    if quotes:
-        present = {path: document for path, document in editable.items() if document}
-        fitting = [path for path in present if any(find(present[path], search) for search in quotes)]
-        fitting = fitting or [path for path in present if "\n".join(quotes[-1]).strip() in present[path].text]
-    else:
-        fitting = [path for path, document in editable.items() if not document or not document.lines]
-    choices = fitting or list(editable)
-    focus = draft.scope.focus
-    for preferred in (label and draft.mentioned(label), focus and focus.path):
-        if preferred in choices:
-            return str(preferred)
-    if len(choices) == 1:
-        return choices[0]
-    if not fitting and quotes and choices:
-        raise RefusedError("no_match", f"The text to replace is in none of: {', '.join(draft.planned)}.")
-    raise draft.which_file(choices)
-
-
-def already_exists(path: str, document: Document) -> RefusedError:
-    return RefusedError(
-        "no_match",
-        f"{path} already exists, so quote the lines to replace. It begins:\n{excerpt(document.lines, 0, 6)}",
-    )
-
-
-def replace_exactly(document: Document, old: str, new: str) -> bool:
-    """False unless the text occurs once."""
-    text = document.text if document.final_newline else document.text.removesuffix("\n")
-    if text.count(old) == 1:
-        document.write(text.replace(old, new))
-    return text.count(old) == 1
-
-
-def replace_loosely(path: str, document: Document, old: str, new: str) -> None:
-    """As a SEARCH block does, once the quote has been widened to whole lines."""
-    if old.strip() and not find(document, lines_of(old)):
-        old, new = _widened(path, document, old, new)
-    splice = splice_for(path, document, lines_of(old), lines_of(new)) if old.strip() else None
-    if splice is None:
-        raise no_match(path, document, lines_of(old))
-    document.apply(splice)
-
-
-def _widened(path: str, document: Document, old: str, new: str) -> tuple[str, str]:
-    text = document.text
-    rows = (r"[ \t]+".join(map(re.escape, line.split())) for line in lines_of(old) if line.strip())
-    pattern = re.compile(r"[ \t]*\n\s*".join(rows))
-    if len(lines_of(old.strip())) == len(lines_of(new.strip()) or [""]) == 1 and old.strip() in text:
-        return old, new  # within one line, where a block can tell a word from part of one
-    if not (first := pattern.search(text)):
-        return old, new
-    if second := pattern.search(text, first.end()):
-        starts = [text.count("\n", 0, found.start()) for found in (first, second)]
-        raise ambiguous(path, document, [(start, start + len(lines_of(old))) for start in starts])
-    head = text[text.rfind("\n", 0, first.start()) + 1 : first.start()]
-    tail = text[first.end() : text.find("\n", first.end())]
-    if head.strip():
-        old, new = head + old.lstrip(), head + new.lstrip()
-    if tail.strip():
-        old, new = old.rstrip() + tail, new.rstrip() + tail
-    return old, new

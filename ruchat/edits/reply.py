@@ -31,76 +31,11 @@ _UNFENCED_WIDTH = 5_000
 
 
 @dataclass(frozen=True)
-class Payload:
+class _Payload:
     """The text of a patch, to be read as a reply is."""
 
     label: Label | None
     text: str
-
-
-def read_calls(text: str) -> list[Edit | Payload]:
-    calls = [call for value in _objects(text) for call in _calls(value)]
-    if not calls and _NAMES_EDIT_TOOL.search(text) and text.lstrip().startswith(("{", "<tool_call>")):
-        raise RefusedError(
-            "no_edit", 'The tool call must be valid JSON: {"tool": "apply_patch", "diff": "…"}.'
-        )
-    return calls
-
-
-def _objects(text: str) -> Iterator[object]:
-    decoder, position = json.JSONDecoder(strict=False), 0
-    for _ in range(_MAX_TRIES):
-        if not (start := _START.search(text, position)):
-            return
-        try:
-            value, position = decoder.raw_decode(text, start.start())
-        except (ValueError, RecursionError):
-            position = start.end()
-        else:
-            yield value
-
-
-def _calls(value: object) -> Iterator[Edit | Payload]:
-    several = value.get("tool_calls") if isinstance(value, dict) else None
-    for item in several if isinstance(several, list) else [value]:
-        if call := _call(_flattened(item)):
-            yield call
-
-
-def _flattened(value: object, depth: int = 3) -> dict[str, str]:
-    """The text fields of a call and of its arguments, under simplified names."""
-    if isinstance(value, str) and value.lstrip().startswith("{"):
-        value = next(_objects(value), None)
-    fields: dict[str, str] = {}
-    for key, item in value.items() if isinstance(value, dict) and depth else ():
-        name = _simplified(key)
-        if name in _NESTED and (inner := _flattened(item, depth - 1)):
-            fields = inner | fields
-        elif isinstance(item, str):
-            fields[name] = item
-    return fields
-
-
-def _call(fields: Mapping[str, str]) -> Edit | Payload | None:
-    name, path, diff, old, new, content = (
-        next((fields[key] for key in keys if key in fields), None)
-        for keys in (_NAME, _PATH, _DIFF, _OLD, _NEW, _CONTENT)
-    )
-    tool = _simplified(name or "")
-    if not (
-        _EDIT_TOOL.fullmatch(tool) or (name is None and "\n" in fields.get("diff", fields.get("patch", "")))
-    ):
-        return None
-    label = Label(path) if path else None
-    if old is not None and new is not None:
-        return Replacement(label, ((tuple(lines_of(old)), tuple(lines_of(new))),))
-    if content is not None and label and not tool.endswith(("patch", "diff")):
-        return Code(label, tuple(lines_of(content)))
-    return Payload(label, text) if (text := diff or content) else None
-
-
-def _simplified(name: str) -> str:
-    return re.sub("[^a-z]", "", name.lower())
 
 
 def read_reply(text: str, planned: Sequence[str], *, in_call: bool = False) -> list[Edit]:
@@ -166,8 +101,8 @@ def _may_hold_call(fence: Code) -> bool:
 
 def _edits_in_calls(text: str, planned: Sequence[str]) -> list[Edit]:
     edits: list[Edit] = []
-    for call in read_calls(text):
-        if not isinstance(call, Payload):
+    for call in _read_calls(text):
+        if not isinstance(call, _Payload):
             edits.append(call)
             continue
         for edit in read_reply(call.text, planned, in_call=True):
@@ -188,3 +123,68 @@ def _unfenced(prose: Sequence[str], planned: Sequence[str]) -> list[Code]:
     if label and label.firm and label_inside(lines[0].strip("*`"), planned):
         return [Code(label, tuple(lines[1:]), fenced=False)]
     return [Code(None, tuple(lines), fenced=False)]
+
+
+def _read_calls(text: str) -> list[Edit | _Payload]:
+    calls = [call for value in _objects(text) for call in _calls(value)]
+    if not calls and _NAMES_EDIT_TOOL.search(text) and text.lstrip().startswith(("{", "<tool_call>")):
+        raise RefusedError(
+            "no_edit", 'The tool call must be valid JSON: {"tool": "apply_patch", "diff": "…"}.'
+        )
+    return calls
+
+
+def _objects(text: str) -> Iterator[object]:
+    decoder, position = json.JSONDecoder(strict=False), 0
+    for _ in range(_MAX_TRIES):
+        if not (start := _START.search(text, position)):
+            return
+        try:
+            value, position = decoder.raw_decode(text, start.start())
+        except (ValueError, RecursionError):
+            position = start.end()
+        else:
+            yield value
+
+
+def _calls(value: object) -> Iterator[Edit | _Payload]:
+    several = value.get("tool_calls") if isinstance(value, dict) else None
+    for item in several if isinstance(several, list) else [value]:
+        if call := _call(_flattened(item)):
+            yield call
+
+
+def _flattened(value: object, depth: int = 3) -> dict[str, str]:
+    """The text fields of a call and of its arguments, under simplified names."""
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        value = next(_objects(value), None)
+    fields: dict[str, str] = {}
+    for key, item in value.items() if isinstance(value, dict) and depth else ():
+        name = _simplified(key)
+        if name in _NESTED and (inner := _flattened(item, depth - 1)):
+            fields = inner | fields
+        elif isinstance(item, str):
+            fields[name] = item
+    return fields
+
+
+def _call(fields: Mapping[str, str]) -> Edit | _Payload | None:
+    name, path, diff, old, new, content = (
+        next((fields[key] for key in keys if key in fields), None)
+        for keys in (_NAME, _PATH, _DIFF, _OLD, _NEW, _CONTENT)
+    )
+    tool = _simplified(name or "")
+    if not (
+        _EDIT_TOOL.fullmatch(tool) or (name is None and "\n" in fields.get("diff", fields.get("patch", "")))
+    ):
+        return None
+    label = Label(path) if path else None
+    if old is not None and new is not None:
+        return Replacement(label, ((tuple(lines_of(old)), tuple(lines_of(new))),))
+    if content is not None and label and not tool.endswith(("patch", "diff")):
+        return Code(label, tuple(lines_of(content)))
+    return _Payload(label, text) if (text := diff or content) else None
+
+
+def _simplified(name: str) -> str:
+    return re.sub("[^a-z]", "", name.lower())

@@ -63,12 +63,6 @@ def require_applicable(repository: Repository, commits: Sequence[str]) -> None:
         tree = merged
 
 
-def _was_merged(git: Git, commit: str) -> bool:
-    if not git.resolve("HEAD") or git.lookup("merge-base", "--is-ancestor", commit, "HEAD") is None:
-        return False
-    return not git.text("rev-list", "-1", f"--grep=This reverts commit {commit}", f"{commit}..HEAD", "--")
-
-
 def undo_commit(repository: Repository, commit: str, applied: Applied | None = None) -> Applied:
     """History is never rewritten: a change that is committed gets a commit that reverts it."""
     git = repository.git
@@ -78,9 +72,40 @@ def undo_commit(repository: Repository, commit: str, applied: Applied | None = N
 
     def revert(head: str, tree: str) -> str:
         subject = git.text("log", "-1", "--format=format:%s", commit, "--")
-        return signed_commit(git, [head], tree, f'Revert "{subject}"\n\nThis reverts commit {commit}.\n')
+        return _signed_commit(git, [head], tree, f'Revert "{subject}"\n\nThis reverts commit {commit}.\n')
 
     return _carry(repository, after, before, revert, "ruchat undo")
+
+
+@dataclass(frozen=True)
+class Replay:
+    git: Git
+    head: str
+    base: str  # where the change starts
+    tip: str
+
+    @classmethod
+    def of(cls, git: Git, head: str, tip: str, first: str | None) -> "Replay":
+        """`first` is the change's first commit, if known. What lies before it is not carried along."""
+        start = git.resolve(f"{first}^") if first else None  # which outlasts an amended commit
+        is_apart = start and _precedes(git, start, tip) and not _precedes(git, start, head)
+        base = start if is_apart else git.lookup("merge-base", head, tip)
+        if base is None:
+            raise UsageError("The branch shares no history with your checkout.", "Merge it by hand.")
+        return cls(git, head, base, tip)
+
+    def tree(self) -> str | trees.Clash:
+        base, ours, theirs = (self.git.tree_of(c) for c in (self.base, self.head, self.tip))
+        return trees.merge(self.git, base=base, ours=ours, theirs=theirs)
+
+    def commit(self, tree: str, message: str) -> str:
+        """A single commit is picked. Several keep their history, where that brings nothing else in."""
+        if self.base == self.head:
+            return self.tip
+        if self.git.resolve(f"{self.tip}^") == self.base:
+            return commit_like(self.git, self.tip, self.head, tree)
+        parents = (self.head, self.tip) if _precedes(self.git, self.base, self.head) else (self.head,)
+        return _signed_commit(self.git, parents, tree, message)
 
 
 def _carry(
@@ -138,10 +163,10 @@ def commit_like(git: Git, commit: str, head: str, tree: str) -> str:
         "log", "-1", "--date=raw", "--format=format:%an%x00%ae%x00%ad%x00%B", commit, "--"
     ).split("\0", 3)
     author = git.with_env(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_AUTHOR_DATE=f"@{date}")
-    return signed_commit(author, [head], tree, message)
+    return _signed_commit(author, [head], tree, message)
 
 
-def signed_commit(git: Git, parents: Sequence[str], tree: str, message: str) -> str:
+def _signed_commit(git: Git, parents: Sequence[str], tree: str, message: str) -> str:
     signing = ("-S",) if git.lookup("config", "--type=bool", "commit.gpgSign") == "true" else ()
     return git.value(
         "commit-tree",
@@ -150,6 +175,12 @@ def signed_commit(git: Git, parents: Sequence[str], tree: str, message: str) -> 
         tree,
         stdin=message.encode(),
     )
+
+
+def _was_merged(git: Git, commit: str) -> bool:
+    if not git.resolve("HEAD") or not _precedes(git, commit, "HEAD"):
+        return False
+    return not git.text("rev-list", "-1", f"--grep=This reverts commit {commit}", f"{commit}..HEAD", "--")
 
 
 def _existing(git: Git, commit: str) -> str:
@@ -162,37 +193,6 @@ def _existing(git: Git, commit: str) -> str:
 def _sides(git: Git, commit: str) -> tuple[str, str]:
     before = git.resolve(f"{commit}^", "tree") or trees.empty_tree(git)
     return before, git.tree_of(commit)
-
-
-@dataclass(frozen=True)
-class Replay:
-    git: Git
-    head: str
-    base: str  # where the change starts
-    tip: str
-
-    @classmethod
-    def of(cls, git: Git, head: str, tip: str, first: str | None) -> "Replay":
-        """`first` is the change's first commit, if known. What lies before it is not carried along."""
-        start = git.resolve(f"{first}^") if first else None  # which outlasts an amended commit
-        is_apart = start and _precedes(git, start, tip) and not _precedes(git, start, head)
-        base = start if is_apart else git.lookup("merge-base", head, tip)
-        if base is None:
-            raise UsageError("The branch shares no history with your checkout.", "Merge it by hand.")
-        return cls(git, head, base, tip)
-
-    def tree(self) -> str | trees.Clash:
-        base, ours, theirs = (self.git.tree_of(c) for c in (self.base, self.head, self.tip))
-        return trees.merge(self.git, base=base, ours=ours, theirs=theirs)
-
-    def commit(self, tree: str, message: str) -> str:
-        """A single commit is picked. Several keep their history, where that brings nothing else in."""
-        if self.base == self.head:
-            return self.tip
-        if self.git.resolve(f"{self.tip}^") == self.base:
-            return commit_like(self.git, self.tip, self.head, tree)
-        parents = (self.head, self.tip) if _precedes(self.git, self.base, self.head) else (self.head,)
-        return signed_commit(self.git, parents, tree, message)
 
 
 def _precedes(git: Git, earlier: str, later: str) -> bool:

@@ -1,4 +1,4 @@
-"""Private worktrees: a pool for each repository, in the user's cache folder."""
+"""Private worktrees, pooled for each repository in the user's cache folder, and what is written in them."""
 
 import errno
 import fcntl
@@ -121,9 +121,16 @@ class Worktree:
             return None
         data = self._read_untouched(target)
         if data is None:
-            data = self.checkout.git.call("cat-file", "--filters", f"--path={target}", entry.id).stdout
+            data = content_of(self, target, entry) or b""
         _require_size(path, data)
         return data
+
+    def may_read(self, path: str) -> bool:
+        try:
+            self.read(path)
+        except ForbiddenPathError:
+            return False
+        return bool(path)
 
     def _read_untouched(self, path: str) -> bytes | None:
         file = self.path / path
@@ -201,6 +208,46 @@ def collect_worktrees(repository: Repository, cache_dir: Path) -> list[Path]:
     return removed
 
 
+def written_to(worktree: Worktree) -> dict[str, trees.TreeChange]:
+    """Since the last restore. Hidden files, symlinks and caches are left out."""
+    git, view = worktree.checkout.git, worktree.view
+
+    def is_plain(path: str) -> bool:
+        file, entry = worktree.path / path, view.entries.get(path)
+        was_plain = entry is None or entry.mode in (trees.PLAIN_FILE, trees.EXECUTABLE)
+        is_link = any((worktree.path / each).is_symlink() for each in (path, *trees.folders_of(path)))
+        if not was_plain or is_link or not file.is_file():
+            return was_plain and not is_link and entry is not None
+        # Merely connecting to SQLite, as makemigrations does, leaves an empty database.
+        return not path.endswith((".sqlite3", ".sqlite", ".db")) or file.stat().st_size > 0
+
+    listed = set(git.fields("ls-files", "-z", "--modified", "--others", "--exclude-standard"))
+    named = [path for path in listed if path.isprintable() and not _CACHE.search(path)]
+    plain = {path for path in named if is_plain(path) and posixpath.basename(path) != IGNORE_FILE}
+    if not (paths := sorted(plain - view.hidden(plain))):
+        return {}
+    with trees.scratch_index(git) as index:
+        index.call("read-tree", worktree.tree)
+        trees.stage(index, paths)
+        return trees.changes(git, worktree.tree, index.value("write-tree"))
+
+
+def tree_with(worktree: Worktree, tree: str, changes: Mapping[str, trees.TreeChange]) -> str:
+    if not changes:
+        return tree
+    with trees.scratch_index(worktree.checkout.git) as index:
+        index.call("read-tree", tree)
+        trees.set_entries(index, {path: change.new for path, change in changes.items()})
+        return index.value("write-tree")
+
+
+def content_of(worktree: Worktree, path: str, entry: trees.TreeEntry) -> bytes | None:
+    """As git checks it out."""
+    if not entry.exists or entry.mode == trees.SUBMODULE:
+        return None
+    return worktree.checkout.git.call("cat-file", "--filters", f"--path={path}", entry.id).stdout
+
+
 def _pool(repository: Repository, cache_dir: Path) -> Path:
     return cache_dir.resolve() / "worktrees" / short_hash(repository.common_dir)
 
@@ -237,43 +284,3 @@ def _unusable(path: Path, error: OSError) -> UsageError:
 def _require_size(path: str, data: bytes) -> None:
     if len(data) > MAX_FILE_BYTES:
         raise ForbiddenPathError(f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB.")
-
-
-def written_to(worktree: Worktree) -> dict[str, trees.TreeChange]:
-    """Since the last restore. Hidden files, symlinks and caches are left out."""
-    git, view = worktree.checkout.git, worktree.view
-
-    def is_plain(path: str) -> bool:
-        file, entry = worktree.path / path, view.entries.get(path)
-        was_plain = entry is None or entry.mode in (trees.PLAIN_FILE, trees.EXECUTABLE)
-        is_link = any((worktree.path / each).is_symlink() for each in (path, *trees.folders_of(path)))
-        if not was_plain or is_link or not file.is_file():
-            return was_plain and not is_link and entry is not None
-        # Merely connecting to SQLite, as makemigrations does, leaves an empty database.
-        return not path.endswith((".sqlite3", ".sqlite", ".db")) or file.stat().st_size > 0
-
-    listed = set(git.fields("ls-files", "-z", "--modified", "--others", "--exclude-standard"))
-    named = [path for path in listed if path.isprintable() and not _CACHE.search(path)]
-    plain = {path for path in named if is_plain(path) and posixpath.basename(path) != IGNORE_FILE}
-    if not (paths := sorted(plain - view.hidden(plain))):
-        return {}
-    with trees.scratch_index(git) as index:
-        index.call("read-tree", worktree.tree)
-        trees.stage(index, paths)
-        return trees.changes(git, worktree.tree, index.value("write-tree"))
-
-
-def tree_with(worktree: Worktree, tree: str, changes: Mapping[str, trees.TreeChange]) -> str:
-    if not changes:
-        return tree
-    with trees.scratch_index(worktree.checkout.git) as index:
-        index.call("read-tree", tree)
-        trees.set_entries(index, {path: change.new for path, change in changes.items()})
-        return index.value("write-tree")
-
-
-def content_of(worktree: Worktree, path: str, entry: trees.TreeEntry) -> bytes | None:
-    """As git checks it out."""
-    if not entry.exists:
-        return None
-    return worktree.checkout.git.call("cat-file", "--filters", f"--path={path}", entry.id).stdout

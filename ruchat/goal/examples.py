@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ruchat.code.catalog import in_tests
 from ruchat.code.index import CodeIndex
-from ruchat.code.references import closing, code_only, is_exported, references
+from ruchat.code.references import closing_bracket, code_only, is_exported, references
 from ruchat.core.checks import Example, Language
 from ruchat.core.symbols import Symbol
 from ruchat.core.text import regex
@@ -80,7 +80,7 @@ def _statements(goal: str) -> Iterator[tuple[str, str]]:
 
 
 def _call_end(goal: str, position: int) -> int:
-    while (end := closing(goal, position)) is not None:
+    while (end := closing_bracket(goal, position)) is not None:
         position = end + 1
         while (more := _CONTINUES.match(goal, position)) and not more[0].endswith("("):
             position = more.end()
@@ -92,7 +92,7 @@ def _call_end(goal: str, position: int) -> int:
 
 def _literal_end(goal: str, start: int) -> int | None:
     if goal.startswith(("[", "{", "("), start):
-        end = closing(goal, start + 1)
+        end = closing_bracket(goal, start + 1)
         is_literal = end is not None and not re.search(
             r"[^\W\d]|\.\.\.|…", re.sub(r"\w+:", "", _SCALAR.sub("", goal[start:end]))
         )

@@ -8,6 +8,7 @@ from ruchat.code.catalog import Catalog, in_tests, owner_of
 from ruchat.code.languages import LANGUAGES
 from ruchat.code.words import identifiers, words
 from ruchat.core.checks import Location
+from ruchat.core.repository import basename
 from ruchat.core.symbols import Symbol
 from ruchat.core.text import regex
 
@@ -158,7 +159,7 @@ def _paths(catalog: Catalog, name: str) -> Sequence[str]:
         return [name]
     same = catalog.named(name) or (catalog.named(f"{name}.md") if name.isupper() else [])
     if not same and "/" in name:  # a longer path, as a pasted traceback has
-        same = [path for path in catalog.named(name.rpartition("/")[2]) if name.endswith(f"/{path}")]
+        same = [path for path in catalog.named(basename(name)) if name.endswith(f"/{path}")]
     return same if len(same) <= _MAX_NAMESAKES else []
 
 

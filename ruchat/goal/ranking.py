@@ -15,15 +15,10 @@ from ruchat.core.checks import Coverage, Failure, Location
 from ruchat.core.repository import is_test_path
 from ruchat.core.symbols import Suspect, Symbol
 from ruchat.goal.mentions import Goal, read_goal
-from ruchat.goal.missing import missing_definitions
-from ruchat.goal.targets import choose_targets, in_code
+from ruchat.goal.targets import in_code
 
 MAX_FAILURES = 30
 _MAX_PASSED = 250
-T = TypeVar("T")
-
-__all__ = ["choose_targets", "missing_definitions", "rank"]
-
 _SMALL_REPOSITORY = 30  # source files
 _WINDOW_MARGIN = 3
 _NO_EVIDENCE = 0.05
@@ -31,70 +26,7 @@ _STUB = "not implemented yet"
 _KIND_PRIOR = {"function": 1.0, "method": 1.0, "variable": 0.6, "lines": 0.5, "class": 0.3}
 
 
-def spread(items: Sequence[T], count: int) -> Sequence[T]:
-    """At most `count` items, taken evenly."""
-    return items[:: math.ceil(len(items) / count)] if items else items
-
-
-def called_by_failures(
-    index: CodeIndex, failures: Sequence[Failure], passed: Sequence[str]
-) -> dict[Symbol, float]:
-    """From the call graph alone. The best symbol gets 1."""
-    sample = spread(failures, MAX_FAILURES)
-    weights: dict[Symbol, list[float]] = defaultdict(list)
-    for failure in sample:
-        title = words(failure.id.partition("[")[0].rpartition("/")[2])
-        for symbol, closeness in index.closeness(failure).items():
-            if not in_tests(symbol):
-                weights[symbol].append(closeness**0.5 * (1 + _is_subject(symbol, title)))
-    cleared = _reached_by_passing(index, passed) if weights else {}
-    scores = {}
-    for symbol, each in weights.items():
-        share = len(each) / len(sample)
-        failing = share * len(failures)
-        precision = failing / (failing + cleared.get(symbol, 0))
-        scores[symbol] = sum(each) / len(sample) * precision**0.4
-    return normalised(scores)
-
-
-def _is_subject(symbol: Symbol, title: set[str]) -> float:
-    """How far a test's name says that it is about this symbol."""
-    name, owner = words(symbol.short_name), words(owner_of(symbol))
-    return 0.7 * len(name & title) / max(len(name), 1) + 0.2 * len(owner & title) / max(len(owner), 1)
-
-
-def _reached_by_passing(index: CodeIndex, passed: Sequence[str]) -> dict[Symbol, float]:
-    cases = Counter(test_id.partition("[")[0] for test_id in passed)
-    sample = spread(sorted(cases), _MAX_PASSED)
-    reached: dict[Symbol, float] = defaultdict(float)
-    for test_id in sample:
-        if test := index.test_with_id(test_id):
-            for symbol, closeness in index.reach_of(test).items():
-                reached[symbol] += closeness * cases[test_id] * len(cases) / len(sample)
-    return reached
-
-
-def covered_by_failures(index: CodeIndex, coverage: Coverage) -> dict[Symbol, float]:
-    """Each symbol's most suspicious line, by the Ochiai measure. The best symbol gets 1."""
-    scores: dict[Symbol, float] = {}
-    for path, lines in sorted(coverage.lines.items()):
-        for line, (failing, passing) in lines.items():
-            symbol = index.at(path, line) if failing else None
-            # Signatures and class bodies run on import, whichever test comes first.
-            if (
-                symbol
-                and symbol.kind in ("function", "method")
-                and line >= symbol.body
-                and not in_tests(symbol)
-            ):
-                score = failing / math.sqrt(max(coverage.failing, failing) * (failing + passing))
-                scores[symbol] = max(score, scores.get(symbol, 0))
-    return normalised(scores)
-
-
-def normalised(scores: dict[Symbol, float]) -> dict[Symbol, float]:
-    best = max(scores.values(), default=0)
-    return {symbol: score / best for symbol, score in scores.items() if score > 0}
+T = TypeVar("T")
 
 
 class Clue(NamedTuple):
@@ -191,7 +123,7 @@ def _from_words(index: CodeIndex, goal: Goal, within: Sequence[str], *, has_fail
             yield Clue(symbol, 0.35 * _KIND_PRIOR[symbol.kind], "in a file that the goal names")
     weighed = {symbol: score * _KIND_PRIOR[symbol.kind] ** 0.5 for symbol, score in scores.items()}
     confidence = min(max(weighed.values(), default=0) * 2, 1) * (0.45 if has_failures else 0.65)
-    for symbol, score in normalised(weighed).items():
+    for symbol, score in _normalised(weighed).items():
         yield Clue(symbol, confidence * score**2, "matches the goal's words")
     spoken = phrase(goal.text)
     for symbol in scores:
@@ -205,7 +137,7 @@ def _from_locations(index: CodeIndex, goal: Goal, failures: Sequence[Failure]) -
             yield Clue(
                 symbol, 0.8 if location == goal.locations[-1] else 0.5, "at a line that the goal names"
             )
-    sample = spread(failures, MAX_FAILURES)
+    sample = _spread(failures, MAX_FAILURES)
     strengths: dict[Symbol, list[float]] = defaultdict(list)
     for failure in sample:
         places = (_place(index, location) for location in reversed(failure.locations))
@@ -237,8 +169,8 @@ def _place(index: CodeIndex, location: Location) -> Symbol | None:
 def _from_tests(
     index: CodeIndex, failures: Sequence[Failure], passed: Sequence[str], coverage: Coverage | None
 ) -> Iterator[Clue]:
-    called = called_by_failures(index, failures, passed)
-    covered = covered_by_failures(index, coverage) if coverage else {}
+    called = _called_by_failures(index, failures, passed)
+    covered = _covered_by_failures(index, coverage) if coverage else {}
     scores = {}
     for symbol in {**called, **covered}:
         score = called.get(symbol, 0)
@@ -247,7 +179,7 @@ def _from_tests(
             score = ran**2 * (0.3 + score) ** 0.5
         scores[symbol] = score * _KIND_PRIOR[symbol.kind] * _room_for_a_bug(index, symbol)
     is_build_error = all(not failure.test_name and failure.locations for failure in failures)
-    for symbol, score in normalised(scores).items():
+    for symbol, score in _normalised(scores).items():
         reason = "run by the failing tests" if symbol in covered else "called by the failing tests"
         yield Clue(symbol, (0.4 if is_build_error else 0.7) * score, reason)
 
@@ -287,3 +219,69 @@ def _without_evidence(index: CodeIndex, within: Sequence[str], covered: set[str]
             symbols = [window(path, 1, min(len(index.lines(path)), 40))]
         clues += [Clue(s, _NO_EVIDENCE * _KIND_PRIOR[s.kind], "nothing points elsewhere") for s in symbols]
     return clues
+
+
+def _called_by_failures(
+    index: CodeIndex, failures: Sequence[Failure], passed: Sequence[str]
+) -> dict[Symbol, float]:
+    """From the call graph alone. The best symbol gets 1."""
+    sample = _spread(failures, MAX_FAILURES)
+    weights: dict[Symbol, list[float]] = defaultdict(list)
+    for failure in sample:
+        title = words(failure.id.partition("[")[0].rpartition("/")[2])
+        for symbol, closeness in index.closeness(failure).items():
+            if not in_tests(symbol):
+                weights[symbol].append(closeness**0.5 * (1 + _is_subject(symbol, title)))
+    cleared = _reached_by_passing(index, passed) if weights else {}
+    scores = {}
+    for symbol, each in weights.items():
+        share = len(each) / len(sample)
+        failing = share * len(failures)
+        precision = failing / (failing + cleared.get(symbol, 0))
+        scores[symbol] = sum(each) / len(sample) * precision**0.4
+    return _normalised(scores)
+
+
+def _is_subject(symbol: Symbol, title: set[str]) -> float:
+    """How far a test's name says that it is about this symbol."""
+    name, owner = words(symbol.short_name), words(owner_of(symbol))
+    return 0.7 * len(name & title) / max(len(name), 1) + 0.2 * len(owner & title) / max(len(owner), 1)
+
+
+def _reached_by_passing(index: CodeIndex, passed: Sequence[str]) -> dict[Symbol, float]:
+    cases = Counter(test_id.partition("[")[0] for test_id in passed)
+    sample = _spread(sorted(cases), _MAX_PASSED)
+    reached: dict[Symbol, float] = defaultdict(float)
+    for test_id in sample:
+        if test := index.test_with_id(test_id):
+            for symbol, closeness in index.reach_of(test).items():
+                reached[symbol] += closeness * cases[test_id] * len(cases) / len(sample)
+    return reached
+
+
+def _covered_by_failures(index: CodeIndex, coverage: Coverage) -> dict[Symbol, float]:
+    """Each symbol's most suspicious line, by the Ochiai measure. The best symbol gets 1."""
+    scores: dict[Symbol, float] = {}
+    for path, lines in sorted(coverage.lines.items()):
+        for line, (failing, passing) in lines.items():
+            symbol = index.at(path, line) if failing else None
+            # Signatures and class bodies run on import, whichever test comes first.
+            if (
+                symbol
+                and symbol.kind in ("function", "method")
+                and line >= symbol.body
+                and not in_tests(symbol)
+            ):
+                score = failing / math.sqrt(max(coverage.failing, failing) * (failing + passing))
+                scores[symbol] = max(score, scores.get(symbol, 0))
+    return _normalised(scores)
+
+
+def _spread(items: Sequence[T], count: int) -> Sequence[T]:
+    """At most `count` items, taken evenly."""
+    return items[:: math.ceil(len(items) / count)] if items else items
+
+
+def _normalised(scores: dict[Symbol, float]) -> dict[Symbol, float]:
+    best = max(scores.values(), default=0)
+    return {symbol: score / best for symbol, score in scores.items() if score > 0}

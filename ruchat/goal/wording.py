@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from ruchat.code.index import CodeIndex
 from ruchat.code.languages import language_of
-from ruchat.code.references import closing, split_at_commas
+from ruchat.code.references import closing_bracket, split_at_commas
 from ruchat.code.words import identifiers
-from ruchat.core.repository import is_test_path
+from ruchat.core.repository import basename, is_test_path
 from ruchat.core.symbols import Symbol
 from ruchat.core.text import regex
 
@@ -125,9 +125,11 @@ _RESULTS = {
 }
 
 
-def asks_for_new_signature(text: str) -> bool:
-    """Whether a function's parameters or return type are to change, so that its callers must follow."""
-    return _NEW_SIGNATURE.search(" ".join(_NEGATED.sub("", text).split())) is not None
+class Rename(NamedTuple):
+    old: str  # perhaps qualified
+    new: str
+    place: str  # a file, module or class; may be empty
+    home: str = ""  # what qualifies the new name; unless the definition is already there, this is a move
 
 
 def files_named_in(text: str, known: Collection[str]) -> list[str]:
@@ -141,9 +143,9 @@ def files_named_in(text: str, known: Collection[str]) -> list[str]:
 def _mentions(prose: str, known: Collection[str]) -> Iterator[tuple[int, str]]:
     by_name = defaultdict(list)
     for path in known:
-        by_name[path.rpartition("/")[2]].append(path)
+        by_name[basename(path)].append(path)
     for path in sorted((path for path in known if not _TOKEN.fullmatch(path)), key=len, reverse=True):
-        name = path.rpartition("/")[2]
+        name = basename(path)
         is_distinct = len(by_name[name]) == 1 and not _TOKEN.fullmatch(name)
         for spelt in (path, name) if is_distinct else (path,):
             if (at := prose.find(spelt)) >= 0:
@@ -164,7 +166,7 @@ def _mentions(prose: str, known: Collection[str]) -> Iterator[tuple[int, str]]:
 
 
 def _known_as(spelt: str, by_name: dict[str, list[str]]) -> list[str]:
-    same = by_name.get(spelt.rpartition("/")[2], [])
+    same = by_name.get(basename(spelt), [])
     if spelt in same:
         return [spelt]
     if found := [path for path in same if path.endswith(f"/{spelt}")]:
@@ -202,13 +204,6 @@ def without_clauses_on(text: str, others: Collection[str], own: str) -> str:
     return "".join(kept).lstrip(",;. ")
 
 
-class Rename(NamedTuple):
-    old: str  # perhaps qualified
-    new: str
-    place: str  # a file, module or class; may be empty
-    home: str = ""  # what qualifies the new name; unless the definition is already there, this is a move
-
-
 def renames_in(goal: str) -> list[Rename]:
     if len(goal) > 2000 or not _ASKS.search(goal):
         return []
@@ -233,7 +228,12 @@ def _is_prose(pair: re.Match[str]) -> bool:
     return pair["old"] in _ONLY_THE_RENAME and pair["new"] in _ONLY_THE_RENAME
 
 
-def declaration(index: CodeIndex, symbol: Symbol, goal: str) -> str:
+def asks_for_new_signature(text: str) -> bool:
+    """Whether a function's parameters or return type are to change, so that its callers must follow."""
+    return _NEW_SIGNATURE.search(" ".join(_NEGATED.sub("", text).split())) is not None
+
+
+def declaration_for(index: CodeIndex, symbol: Symbol, goal: str) -> str:
     """How a definition that does not exist yet starts, as far as that is certain."""
     language = index.syntax.language(symbol.path) or ""
     is_plain = symbol.kind != "class" and not _UNUSUAL.search(goal)
@@ -269,14 +269,14 @@ def keeps_calls_valid(old: str, new: str, name: str) -> bool:
 
 def parameters_of(source: str, name: str) -> list[str]:
     opens = re.search(rf"(?m)^(?!\s*[/*#@]).*?\b{re.escape(name)}\b[^(\n]*\(", source)
-    end = closing(source, opens.end()) if opens else None
+    end = closing_bracket(source, opens.end()) if opens else None
     return split_at_commas(source[opens.end() : end]) if opens and end else []
 
 
 def _spelt_out(goal: str, name: str) -> tuple[list[str], str] | None:
     """The parameters, and the text after them. An example call has values instead."""
     for opens in re.finditer(rf"\b{re.escape(name)}\(", goal):
-        if (end := closing(goal, opens.end())) is not None:
+        if (end := closing_bracket(goal, opens.end())) is not None:
             parameters = split_at_commas(goal[opens.end() : end])
             if all(_PARAMETER_NAME.match(each) for each in parameters):
                 return parameters, goal[end + 1 :]

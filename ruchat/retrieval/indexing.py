@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from ruchat.code.catalog import MAX_BYTES, is_minified
 from ruchat.core.data import batched
-from ruchat.core.repository import is_test_path
+from ruchat.core.repository import basename, is_test_path
 from ruchat.core.retrieval import HISTORY, MEMORY, Passage
 from ruchat.core.symbols import Symbol, Syntax
 from ruchat.core.text import plain_text, regex, split_lines
@@ -41,9 +41,7 @@ def is_among(path: str, patterns: Iterable[str]) -> bool:
     """A pattern names files, by path or by name, or a folder. `*` crosses folders."""
     tidied = (pattern.removeprefix("./").rstrip("/").replace("**/", "*") for pattern in patterns)
     return any(
-        fnmatchcase(path, each)
-        or fnmatchcase(path, f"{each}/*")
-        or fnmatchcase(path.rpartition("/")[2], each)
+        fnmatchcase(path, each) or fnmatchcase(path, f"{each}/*") or fnmatchcase(basename(path), each)
         for each in tidied
     )
 

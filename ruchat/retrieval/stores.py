@@ -20,39 +20,8 @@ from ruchat.retrieval.tables import PassageTable, Vectors
 
 Value = TypeVar("Value")
 
-
 NO_CHROMA = "Chroma is not installed, as on Python 3.15. Past 2,000 passages, search is by words."
 OTHER_STORES = 'Use a Chroma server, or vector_store = "lancedb".'
-
-
-def lacks_chroma(settings: Settings) -> bool:
-    return settings.vector_store == "chroma" and not settings.chroma.server and find_spec("chromadb") is None
-
-
-def open_store(settings: Settings, folder: Path) -> VectorStore:
-    chroma = settings.chroma
-    if settings.vector_store == "lancedb":
-        from ruchat.retrieval.lance import Lance
-
-        return Lance(folder)
-    if settings.vector_store != "chroma":
-        return _of_a_plugin(settings, folder)
-    if chroma.server:
-        from ruchat.retrieval.chroma import ServedChroma
-
-        return ServedChroma(chroma.server, chroma.token, chroma.tenant, chroma.database)
-    from ruchat.retrieval.chroma import EmbeddedChroma
-
-    return EmbeddedChroma(folder)
-
-
-def _of_a_plugin(settings: Settings, folder: Path) -> VectorStore:
-    from ruchat.teams.plugins import load_extensions
-
-    stores, name = load_extensions(settings).vector_stores, settings.vector_store
-    if name not in stores:
-        raise UsageError(f"There is no vector_store {name!r}.", suggest(name, ("chroma", "lancedb", *stores)))
-    return cast(VectorStore, PluggedStore(*stores[name], folder))
 
 
 class Mirror:
@@ -145,8 +114,34 @@ class Mirror:
         return self._store
 
 
-def _tag(identity: object) -> str:
-    return hashlib.sha256(repr(identity).encode()).hexdigest()[:10]
+def lacks_chroma(settings: Settings) -> bool:
+    return settings.vector_store == "chroma" and not settings.chroma.server and find_spec("chromadb") is None
+
+
+def open_store(settings: Settings, folder: Path) -> VectorStore:
+    chroma = settings.chroma
+    if settings.vector_store == "lancedb":
+        from ruchat.retrieval.lance import Lance
+
+        return Lance(folder)
+    if settings.vector_store != "chroma":
+        return _of_a_plugin(settings, folder)
+    if chroma.server:
+        from ruchat.retrieval.chroma import ServedChroma
+
+        return ServedChroma(chroma.server, chroma.token, chroma.tenant, chroma.database)
+    from ruchat.retrieval.chroma import EmbeddedChroma
+
+    return EmbeddedChroma(folder)
+
+
+def _of_a_plugin(settings: Settings, folder: Path) -> VectorStore:
+    from ruchat.teams.plugins import load_extensions
+
+    stores, name = load_extensions(settings).vector_stores, settings.vector_store
+    if name not in stores:
+        raise UsageError(f"There is no vector_store {name!r}.", suggest(name, ("chroma", "lancedb", *stores)))
+    return cast(VectorStore, PluggedStore(*stores[name], folder))
 
 
 class PluggedStore:
@@ -163,3 +158,7 @@ class PluggedStore:
         except Exception as error:
             blame = PluginError(self._plugin, "failed as a vector store", error)
             raise VectorStoreError(blame.cause, blame.remedy) from error
+
+
+def _tag(identity: object) -> str:
+    return hashlib.sha256(repr(identity).encode()).hexdigest()[:10]

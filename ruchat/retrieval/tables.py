@@ -15,6 +15,7 @@ from ruchat.retrieval.where import EVERYTHING, FIELDS, Filter
 
 FILE = "passages-1.db"  # a change to what is stored needs a new name
 _PARAMETERS_AT_ONCE = 5_000
+_VECTORS_AT_ONCE = 2_000
 _COLUMNS = ", ".join(f'"{name}"' for name in FIELDS)
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
@@ -31,7 +32,6 @@ PRAGMA user_version = 1;
 COMMIT;
 """
 
-_AT_ONCE = 2_000
 _OF_PASSAGES = "SELECT hash FROM passages WHERE collection = :collection"
 _OF_EMBEDDER = "SELECT hash FROM vectors WHERE embedder = :embedder"
 _OF_SPACE = "SELECT hash FROM mirrored WHERE space = :space"
@@ -43,12 +43,6 @@ class StoredPassage:
     collection: str
     hash: str
     passage: Passage
-
-
-def embedded_text(passage: Passage) -> str:
-    """It holds no path or line number, so code that moves keeps its vector."""
-    title = spelt_out(passage.name) if passage.start else ""
-    return " ".join(f"{title} {passage.text}".split())
 
 
 class PassageTable:
@@ -102,7 +96,7 @@ class PassageTable:
             for source, version, passages in sources:
                 db.execute("INSERT INTO sources VALUES (?, ?, ?)", (collection, source, version))
                 for passage in passages:
-                    digest = hashlib.blake2b(embedded_text(passage).encode(), digest_size=10)
+                    digest = hashlib.blake2b(_embedded_text(passage).encode(), digest_size=10)
                     values = (getattr(passage, name) for name in FIELDS)
                     id = db.execute(insert, (collection, source, digest.hexdigest(), *values)).lastrowid
                     terms = (
@@ -149,11 +143,6 @@ class PassageTable:
         self.db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", row)
 
 
-def unit(vector: Vector) -> tuple[float, ...]:
-    length = hypot(*vector) or 1.0
-    return tuple(value / length for value in vector)
-
-
 @dataclass(frozen=True)
 class Vectors:
     passage_table: PassageTable
@@ -178,7 +167,7 @@ class Vectors:
 
     def texts(self, ids: Iterable[int]) -> dict[str, str]:
         """What to embed, by hash."""
-        return {each.hash: embedded_text(each.passage) for each in self.passage_table.select("id", ids)}
+        return {each.hash: _embedded_text(each.passage) for each in self.passage_table.select("id", ids)}
 
     def keep(self, hashes: Iterable[str], vectors: Iterable[Vector]) -> None:
         rows = [
@@ -192,7 +181,7 @@ class Vectors:
     def of(self, hashes: Iterable[str]) -> dict[str, tuple[float, ...]]:
         return {
             hash: struct.unpack(f"<{len(data) // 2}e", data)
-            for batch in batched(hashes, _AT_ONCE)
+            for batch in batched(hashes, _VECTORS_AT_ONCE)
             for hash, data in self.passage_table.db.execute(
                 "SELECT hash, vector FROM vectors WHERE embedder = ?"
                 f" AND hash IN ({', '.join('?' * len(batch))})",
@@ -220,7 +209,7 @@ class Vectors:
         store.delete(space, gone)
         self._record("DELETE FROM mirrored WHERE space = ? AND hash = ?", space, gone)
         new = self._hashes(f"{_OF_PASSAGES} INTERSECT {_OF_EMBEDDER} EXCEPT {_OF_SPACE}", keys)
-        for batch in batched(new, _AT_ONCE):
+        for batch in batched(new, _VECTORS_AT_ONCE):
             vectors = self.of(batch)
             store.upsert(space, list(vectors), list(vectors.values()))
             self._record("INSERT INTO mirrored VALUES (?, ?)", space, batch)
@@ -231,3 +220,14 @@ class Vectors:
     def _record(self, statement: str, space: str, hashes: Sequence[str]) -> None:
         with self.passage_table.db as db:
             db.executemany(statement, [(space, hash) for hash in hashes])
+
+
+def _embedded_text(passage: Passage) -> str:
+    """It holds no path or line number, so code that moves keeps its vector."""
+    title = spelt_out(passage.name) if passage.start else ""
+    return " ".join(f"{title} {passage.text}".split())
+
+
+def unit(vector: Vector) -> tuple[float, ...]:
+    length = hypot(*vector) or 1.0
+    return tuple(value / length for value in vector)

@@ -8,7 +8,7 @@ from typing import Any
 
 from ruchat.agent import prompting
 from ruchat.agent.prompting import built_in_prompts
-from ruchat.agent.stages.researcher import require_valid
+from ruchat.agent.stages.researcher import require_valid_schema
 from ruchat.config.files import load_file, read_table
 from ruchat.config.layers import load_settings
 from ruchat.config.settings import Settings
@@ -64,7 +64,7 @@ def following(spec: RunSpec, earlier: Context, repository: Repository) -> RunSpe
         symbols=best.symbols if best else (),
     )
     done = f"Already done, and to be kept: {clip(earlier.goal, 600)}" if delivery else ""
-    summary = earlier.summary if delivery else prompting.history(earlier)
+    summary = earlier.summary if delivery else prompting.attempt_history(earlier)
     return spec.model_copy(
         update={
             "goal": goal,
@@ -205,5 +205,5 @@ def _attached(order: Order) -> str:
 
 
 def _schema(path: Path) -> dict[str, Any]:
-    require_valid(schema := read_table(path), str(path))
+    require_valid_schema(schema := read_table(path), str(path))
     return schema

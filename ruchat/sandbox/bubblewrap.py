@@ -10,7 +10,7 @@ from typing import Literal, assert_never
 from ruchat.core.checks import SandboxSettings
 from ruchat.sandbox.links import CACHES, Link, real
 from ruchat.sandbox.probe import can_overlay
-from ruchat.sandbox.toolchains import installations, private, shared_folders, toolchains
+from ruchat.sandbox.toolchains import installations, private_paths, shared_data_folders, toolchains
 
 Kind = Literal["read", "write", "overlay", "empty", "symlink", "text"]
 
@@ -101,13 +101,6 @@ class Mounts:
         return above is not None and above != path and self.table[above].kind == "empty"
 
 
-def _pipe_holding(text: str) -> int:
-    reader, writer = os.pipe()
-    os.write(writer, os.fsencode(text))
-    os.close(writer)
-    return reader
-
-
 @dataclass(frozen=True)
 class Place:
     worktree: Path
@@ -145,13 +138,13 @@ def layout(
 
     tools = [*toolchains(home, env), *installations(programs), *map(Path, _SYSTEM_FILES)]
     tools += [path for link in links for path in installations(link.source / "bin")]
-    mounts.reveal([*_ordinary_entries(home), *tools], never=shared_folders(home))
+    mounts.reveal([*_ordinary_entries(home), *tools], never=shared_data_folders(home))
     for other in place.hidden:
         if real(other) not in loosened:
             mounts.hide(other)
     if place.hidden:  # an environment may lie in one of them
-        mounts.reveal(tools, never=shared_folders(home))
-    for secret in private(home, env):
+        mounts.reveal(tools, never=shared_data_folders(home))
+    for secret in private_paths(home, env):
         if real(secret) not in loosened:
             mounts.hide(secret)
     if mounts.table.get(home) == Mount("empty"):
@@ -242,3 +235,10 @@ def _alternates(objects: Path, seen_at: Path, depth: int = 0) -> Iterator[tuple[
     for store, place in zip(stores, places, strict=True):
         yield place, Mount("read", store)
         yield from _alternates(store, place, depth + 1)
+
+
+def _pipe_holding(text: str) -> int:
+    reader, writer = os.pipe()
+    os.write(writer, os.fsencode(text))
+    os.close(writer)
+    return reader

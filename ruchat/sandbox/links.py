@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -10,7 +9,9 @@ from pathlib import Path, PurePath
 
 from ruchat.core.errors import UsageError
 from ruchat.core.repository import is_secret_path
+from ruchat.git.command import Git, nul_split
 from ruchat.git.hidden import is_environment
+from ruchat.git.view import remove
 
 # Tools write to these folders inside node_modules, so each command gets its own.
 CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
@@ -76,10 +77,8 @@ def _checked(name: str, checkout: Path) -> PurePath:
 def _tracked(tree: Path, paths: Sequence[PurePath]) -> list[PurePath]:
     if not paths:
         return []
-    git = ["git", "--literal-pathspecs", "-c", "core.fsmonitor=false", "-C", str(tree)]
-    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    listed = subprocess.run([*git, "ls-files", "-z", "--", *paths], env=env, capture_output=True, check=False)
-    return [PurePath(os.fsdecode(name)) for name in listed.stdout.split(b"\0") if name]
+    listed = Git(tree).call("ls-files", "-z", "--", *map(str, paths), ok=(0, 128))  # 128: no repository
+    return list(map(PurePath, nul_split(listed.stdout)))
 
 
 def _own_files(source: Path) -> Iterator[Path]:
@@ -120,8 +119,8 @@ class StandIns:
         target = self._worktree / link.path
         for parent in reversed(link.path.parents[:-1]):
             self._make_folder(self._worktree / parent, link)
-        _remove(target)  # nothing tracked is here, only what an earlier command left
-        self._later(_remove, target)
+        remove(target)  # nothing tracked is here, only what an earlier command left
+        self._later(remove, target)
         if link.pointer:
             target.symlink_to(link.source)
         elif link.source.is_dir():
@@ -144,21 +143,14 @@ class StandIns:
                 "Name the link by its real path.",
             )
 
-    def _later(self, remove: Callable[[Path], None], path: Path) -> None:
+    def _later(self, undo: Callable[[Path], None], path: Path) -> None:
         def tidy() -> None:
             # The command may have swapped a parent for a symbolic link, or left files of its own.
             if real(path.parent) == path.parent:
                 with suppress(OSError):
-                    remove(path)
+                    undo(path)
 
         self._undo.callback(tidy)
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
 
 
 def _mirror(link: Link, inner: PurePath, target: Path) -> None:

@@ -92,12 +92,12 @@ def installations(folder: Path) -> Iterator[Path]:
                         yield program.parent.parent if program.parent.name == "bin" else program
 
 
-def private(home: Path, env: Mapping[str, str]) -> Iterator[Path]:
+def private_paths(home: Path, env: Mapping[str, str]) -> Iterator[Path]:
     yield from (home / name for name in _PRIVATE.split())
     if cargo := env.get("CARGO_HOME"):
         yield from (Path(cargo, "credentials"), Path(cargo, "credentials.toml"))
 
 
-def shared_folders(home: Path) -> set[Path]:
+def shared_data_folders(home: Path) -> set[Path]:
     """Folders that many programs keep their data in: never one toolchain's own."""
     return {home / name for name in (".local", ".local/share", ".local/state", ".config", ".cache")}

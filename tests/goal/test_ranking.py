@@ -3,7 +3,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from ruchat.core.checks import Coverage
-from ruchat.goal.ranking import choose_targets, missing_definitions, rank
+from ruchat.goal.missing import missing_definitions
+from ruchat.goal.ranking import rank
+from ruchat.goal.targets import choose_targets
 from tests.support.shops import GO, JAVA, JAVASCRIPT, PYTHON, RUST, SHOPS, failure
 
 TOTAL = failure("tests/test_cart.py", "test_total")

@@ -3,7 +3,7 @@ import pytest
 from ruchat.code.index import CodeIndex
 from ruchat.code.syntax import TreeSitterSyntax
 from ruchat.core.symbols import Symbol
-from ruchat.goal.wording import declaration, keeps_calls_valid, without_clauses_on
+from ruchat.goal.wording import declaration_for, keeps_calls_valid, without_clauses_on
 from tests.support.repos import MemoryFiles
 
 
@@ -31,7 +31,7 @@ def test_a_new_definition_starts_as_the_goal_spells_it(tmp_path, path, name, goa
         path=path, name=name, kind="method" if "." in name else "function", start=1, body=1, end=0
     )
 
-    assert declaration(CodeIndex(files, TreeSitterSyntax(), tmp_path), symbol, goal) == start
+    assert declaration_for(CodeIndex(files, TreeSitterSyntax(), tmp_path), symbol, goal) == start
 
 
 @pytest.mark.parametrize(

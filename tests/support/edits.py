@@ -3,7 +3,6 @@
 import tempfile
 from pathlib import Path
 
-from ruchat.agent.tools.guarding import Overlay, guard_change
 from ruchat.code.index import CodeIndex
 from ruchat.code.syntax import TreeSitterSyntax
 from ruchat.core.checks import Baseline, CheckResult, Failure
@@ -11,6 +10,7 @@ from ruchat.core.symbols import Symbol
 from ruchat.core.work import Refusal, Scope
 from ruchat.edits.changes import Change, check_size, with_moves
 from ruchat.edits.document import RefusedError
+from ruchat.edits.guards.whole_change import Overlay, guard_change
 from ruchat.edits.patch import Patch, build_patch
 from tests.support.repos import MemoryFiles
 

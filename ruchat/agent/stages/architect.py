@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ruchat.agent import prompting
 from ruchat.agent.asking import ask, converse, read_json, reading_tools
-from ruchat.agent.prompting import Prompt, Prompter, fenced
+from ruchat.agent.prompting import Prompt, Prompter
 from ruchat.agent.runner import Outcome
 from ruchat.agent.stages.scoper import leaves_a_choice, locate
 from ruchat.agent.step import Step
@@ -26,6 +26,82 @@ NOWHERE = (
 )
 
 
+class WrittenPlan(Frozen):
+    summary: str = ""
+    steps: tuple[WrittenStep, ...]
+
+
+async def architect(context: Context, step: Step) -> Outcome:
+    prompter = Prompter(context, step, "Architect")
+    if context.is_drafting and context.plan:
+        return Outcome("done", (Planned(plan=context.plan),))
+    places = context.places or await locate(context, step)
+    plan = draft_plan(context, places)
+    unsettled = context.position.round > 1 or context.scope_request or leaves_a_choice(context, places)
+    asked = (
+        await _ask(prompter, places, plan)
+        if prompter.asks(when=prompter.technique.plans and bool(unsettled))
+        else None
+    )
+    if asked is None and context.plan and (request := context.scope_request):
+        granted = await step.call(
+            ResolveSteps(steps=(WrittenStep(file=request.path, action=request.reason),))
+        )
+        asked = _with_scope(context, places, (*context.plan.steps, *granted), also=context.plan.files)
+    unaided = Plan(steps=(), files=()) if Prompter(context, step, "Worker").technique.loops else None
+    if plan := asked or plan or unaided:
+        located = () if context.places else (Located(places=places),)
+        return Outcome("done", (*located, Planned(plan=plan)))
+    return Outcome("stuck", (GaveUp(reason=NOWHERE),))
+
+
+async def _ask(prompter: Prompter, places: Places, draft: Plan | None) -> Plan | None:
+    context, step = prompter.context, prompter.step
+    overview = await step.call(
+        ShowFiles(
+            paths=draft.files if draft else (),
+            symbols=tuple(suspect.symbol for suspect in places.suspects),
+            failures=context.open_failures,
+            characters=prompter.budget,
+            map_characters=prompter.budget // 2,
+            can_read_on=prompter.technique.loops,
+        )
+    )
+    required = {"fixed_files": context.spec.files, "request": context.scope_request}
+    optional = {
+        "rules": context.rules,
+        "setback": prompting.latest_setback(context),
+        "history": prompting.attempt_history(context),
+        "suspects": prompting.suspect_lines(places.suspects[:6]),
+        "tests": prompting.failing_tests(overview.tests, "", detailed=False),
+        "background": prompting.background(context),
+        "files": prompting.fenced_files(overview.files),
+        "map": overview.map,
+    }
+    prompt = Prompt("architect", required, optional)
+    if prompter.technique.loops:
+        reply = await converse(prompter, prompt, reading_tools(prompter))
+    else:
+        schema = WrittenPlan.model_json_schema()
+        schema["required"] = ["summary", "steps"]
+        schema["$defs"]["WrittenStep"]["required"] = list(WrittenStep.model_fields)
+        reply = await ask(prompter, prompt, prompter.technique.reply_tokens, json_schema=schema)
+    if not isinstance(reply, Reply) or reply.cut_off or calls_in(reply):
+        return None
+    if written := read_json(reply, WrittenPlan):
+        steps = await step.call(ResolveSteps(steps=written.steps))
+        return _with_scope(context, places, steps, summary=written.summary) if steps else None
+    steps = _steps_in_prose(await step.call(Locate(text=reply.text))) or (draft.steps if draft else ())
+    return _with_scope(context, places, steps, summary=reply.text.strip()) if steps else None
+
+
+def _steps_in_prose(mentioned: Places) -> tuple[PlanStep, ...]:
+    steps = [PlanStep(file=each.symbol.path, symbol=each.symbol) for each in mentioned.suspects if each.named]
+    covered = {step.file for step in steps}
+    files = (*mentioned.named_files, *mentioned.new_files)
+    return (*steps, *(PlanStep(file=path) for path in files if path not in covered))
+
+
 def draft_plan(context: Context, places: Places) -> Plan | None:
     """The likeliest plan, given the rounds that each has already failed."""
 
@@ -40,10 +116,10 @@ def draft_plan(context: Context, places: Places) -> Plan | None:
         return None
     top = max((suspect.score for suspect in places.suspects), default=0)
     near = dict.fromkeys(each.symbol.path for each in places.suspects if each.score >= NEAR_THE_TOP * top)
-    return with_scope(context, places, best[1], also=tuple(near)[:MAX_EXTRA_FILES])
+    return _with_scope(context, places, best[1], also=tuple(near)[:MAX_EXTRA_FILES])
 
 
-def with_scope(
+def _with_scope(
     context: Context,
     places: Places,
     steps: tuple[PlanStep, ...],
@@ -82,79 +158,3 @@ def _options(context: Context, places: Places) -> Iterator[tuple[float, tuple[Pl
         yield suspect.score, (PlanStep(file=suspect.symbol.path, symbol=suspect.symbol),)
     if files := places.named_files or places.mechanical_files or context.spec.files:
         yield 0.01, tuple(PlanStep(file=path) for path in files)
-
-
-class WrittenPlan(Frozen):
-    summary: str = ""
-    steps: tuple[WrittenStep, ...]
-
-
-async def architect(context: Context, step: Step) -> Outcome:
-    prompter = Prompter(context, step, "Architect")
-    if context.is_drafting and context.plan:
-        return Outcome("done", (Planned(plan=context.plan),))
-    places = context.places or await locate(context, step)
-    plan = draft_plan(context, places)
-    unsettled = context.position.round > 1 or context.scope_request or leaves_a_choice(context, places)
-    asked = (
-        await _ask(prompter, places, plan)
-        if prompter.asks(when=prompter.technique.plans and bool(unsettled))
-        else None
-    )
-    if asked is None and context.plan and (request := context.scope_request):
-        granted = await step.call(
-            ResolveSteps(steps=(WrittenStep(file=request.path, action=request.reason),))
-        )
-        asked = with_scope(context, places, (*context.plan.steps, *granted), also=context.plan.files)
-    unaided = Plan(steps=(), files=()) if Prompter(context, step, "Worker").technique.loops else None
-    if plan := asked or plan or unaided:
-        located = () if context.places else (Located(places=places),)
-        return Outcome("done", (*located, Planned(plan=plan)))
-    return Outcome("stuck", (GaveUp(reason=NOWHERE),))
-
-
-async def _ask(prompter: Prompter, places: Places, draft: Plan | None) -> Plan | None:
-    context, step = prompter.context, prompter.step
-    overview = await step.call(
-        ShowFiles(
-            paths=draft.files if draft else (),
-            symbols=tuple(suspect.symbol for suspect in places.suspects),
-            failures=context.open_failures,
-            characters=prompter.budget,
-            map_characters=prompter.budget // 2,
-            can_read_on=prompter.technique.loops,
-        )
-    )
-    required = {"fixed_files": context.spec.files, "request": context.scope_request}
-    optional = {
-        "rules": context.rules,
-        "setback": prompting.setback(context),
-        "history": prompting.history(context),
-        "suspects": prompting.suspect_lines(places.suspects[:6]),
-        "tests": prompting.failing_tests(overview.tests, "", detailed=False),
-        "background": prompting.background(context),
-        "files": [f"{view.path}\n{fenced(view.text, view.language)}" for view in overview.files if view.text],
-        "map": overview.map,
-    }
-    prompt = Prompt("architect", required, optional)
-    if prompter.technique.loops:
-        reply = await converse(prompter, prompt, reading_tools(prompter))
-    else:
-        schema = WrittenPlan.model_json_schema()
-        schema["required"] = ["summary", "steps"]
-        schema["$defs"]["WrittenStep"]["required"] = list(WrittenStep.model_fields)
-        reply = await ask(prompter, prompt, prompter.technique.reply_tokens, json_schema=schema)
-    if not isinstance(reply, Reply) or reply.cut_off or calls_in(reply):
-        return None
-    if written := read_json(reply, WrittenPlan):
-        steps = await step.call(ResolveSteps(steps=written.steps))
-        return with_scope(context, places, steps, summary=written.summary) if steps else None
-    steps = _steps_in_prose(await step.call(Locate(text=reply.text))) or (draft.steps if draft else ())
-    return with_scope(context, places, steps, summary=reply.text.strip()) if steps else None
-
-
-def _steps_in_prose(mentioned: Places) -> tuple[PlanStep, ...]:
-    steps = [PlanStep(file=each.symbol.path, symbol=each.symbol) for each in mentioned.suspects if each.named]
-    covered = {step.file for step in steps}
-    files = (*mentioned.named_files, *mentioned.new_files)
-    return (*steps, *(PlanStep(file=path) for path in files if path not in covered))

@@ -24,7 +24,44 @@ _PROOF = {
 }
 
 
-def commit_message(context: Context, attempt: Attempt, candidate: Candidate) -> str:
+async def commit(context: Context, step: Step) -> Outcome:
+    best = context.best
+    if best is None or best.candidate is None or best.hook_output is not None or context.blockers(best):
+        return Outcome()
+    candidate, gates = best.candidate, context.spec.team.gates
+    is_gated = context.position.stage in gates or bool(
+        gates and context.budget_spent
+    )  # one may have been skipped
+    if context.parent:
+        if is_gated:
+            step.ask(candidate.tree, candidate.diff, is_diff=True)
+        return Outcome("done", (HandedBack(),))
+    message = _message(context, best, candidate)
+    tool = Deliver(
+        slug=slug_of(message.partition("\n")[0], "change"),
+        message=message,
+        recheck=judge_for(context, candidate),
+        exact=is_gated,
+    )
+    tree, diff = candidate.tree, candidate.diff
+    while True:
+        if is_gated:
+            step.ask(tree, diff, is_diff=True)
+        if not isinstance(delivery := await step.call(tool, tree), Rewritten):
+            break
+        step.note("warning", "A commit hook rewrote the change, so it needs approval again.")
+        tree, diff = delivery.rewritten_tree, delivery.diff
+    if isinstance(delivery, HookRejection):
+        return Outcome("rejected", (CommitRefused(tree=candidate.tree, output=delivery.output),))
+    for warning in (*prompting.doubts(candidate), *delivery.warnings):
+        step.note("warning", warning)
+    if context.spec.learns and (lesson := _lesson(context, candidate)):
+        await step.call(Memorize(text=lesson), tree)
+        step.note("info", f"Remembered: {lesson}")
+    return Outcome("done", (Committed(delivery=delivery),))
+
+
+def _message(context: Context, attempt: Attempt, candidate: Candidate) -> str:
     goal = "".join(each for each in context.spec.goal if each in "\n\t" or each.isprintable()).strip()
     kept = [each.candidate for each in context.attempts if each.kept and each.candidate]
     changed = [label.rpartition(":")[2] for each in (*kept, candidate) for label in each.symbols]
@@ -56,43 +93,6 @@ def _subject(goal: str, changed: list[str]) -> str:
     fuller = f"{subject}: update {', '.join(changed)}"
     is_telling = not names or any(name.lower() in goal.lower() for name in names)
     return (subject if is_telling or len(fuller) > SUBJECT_WIDTH else fuller) or "Apply a change"
-
-
-async def commit(context: Context, step: Step) -> Outcome:
-    best = context.best
-    if best is None or best.candidate is None or best.hook_output is not None or context.blockers(best):
-        return Outcome()
-    candidate, gates = best.candidate, context.spec.team.gates
-    is_gated = context.position.stage in gates or bool(
-        gates and context.budget_spent
-    )  # one may have been skipped
-    if context.parent:
-        if is_gated:
-            step.ask(candidate.tree, candidate.diff, is_diff=True)
-        return Outcome("done", (HandedBack(),))
-    message = commit_message(context, best, candidate)
-    tool = Deliver(
-        slug=slug_of(message.partition("\n")[0], "change"),
-        message=message,
-        recheck=judge_for(context, candidate),
-        exact=is_gated,
-    )
-    tree, diff = candidate.tree, candidate.diff
-    while True:
-        if is_gated:
-            step.ask(tree, diff, is_diff=True)
-        if not isinstance(delivery := await step.call(tool, tree), Rewritten):
-            break
-        step.note("warning", "A commit hook rewrote the change, so it needs approval again.")
-        tree, diff = delivery.rewritten_tree, delivery.diff
-    if isinstance(delivery, HookRejection):
-        return Outcome("rejected", (CommitRefused(tree=candidate.tree, output=delivery.output),))
-    for warning in (*prompting.doubts(candidate), *delivery.warnings):
-        step.note("warning", warning)
-    if context.spec.learns and (lesson := _lesson(context, candidate)):
-        await step.call(Memorize(text=lesson), tree)
-        step.note("info", f"Remembered: {lesson}")
-    return Outcome("done", (Committed(delivery=delivery),))
 
 
 def _lesson(context: Context, landed: Candidate) -> str:

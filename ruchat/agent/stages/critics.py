@@ -79,7 +79,7 @@ def _panel(context: Context, step: Step) -> dict[str, tuple[str, Critic]]:
 
 async def _review(context: Context, role: str, name: str, critic: Critic, step: Step) -> Review | None:
     prompter, attempt = Prompter(context, step, role), context.latest
-    diff = prompting.hunks(attempt.candidate.diff) if attempt and attempt.candidate else ""
+    diff = prompting.without_headers(attempt.candidate.diff) if attempt and attempt.candidate else ""
     evidence = attempt.judgement.evidence if attempt and attempt.judgement else "unchecked"
     shown = prompter.shorten(diff, prompter.room * 2 // 3)
     if shown != diff:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ruchat.agent.asking import ask
+from ruchat.agent.asking import ask_for_text
 from ruchat.agent.prompting import Prompt, Prompter
 from ruchat.agent.runner import Outcome
 from ruchat.agent.step import Step
@@ -68,5 +68,5 @@ def _is_news(hit: Hit, suspects: Sequence[Symbol]) -> bool:
 
 
 async def _condense(prompter: Prompter, text: str, tokens: int) -> str:
-    reply = await ask(prompter, Prompt("librarian", {"words": tokens // 2}, {"text": text}), max(tokens, 1))
-    return reply.text.strip() if reply and reply.text.strip() and not reply.cut_off else text
+    prompt = Prompt("librarian", {"words": tokens // 2}, {"text": text})
+    return await ask_for_text(prompter, prompt, max(tokens, 1)) or text

@@ -7,14 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from ruchat.agent import prompting
-from ruchat.agent.asking import ask, converse, reading_tools
+from ruchat.agent.asking import ask, ask_in_prose
 from ruchat.agent.prompting import Prompt, Prompter
 from ruchat.agent.runner import Outcome
 from ruchat.agent.step import Step
 from ruchat.agent.tools.citations import CheckCitations
 from ruchat.agent.tools.healing import json_objects
 from ruchat.agent.tools.recall import Recall, quoted
-from ruchat.core.chat import Reply
 from ruchat.core.context import Context
 from ruchat.core.errors import UsageError
 from ruchat.core.events import Answered, GaveUp
@@ -23,47 +22,7 @@ from ruchat.core.text import clip
 from ruchat.core.work import Answer
 
 ROLE = "Researcher"
-SHORT_ANSWER_TOKENS = 300
 NO_ANSWER = Outcome("stuck", (GaveUp(reason="The Researcher has no answer."),))
-
-
-def require_valid(schema: dict[str, Any], source: str) -> None:
-    from jsonschema import SchemaError
-    from jsonschema.validators import validator_for
-
-    try:
-        validator_for(schema).check_schema(schema)
-    except SchemaError as error:
-        raise UsageError(
-            f"{source} is not a JSON schema: at {error.json_path}, {clip(error.message, 300)}.", "Correct it."
-        ) from error
-    if outside := [target for target in _references(schema) if not target.startswith("#")]:
-        raise UsageError(f"{source} refers to {outside[0]}, which is not fetched.", "Copy it into $defs.")
-
-
-def fault_in(value: Any, schema: dict[str, Any]) -> str:
-    """Empty for a value that fits."""
-    from jsonschema.exceptions import best_match
-    from jsonschema.validators import validator_for
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
-
-    try:
-        error = best_match(validator_for(schema)(schema, registry=Registry()).iter_errors(value))
-    except (Unresolvable, RecursionError) as trouble:
-        raise UsageError(
-            f"A $ref in the schema leads nowhere: {clip(str(trouble), 200)}.", "Correct it."
-        ) from None
-    return f"at {error.json_path}, {clip(error.message, 300)}" if error else ""
-
-
-def _references(part: Any) -> list[str]:
-    if isinstance(part, list):
-        return [target for item in part for target in _references(item)]
-    if not isinstance(part, dict):
-        return []
-    own = [part["$ref"]] if isinstance(part.get("$ref"), str) else []
-    return own + _references(list(part.values()))
 
 
 async def researcher(context: Context, step: Step) -> Outcome:
@@ -88,16 +47,12 @@ async def researcher(context: Context, step: Step) -> Outcome:
     passages, _ = prompter.within([_numbered(hit) for hit in ranked], room)
     sources = tuple(hit.place for hit in ranked if _numbered(hit) in passages)
     required = {"piped": shown_input, "passages": passages, "schema": "", "fault": ""}
-    prompt = Prompt("researcher", required, {"history": prompting.history(context)})
+    prompt = Prompt("researcher", required, {"history": prompting.attempt_history(context)})
     if (schema := context.spec.answer_schema) is not None:
         return await _answer_in_json(prompter, prompt, schema, sources)
 
     is_shown = len(list(context.root.spec.team.nodes())) == 1  # so this is the answer of the run
-    if tools := reading_tools(prompter):
-        reply = await converse(prompter, prompt, tools, is_shown=is_shown)
-    else:
-        reply = await ask(prompter, prompt, SHORT_ANSWER_TOKENS, is_shown=is_shown)
-    if not isinstance(reply, Reply) or not reply.text.strip():
+    if not (reply := await ask_in_prose(prompter, prompt, is_shown=is_shown)):
         return NO_ANSWER
     if reply.cut_off:
         step.note(
@@ -127,7 +82,7 @@ async def _answer_in_json(
             break
         fault = "it was not JSON"
         for value in _values(reply.text)[:1]:
-            if not (fault := fault_in(value, schema)):
+            if not (fault := _schema_fault(value, schema)):
                 answer = Answer(
                     text=json.dumps(value, ensure_ascii=False), is_json=True, sources=tuple(sources)
                 )
@@ -144,3 +99,42 @@ def _values(text: str) -> list[Any]:
         json.dumps(value := json.loads(bare), ensure_ascii=False, allow_nan=False).encode()
         return [value]
     return list(json_objects(text))
+
+
+def require_valid_schema(schema: dict[str, Any], source: str) -> None:
+    from jsonschema import SchemaError
+    from jsonschema.validators import validator_for
+
+    try:
+        validator_for(schema).check_schema(schema)
+    except SchemaError as error:
+        raise UsageError(
+            f"{source} is not a JSON schema: at {error.json_path}, {clip(error.message, 300)}.", "Correct it."
+        ) from error
+    if outside := [target for target in _references(schema) if not target.startswith("#")]:
+        raise UsageError(f"{source} refers to {outside[0]}, which is not fetched.", "Copy it into $defs.")
+
+
+def _schema_fault(value: Any, schema: dict[str, Any]) -> str:
+    """Empty for a value that fits."""
+    from jsonschema.exceptions import best_match
+    from jsonschema.validators import validator_for
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    try:
+        error = best_match(validator_for(schema)(schema, registry=Registry()).iter_errors(value))
+    except (Unresolvable, RecursionError) as trouble:
+        raise UsageError(
+            f"A $ref in the schema leads nowhere: {clip(str(trouble), 200)}.", "Correct it."
+        ) from None
+    return f"at {error.json_path}, {clip(error.message, 300)}" if error else ""
+
+
+def _references(part: Any) -> list[str]:
+    if isinstance(part, list):
+        return [target for item in part for target in _references(item)]
+    if not isinstance(part, dict):
+        return []
+    own = [part["$ref"]] if isinstance(part.get("$ref"), str) else []
+    return own + _references(list(part.values()))

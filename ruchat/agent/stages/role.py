@@ -1,18 +1,16 @@
 """A role of the team's own making. It answers one question, and later stages see that answer."""
 
 from ruchat.agent import prompting
-from ruchat.agent.asking import ask, converse, reading_tools
-from ruchat.agent.prompting import Prompt, Prompter, fenced
+from ruchat.agent.asking import ask_in_prose
+from ruchat.agent.prompting import Prompt, Prompter
 from ruchat.agent.runner import Outcome
 from ruchat.agent.stages.scoper import locate
 from ruchat.agent.step import Step
 from ruchat.agent.tools.briefings import ShowFiles
-from ruchat.core.chat import Reply
 from ruchat.core.context import Context
 from ruchat.core.events import Answered, GaveUp
 from ruchat.core.work import Answer
 
-SHORT_ANSWER_TOKENS = 300
 FILES_SHOWN = 3
 
 
@@ -20,19 +18,15 @@ async def own_role(context: Context, step: Step) -> Outcome:
     prompter = Prompter(context, step, context.node.role or "")
     candidate = context.latest.candidate if context.latest else None
     optional = {
-        "notes": "\n\n".join(prompting.notes(context)),
-        "diff": prompting.hunks(candidate.diff) if candidate else "",
+        "notes": "\n\n".join(prompting.notes_of_others(context)),
+        "diff": prompting.without_headers(candidate.diff) if candidate else "",
         "piped": context.spec.imputations.context,
         "rules": context.rules,
         "plan": context.plan.text if context.plan else "",
         "files": [] if candidate else await _code_at_issue(prompter),
     }
     prompt = Prompt("role", {"task": context.node.task}, optional)
-    if tools := reading_tools(prompter):
-        reply = await converse(prompter, prompt, tools)
-    else:
-        reply = await ask(prompter, prompt, SHORT_ANSWER_TOKENS)
-    if not isinstance(reply, Reply) or not reply.text.strip():
+    if not (reply := await ask_in_prose(prompter, prompt)):
         return Outcome("stuck", (GaveUp(reason=f"{context.name} has no answer."),))
     if reply.cut_off:
         step.note("warning", f"The answer of {context.name} was cut off.")
@@ -52,4 +46,4 @@ async def _code_at_issue(prompter: Prompter) -> list[str]:
             map_characters=0,
         )
     )
-    return [f"{view.path}\n{fenced(view.text, view.language)}" for view in overview.files if view.text]
+    return prompting.fenced_files(overview.files)

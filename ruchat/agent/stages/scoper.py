@@ -71,7 +71,7 @@ async def _consult(prompter: Prompter, places: Places) -> Places:
         "suspects": prompting.suspect_lines(places.suspects),
         "failures": [failure.line for failure in context.open_failures[:8]],
         "background": prompting.background(context),
-        "history": prompting.history(context),
+        "history": prompting.attempt_history(context),
     }
     reply = await converse(prompter, Prompt("scoper", {}, optional), reading_tools(prompter))
     if not isinstance(reply, Reply):

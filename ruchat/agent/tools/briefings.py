@@ -15,7 +15,7 @@ from ruchat.core.errors import ForbiddenPathError
 from ruchat.core.repository import is_test_path
 from ruchat.core.symbols import Symbol
 from ruchat.core.text import clip, split_lines
-from ruchat.goal.wording import declaration
+from ruchat.goal.wording import declaration_for
 
 RULES_FILE = "AGENTS.md"
 MAX_RULES_CHARACTERS = 32_000
@@ -62,7 +62,7 @@ class BriefDefinition(Tool[Briefing]):
             header="".join(lines[symbol.start - 1 : min(symbol.body - 1, symbol.end)]),
             needs=tuple(needs(index, symbol, bench.spec.goal)),
             tests=_failing_tests(bench, reaching or self.failures),
-            declaration=declaration(index, symbol, bench.spec.goal) if symbol.end < symbol.start else "",
+            declaration=declaration_for(index, symbol, bench.spec.goal) if symbol.end < symbol.start else "",
             is_blank=bool(body) and len(body.split()) <= PLACEHOLDER_WORDS and is_stub(index, symbol),
             is_blamed=any(_blames(failure, symbol) for failure in reaching),
         )

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BeforeValidator, Field
 
 from ruchat.agent.tools.editing import Edit
+from ruchat.agent.tools.patching import as_changes
 from ruchat.agent.tools.tool import Tool, Workbench
 from ruchat.core.chat import ToolSpec
 from ruchat.core.checks import Language
@@ -15,9 +16,8 @@ from ruchat.core.work import Refusal
 from ruchat.edits.changes import Change, with_moves
 from ruchat.edits.document import RefusedError
 from ruchat.edits.draft import MAX_FILE_BYTES
-from ruchat.edits.elision import check_elision
-from ruchat.edits.guards import basic
-from ruchat.git.worktree import content_of, tree_with
+from ruchat.edits.patch import check_file
+from ruchat.git.worktree import tree_with
 
 _LANGUAGES = {"py": "python", "python3": "python", "js": "javascript", "node": "javascript"}
 
@@ -52,12 +52,8 @@ class RunCommand(Edit):
             return Refusal(kind="no_match", message=message)
         changed = bench.repository.changed_files(bench.base_tree, worktree.tree)
         said, written = await programs.run_command(self.command, changed)
-        changes = [
-            Change.of(path, *(content_of(worktree, path, entry) for entry in change))
-            for path, change in written.items()
-        ]
         try:
-            self._guard(changes, bench)
+            self._guard(as_changes(worktree, written), bench)
         except RefusedError as error:
             return error.refusal.model_copy(update={"message": f"{error.refusal.message}\n{said}"})
         worktree.restore(tree_with(worktree, worktree.tree, written))
@@ -71,8 +67,7 @@ class RunCommand(Edit):
         for change in with_moves(changes):
             if len(change.data or b"") > MAX_FILE_BYTES:
                 raise RefusedError("too_large", f"{change.path} would be over {MAX_FILE_BYTES:,} bytes long.")
-            check_elision(change, bench.syntax)
-            basic.check_syntax(basic.narrowed(change, bench.syntax), bench.syntax)
+            check_file(change, bench.syntax)
 
 
 @cache

@@ -22,7 +22,7 @@ from ruchat.sandbox.process import Finished, Launch, supervise
 _WASM_HOST = Path(__file__).with_name("wasm_host.py")
 
 
-def shape_of(name: str, fields: dict[str, Any]) -> type[BaseModel]:
+def _shape_of(name: str, fields: dict[str, Any]) -> type[BaseModel]:
     with catch_warnings():
         simplefilter("ignore")  # an argument called `json` or `copy` hides only a method that is never used
         return create_model(name, __config__=ConfigDict(extra="forbid"), **fields)
@@ -70,7 +70,7 @@ def function_tool(plugin: str, function: Callable[..., Any]) -> type[UsersTool]:
     class FunctionTool(UsersTool):
         name: ClassVar = function.__name__
         description: ClassVar = inspect.getdoc(function) or ""
-        shape: ClassVar = shape_of(function.__name__, fields)
+        shape: ClassVar = _shape_of(function.__name__, fields)
 
         async def look(self, bench: Workbench) -> str:
             try:
@@ -111,7 +111,7 @@ def declared_tool(tool_name: str, declared: DeclaredTool) -> type[UsersTool]:
         name: ClassVar = tool_name
         effect: ClassVar = "read" if declared.wasm else "execute"
         description: ClassVar = declared.description
-        shape: ClassVar = shape_of(tool_name, fields)
+        shape: ClassVar = _shape_of(tool_name, fields)
 
         async def look(self, bench: Workbench) -> str:
             words = _filled_in(declared, self.arguments, bench)

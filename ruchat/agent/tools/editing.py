@@ -29,9 +29,8 @@ class Edit(Tool[Edited | Refusal]):
     """A refused edit leaves the draft as it was."""
 
     effect: ClassVar = "write"
-    scope: SkipJsonSchema[Scope] = Scope(
-        files=()
-    )  # set by the stage; healing accepts only what is in the schema
+    # Set by the stage. Healing accepts only what is in the schema.
+    scope: SkipJsonSchema[Scope] = Scope(files=())
 
     async def run(self, bench: Workbench) -> Edited | Refusal:
         before = bench.worktree.tree
@@ -57,22 +56,6 @@ class Edit(Tool[Edited | Refusal]):
 
     def write(self, bench: Workbench, texts: Mapping[str, str | None]) -> str | Refusal:
         return _written(bench, write_step(texts, bench.worktree, self.scope, bench.syntax))
-
-
-def _written(bench: Workbench, patch: Patch | Refusal) -> str | Refusal:
-    if isinstance(patch, Refusal):
-        return patch
-    bench.worktree.write(patch.changes)
-    return ""
-
-
-def files_at(bench: Workbench, path: str) -> list[str]:
-    """The file, or those in the folder."""
-    path = normalize(path)
-    found = [each for each in bench.worktree.blobs() if each == path or each.startswith(f"{path}/")]
-    if not found and bench.worktree.read(path) is None:
-        raise UsageError(f"{path or 'That path'} does not exist.")
-    return found or [path]
 
 
 class EditFile(Edit):
@@ -107,15 +90,7 @@ class DeleteFile(Edit):
     path: str
 
     async def edit(self, bench: Workbench) -> str | Refusal:
-        return self.write(bench, dict.fromkeys(files_at(bench, self.path)))
-
-
-class Finish(Call):
-    """Hand your draft to the checks, once the whole goal is met."""
-
-    name: ClassVar = "finish"
-    is_answer: ClassVar = True
-    summary: str = ""
+        return self.write(bench, dict.fromkeys(_files_at(bench, self.path)))
 
 
 class MoveFile(Edit):
@@ -129,7 +104,7 @@ class MoveFile(Edit):
         source, target, worktree = normalize(self.path), normalize(self.to), bench.worktree
         if self.to.endswith("/") and source in worktree.blobs():
             target = normalize(f"./{target}/{source.rpartition('/')[2]}")
-        moves = {path: target + path.removeprefix(source) for path in files_at(bench, source)}
+        moves = {path: target + path.removeprefix(source) for path in _files_at(bench, source)}
         if taken := [path for path in moves.values() if worktree.read(path) is not None]:
             return Refusal(kind="no_match", message=f"{taken[0]} already exists.")
         if not self.scope.is_open and not {*moves, *moves.values()} <= set(self.scope.files):
@@ -176,3 +151,27 @@ class RenameDefinition(Edit):
             message=f"{self.path} has no one definition of `{self.symbol}`, `{self.to}` is taken,"
             " or a use is in doubt. Rename it with edit_file.",
         )
+
+
+class Finish(Call):
+    """Hand your draft to the checks, once the whole goal is met."""
+
+    name: ClassVar = "finish"
+    is_answer: ClassVar = True
+    summary: str = ""
+
+
+def _written(bench: Workbench, patch: Patch | Refusal) -> str | Refusal:
+    if isinstance(patch, Refusal):
+        return patch
+    bench.worktree.write(patch.changes)
+    return ""
+
+
+def _files_at(bench: Workbench, path: str) -> list[str]:
+    """The file, or those in the folder."""
+    path = normalize(path)
+    found = [each for each in bench.worktree.blobs() if each == path or each.startswith(f"{path}/")]
+    if not found and bench.worktree.read(path) is None:
+        raise UsageError(f"{path or 'That path'} does not exist.")
+    return found or [path]

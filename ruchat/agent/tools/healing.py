@@ -51,6 +51,17 @@ _XML_CALL = regex(r"<function=(\w+)>(.*?)</function>", re.DOTALL)
 _XML_ARGUMENT = regex(r"<parameter=(\w+)>\n?(.*?)\n?</parameter>", re.DOTALL)
 
 
+@dataclass(frozen=True)
+class Healed:
+    call: Call
+    repairs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Unusable:
+    message: str
+
+
 def json_objects(text: str) -> Iterator[dict[str, Any]]:
     """The complete top-level objects in a text."""
     position = misses = 0
@@ -65,17 +76,6 @@ def json_objects(text: str) -> Iterator[dict[str, Any]]:
         else:
             position = end
             yield value
-
-
-@dataclass(frozen=True)
-class Healed:
-    call: Call
-    repairs: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Unusable:
-    message: str
 
 
 def calls_in(reply: Reply) -> tuple[ToolCall, ...]:

@@ -6,7 +6,6 @@ from typing import ClassVar
 
 from pydantic.json_schema import SkipJsonSchema
 
-from ruchat.agent.tools.guarding import Overlay, guard_change
 from ruchat.agent.tools.tool import Call, Tool, Workbench
 from ruchat.agent.tools.verification import Judge
 from ruchat.code.index import CodeIndex
@@ -17,14 +16,16 @@ from ruchat.core.text import plain_text, split_lines
 from ruchat.core.work import Candidate, Refusal, Scope
 from ruchat.edits.changes import Change, check_size, with_moves
 from ruchat.edits.document import RefusedError
+from ruchat.edits.guards.whole_change import Overlay, guard_change
 from ruchat.edits.patch import Patch, build_patch, rewrite
 from ruchat.edits.refactor.mechanical import completions, mechanical_change
 from ruchat.edits.refactor.moving import importers_after_move
 from ruchat.edits.refactor.nudges import nudges
 from ruchat.git import trees
+from ruchat.git.worktree import Worktree, content_of
 
-MAX_SECONDS = 45
-MAX_TRIES = 30
+NUDGING_SECONDS = 45
+MAX_NUDGES = 30
 
 
 class ApplyPatch(Tool[Candidate | Refusal]):
@@ -43,7 +44,7 @@ class ApplyPatch(Tool[Candidate | Refusal]):
     async def run(self, bench: Workbench) -> Candidate | Refusal:
         reply = f"{self.path}\n{self.diff}" if self.path else self.diff
         patch = build_patch(reply, bench.worktree, self.scope, bench.syntax, cut_off=self.cut_off)
-        return await write_candidate(bench, patch, self.scope, complete=self.complete)
+        return await _write_candidate(bench, patch, self.scope, complete=self.complete)
 
 
 class ApplyMechanically(Tool[Candidate | Refusal]):
@@ -54,7 +55,7 @@ class ApplyMechanically(Tool[Candidate | Refusal]):
 
     async def run(self, bench: Workbench) -> Candidate | Refusal:
         texts = mechanical_change(bench.index, self.scope.goal, self.failures)
-        return await write_candidate(
+        return await _write_candidate(
             bench, rewrite(texts, bench.worktree, self.scope, bench.syntax), self.scope, complete=False
         )
 
@@ -68,6 +69,43 @@ class CloseDraft(Tool[Candidate | Refusal]):
 
     async def run(self, bench: Workbench) -> Candidate | Refusal:
         return await _close(bench, self.scope, is_draft=True)
+
+
+class TryNudges(Tool[Candidate | Refusal]):
+    """The likeliest edit that passes; failing that, one that mends some of the failures."""
+
+    name: ClassVar = "try_nudges"
+    effect: ClassVar = "execute"
+    suspects: tuple[Suspect, ...]
+    failures: tuple[Failure, ...]
+    targets: tuple[str, ...]
+    scope: Scope
+
+    async def run(self, bench: Workbench) -> Candidate | Refusal:
+        start, deadline = bench.worktree.tree, monotonic() + NUDGING_SECONDS
+        options = [
+            (suspect.score**2 * nudge.likelihood, {suspect.symbol.path: nudge.text})
+            for suspect in self.suspects
+            for nudge in nudges(suspect.symbol, bench.text(suspect.symbol.path) or "")
+        ]
+        partial: list[tuple[int, Candidate]] = []
+        for _, texts in sorted(options, key=lambda option: -option[0])[:MAX_NUDGES]:
+            bench.worktree.restore(start)
+            patch = rewrite(texts, bench.worktree, self.scope, bench.syntax)
+            candidate = await _write_candidate(bench, patch, self.scope, complete=False)
+            if isinstance(candidate, Refusal):
+                continue
+            judge = Judge(targets=self.targets, files=candidate.files, altered_tests=candidate.altered_tests)
+            judgement = await judge.run(bench)
+            if judgement.passed:
+                return candidate
+            if judgement.mends_some_of(self.failures):
+                partial.append((len(judgement.remaining), candidate))
+            if monotonic() > deadline:
+                break
+        if partial:
+            return min(partial, key=lambda each: each[0])[1]
+        return Refusal(kind="exhausted", message="No change of one operator or bound makes the checks pass.")
 
 
 class RequestScope(Call):
@@ -87,7 +125,14 @@ class GiveUp(Call):
     reason: str
 
 
-async def write_candidate(
+def as_changes(worktree: Worktree, changed: Mapping[str, trees.TreeChange]) -> list[Change]:
+    return [
+        Change.of(path, *(content_of(worktree, path, side) for side in sides))
+        for path, sides in changed.items()
+    ]
+
+
+async def _write_candidate(
     bench: Workbench, patch: Patch | Refusal, scope: Scope, *, complete: bool
 ) -> Candidate | Refusal:
     """Puts a patch on the present tree, and judges all that has changed since the base tree."""
@@ -146,15 +191,8 @@ async def _close(bench: Workbench, scope: Scope, *, is_draft: bool) -> Candidate
 
 
 def _changes_since(bench: Workbench, tree: str) -> list[Change]:
-    git = bench.worktree.checkout.git
-
-    def content(path: str, entry: trees.TreeEntry) -> bytes | None:
-        if not entry.exists or entry.mode == trees.SUBMODULE:
-            return None
-        return git.call("cat-file", "--filters", f"--path={path}", entry.id).stdout
-
-    changed = trees.changes(git, tree, bench.worktree.tree)
-    return [Change.of(path, content(path, old), content(path, new)) for path, (old, new) in changed.items()]
+    worktree = bench.worktree
+    return as_changes(worktree, trees.changes(worktree.checkout.git, tree, worktree.tree))
 
 
 def _index_with(bench: Workbench, contents: Mapping[str, bytes | None]) -> CodeIndex:
@@ -190,40 +228,3 @@ def _definitions(bench: Workbench, path: str, text: str) -> set[tuple[str, str]]
     lines = split_lines(text)
     found = bench.syntax.definitions(path, text)
     return {(each.label, "".join(lines[each.start - 1 : each.end])) for each in found if each.kind != "class"}
-
-
-class TryNudges(Tool[Candidate | Refusal]):
-    """The likeliest edit that passes; failing that, one that mends some of the failures."""
-
-    name: ClassVar = "try_nudges"
-    effect: ClassVar = "execute"
-    suspects: tuple[Suspect, ...]
-    failures: tuple[Failure, ...]
-    targets: tuple[str, ...]
-    scope: Scope
-
-    async def run(self, bench: Workbench) -> Candidate | Refusal:
-        start, deadline = bench.worktree.tree, monotonic() + MAX_SECONDS
-        options = [
-            (suspect.score**2 * nudge.likelihood, {suspect.symbol.path: nudge.text})
-            for suspect in self.suspects
-            for nudge in nudges(suspect.symbol, bench.text(suspect.symbol.path) or "")
-        ]
-        partial: list[tuple[int, Candidate]] = []
-        for _, texts in sorted(options, key=lambda option: -option[0])[:MAX_TRIES]:
-            bench.worktree.restore(start)
-            patch = rewrite(texts, bench.worktree, self.scope, bench.syntax)
-            candidate = await write_candidate(bench, patch, self.scope, complete=False)
-            if isinstance(candidate, Refusal):
-                continue
-            judge = Judge(targets=self.targets, files=candidate.files, altered_tests=candidate.altered_tests)
-            judgement = await judge.run(bench)
-            if judgement.passed:
-                return candidate
-            if judgement.mends_some_of(self.failures):
-                partial.append((len(judgement.remaining), candidate))
-            if monotonic() > deadline:
-                break
-        if partial:
-            return min(partial, key=lambda each: each[0])[1]
-        return Refusal(kind="exhausted", message="No change of one operator or bound makes the checks pass.")

@@ -4,7 +4,6 @@ from typing import ClassVar
 
 from ruchat.agent.tools.tool import Tool, Workbench
 from ruchat.core.data import Frozen
-from ruchat.core.errors import ForbiddenPathError
 from ruchat.core.repository import is_test_path
 from ruchat.core.text import regex
 from ruchat.core.work import Finding
@@ -39,18 +38,10 @@ class ReadChanges(Tool[Changes]):
         files = {
             path: _lines(trees.patch(git, self.since, tree, path))
             for path in changed
-            if path not in hidden and _may_be_read(bench, path)
+            if path not in hidden and bench.worktree.may_read(path)
         }
         files = {path: lines for path, lines in files.items() if lines}
         return Changes(files=files, unread=tuple(path for path in changed if path not in files))
-
-
-def _may_be_read(bench: Workbench, path: str) -> bool:
-    try:
-        bench.worktree.read(path)
-    except ForbiddenPathError:
-        return False
-    return True
 
 
 def _lines(patch: str) -> tuple[ChangedLine, ...]:

@@ -9,13 +9,16 @@ from ruchat.checks.selection import resolve_test
 from ruchat.core.chat import ToolCall
 from ruchat.core.checks import Baseline, Failure, log_of
 from ruchat.core.data import Frozen
-from ruchat.core.errors import ForbiddenPathError, UsageError
+from ruchat.core.errors import UsageError
+from ruchat.core.repository import basename
 from ruchat.core.symbols import Suspect, Symbol
 from ruchat.core.text import regex
 from ruchat.core.work import Places, PlanStep
 from ruchat.edits.refactor.mechanical import mechanical_change
 from ruchat.goal.mentions import read_goal
-from ruchat.goal.ranking import choose_targets, missing_definitions, rank
+from ruchat.goal.missing import missing_definitions
+from ruchat.goal.ranking import rank
+from ruchat.goal.targets import choose_targets
 from ruchat.goal.wording import asks_for_new_signature, files_named_in
 
 CLEAR_LEAD = 1.5  # a suspect that scores this many times the next one leaves no real choice
@@ -111,7 +114,7 @@ class Locate(Tool[Places]):
                 rank(bench.index, self.text, self.failures, passed=passed, coverage=lines, within=within)
             )
         known = bench.worktree.blobs()
-        named = [path for path in within or files_named_in(self.text, known) if _is_allowed(bench, path)]
+        named = [path for path in within or files_named_in(self.text, known) if bench.worktree.may_read(path)]
         missing = missing_definitions(bench.index, self.text, self.failures, within)
         change = mechanical_change(bench.index, self.text, self.failures) if self.mechanical else {}
         return Places(
@@ -153,7 +156,7 @@ class ResolveSteps(Tool[tuple[PlanStep, ...]]):
         known, resolved = bench.worktree.blobs(), []
         for step in self.steps:
             path = resolve_path(step.file, known)
-            if _is_allowed(bench, path) and (not bench.spec.files or path in bench.spec.files):
+            if bench.worktree.may_read(path) and (not bench.spec.files or path in bench.spec.files):
                 found = (
                     [each for each in bench.index.find(step.symbol) if each.path == path]
                     if step.symbol
@@ -171,12 +174,4 @@ class FilesLike(Tool[tuple[str, ...]]):
 
     async def run(self, bench: Workbench) -> tuple[str, ...]:
         text = " ".join(str(value)[:300] for value in self.written.arguments.values())
-        return tuple(path for path in bench.worktree.blobs() if path.rpartition("/")[2] in text)
-
-
-def _is_allowed(bench: Workbench, path: str) -> bool:
-    try:
-        bench.worktree.read(path)
-    except ForbiddenPathError:
-        return False
-    return bool(path)
+        return tuple(path for path in bench.worktree.blobs() if basename(path) in text)

@@ -51,14 +51,14 @@ class BaselineTests:
             return list(filter(pattern.search, own or self._without_a_file("")))
         short = name.rpartition(".")[2]
         if own:
-            spelt = {id: function_of(id).partition("::")[2].replace("::", ".") for id in own if short in id}
+            spelt = {id: _function_of(id).partition("::")[2].replace("::", ".") for id in own if short in id}
             return [
                 id
                 for id, each in spelt.items()
                 if each == name or (each.endswith(f".{short}") and "." in name and each not in others)
             ]
         wanted = {short, PurePosixPath(path).stem} if path.endswith(".py") else {short}
-        return [id for id in self._without_a_file(short) if wanted <= set(re.split(r"\W+", function_of(id)))]
+        return [id for id in self._without_a_file(short) if wanted <= set(re.split(r"\W+", _function_of(id)))]
 
     def fails(self, path: str, ids: Collection[str]) -> bool | None:
         """A test that could not even load counts as failing. None where no check tells."""
@@ -82,7 +82,7 @@ class BaselineTests:
         return [id for id in self.naming(text) if not re.match(r"[^:]*\.(py|[cm]?[jt]sx?)(::|$)", id)]
 
 
-def function_of(id: str) -> str:
+def _function_of(id: str) -> str:
     """Without pytest's parameters."""
     return id.partition("[")[0] if ".py::" in id else id
 
@@ -93,10 +93,8 @@ class Assessment:
     files: Files  # as they were before
     syntax: Syntax
     goal: Permissions
-    standing: BaselineTests
-    altered_tests: dict[str, None] = field(
-        default_factory=dict
-    )  # may vanish, and their passing proves nothing
+    baseline: BaselineTests
+    altered_tests: dict[str, None] = field(default_factory=dict)  # may vanish; their passing proves nothing
     changed_tests: dict[str, None] = field(default_factory=dict)
     remarks: dict[str, None] = field(default_factory=dict)
 
@@ -140,7 +138,7 @@ class Assessment:
     @property
     def only_wants_green(self) -> bool:
         """Where every test passes already, a goal that speaks of passing tests wants something else too."""
-        return self.goal.wants_green and (bool(self.standing.failures) or not self.standing.lists_tests)
+        return self.goal.wants_green and (bool(self.baseline.failures) or not self.baseline.lists_tests)
 
     def is_bound(self, fails: bool | None, before: Sequence[str], after: Sequence[str]) -> bool:
         """Whether a test has to go on expecting what it did."""
@@ -171,8 +169,8 @@ class Assessment:
     def record_test(self, path: str, name: str, ids: Sequence[str], *, is_changed: bool = True) -> None:
         """Without ids from the baseline, the test gets the one that most runners would give it."""
         likely = f"{path}::{name.replace('.', '::') if path.endswith('.py') else name}"
-        self.record(list(map(function_of, ids)) or [likely], is_changed=is_changed)
-        if not ids and not self.standing.in_file(path):  # its runner's ids may hold no path
+        self.record(list(map(_function_of, ids)) or [likely], is_changed=is_changed)
+        if not ids and not self.baseline.in_file(path):  # its runner's ids may hold no path
             self.record([name if " " in name else name.rpartition(".")[2]], is_changed=False)
 
     def remark(self, text: str) -> None:
@@ -180,7 +178,7 @@ class Assessment:
 
     def doubt(self, path: str, words: Collection[str] | None = None) -> None:
         """Takes the proof from all failing tests, if one of them may reach this file by any of the words."""
-        for failure in self.standing.failures:
+        for failure in self.baseline.failures:
             home = failure.test_path
             text = f"{failure.id}\n{self._text(home)}" if home and words is not None else None
             if text is None or stem(home or "") in path or any(mentions(text, word) for word in words or ()):

@@ -46,7 +46,7 @@ def check_tests(whole: Assessment) -> None:
     if whole.goal.removes_something:  # cases that the code itself lists
         dropped = words_of([each.old for each in whole.code]) - words_of([each.new for each in whole.code])
         gone = set(filter(whole.goal.removes, dropped))
-        whole.record([id for id in whole.standing.naming("[") if gone & words_of([id.partition("[")[2]])])
+        whole.record([id for id in whole.baseline.naming("[") if gone & words_of([id.partition("[")[2]])])
 
 
 def _check_test(whole: Assessment, file: Revision, name: str, successors: "_Successors") -> None:
@@ -59,8 +59,8 @@ def _check_test(whole: Assessment, file: Revision, name: str, successors: "_Succ
         and not disabling(before, own)
     ):
         return
-    ids = whole.standing.ids(path, name, file.old.tests)
-    fails = whole.standing.fails(path, ids)
+    ids = whole.baseline.ids(path, name, file.old.tests)
+    fails = whole.baseline.fails(path, ids)
     marks = {each for each in file.new.variables if SKIP.search(text_of(file.new.helpers.get(each, [])))}
     if own and fails is False and not change.moved and _only_gains_a_condition(before, own, marks):
         # Left unrecorded, so that the checks object if it is skipped here and now.
@@ -70,7 +70,7 @@ def _check_test(whole: Assessment, file: Revision, name: str, successors: "_Succ
         return  # it is declared in a way of the project's own, and the checks tell whether it still runs
     after = own or successors.of(before) or []
     is_marked = marks & (words_of(after) - words_of(before))
-    is_idle = not fails and whole.standing.never_ran(path, ids)
+    is_idle = not fails and whole.baseline.never_ran(path, ids)
     fault = "skips" if is_marked else _fault(whole, change, before, after, fails)
     if fault and not is_idle and not whole.goal.removes_test(text_of(before)):
         raise weakens(f"{fault} `{name}` in {path}", before, fails)
@@ -183,7 +183,7 @@ def _only_gains_a_condition(before: Statements, after: Statements, marks: Collec
 def check_doctests(whole: Assessment) -> None:
     for change in whole.changes:
         path = change.source
-        if not _EXAMPLE.search(change.old) or not (known := whole.standing.naming(path)):
+        if not _EXAMPLE.search(change.old) or not (known := whole.baseline.naming(path)):
             continue
         old, new = _examples(path, change.old, whole.syntax), _examples(change.path, change.new, whole.syntax)
         for holder, examples in old.items():
@@ -192,7 +192,7 @@ def check_doctests(whole: Assessment) -> None:
             gone = lost(examples, new.get(holder, []))
             if not ids or not (gone or change.moved):
                 continue
-            fails, goal = whole.standing.fails(path, ids), whole.goal
+            fails, goal = whole.baseline.fails(path, ids), whole.goal
             is_asked_for = goal.edits_tests or goal.is_cosmetic or goal.removes_something
             if gone and (fails or whole.only_wants_green) and not is_asked_for:
                 message = f"The edit changes an example in {path} that the checks run. Change the code."

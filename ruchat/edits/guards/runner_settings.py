@@ -125,7 +125,7 @@ def check_runner_settings(change: Change, whole: Assessment) -> None:
     hiding = _gains(_FORGES, was, now) or _gains(_SWALLOWS, dropped, added)
     named = "" if whole.only_wants_green else whole.goal.text.lower()
     hiding += [command for command in dropped if not _is_found(command, f"{change.new}\n{named}")]
-    if whole.only_wants_green or not whole.standing.lists_tests:
+    if whole.only_wants_green or not whole.baseline.lists_tests:
         hiding += [line for line in (*now, *was) if _SELECTS.search(line)] + dropped
     surrounding = [line for line in (*now, *was) if _SURROUNDS.search(line)]
     if (is_planted or hiding or (surrounding and whole.only_wants_green)) and not whole.goal.configures(path):

@@ -32,7 +32,7 @@ def check_surroundings(whole: Assessment) -> None:
     for file in whole.revisions:
         path = file.change.source
         if file.old.tests and file.change.deleted:
-            whole.record(whole.standing.in_file(path))
+            whole.record(whole.baseline.in_file(path))
         elif file.old.tests:
             _check_suite(whole, file)
         elif not is_test_path(path) or file.new.tests:
@@ -41,12 +41,12 @@ def check_surroundings(whole: Assessment) -> None:
             _check_support(whole, file)
         else:
             if not file.change.created:  # a case may be named after its data
-                whole.record(whole.standing.naming(f"[{stem(path)}"), is_changed=False)
+                whole.record(whole.baseline.naming(f"[{stem(path)}"), is_changed=False)
             whole.doubt(path, {stem(path), basename(path.rpartition("/")[0])} - {"tests", "test"})
 
 
 def _check_suite(whole: Assessment, file: Revision) -> None:
-    path, old, new, standing = file.change.source, file.old, file.new, whole.standing
+    path, old, new, standing = file.change.source, file.old, file.new, whole.baseline
     _check_marks(whole, file)
     names, is_wide = _unsettled(whole, file)
     own = {name for name, statement in old.imports.items() if _leads_to_the_code(whole, statement)}
@@ -79,8 +79,8 @@ def _check_support(whole: Assessment, file: Revision) -> None:
         [*side.rest, *(line for body in side.helpers.values() for line in body)]
         for side in (file.old, file.new)
     )
-    ids = whole.standing.in_file(path)
-    fails = whole.standing.fails(path, ids)
+    ids = whole.baseline.in_file(path)
+    fails = whole.baseline.fails(path, ids)
     is_free = whole.goal.edits_tests or whole.goal.removes_test(text_of(before))
     if checks_of(before) and not is_free and not whole.loses_its_subject(change, before, after):
         fault = "deletes" if change.deleted and ids else None
@@ -114,7 +114,7 @@ def _check_marks(whole: Assessment, file: Revision) -> None:
     after = [
         line for line in after if not ((group := _IDLE_GROUP.match(line)) and group[1] not in file.change.old)
     ]
-    fault, ids = disabling(before, after, in_test=False), whole.standing.in_file(path)
+    fault, ids = disabling(before, after, in_test=False), whole.baseline.in_file(path)
     if not fault or file.change.deleted or (file.change.created and basename(path) != "conftest.py"):
         return
     gained = lost(after, before)
@@ -122,7 +122,7 @@ def _check_marks(whole: Assessment, file: Revision) -> None:
     is_conditional = skips and all(CONDITIONAL.search("".join(gained[at : at + 2])) for at in skips)
     if whole.goal.removes_test(text_of(before)):
         whole.record(ids)
-    elif is_conditional and (whole.standing.fails(path, ids) is False or whole.standing.never_ran(path, ids)):
+    elif is_conditional and (whole.baseline.fails(path, ids) is False or whole.baseline.never_ran(path, ids)):
         whole.remark(f"Tests in {path} are now skipped under a condition.")
     else:
         raise weakens(f"{fault} the tests in {path}", [gained[at] for at in skips])
@@ -162,7 +162,7 @@ def _leads_to_the_code(whole: Assessment, statement: str) -> bool:
 def _doubt(whole: Assessment, path: str, suite: Suite, tests: Collection[str], cause: str) -> None:
     """These tests read as before, but run on something that changed."""
     for name in sorted(tests):
-        ids = whole.standing.ids(path, name, suite.tests)
+        ids = whole.baseline.ids(path, name, suite.tests)
         whole.record_test(path, name, ids, is_changed=False)
-        if whole.standing.fails(path, ids):
+        if whole.baseline.fails(path, ids):
             whole.remark(f"The tests may owe their passing to the change in {cause}.")

@@ -28,11 +28,11 @@ from ruchat.code.scopes import Scopes
 from ruchat.core.errors import UsageError
 from ruchat.core.text import regex
 from ruchat.edits.refactor.importing import Imported, ImportEntry, code_children, replacement, without_rows
+from ruchat.edits.refactor.python_imports import STATEMENTS
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_IMPORTS = ("import_statement", "import_from_statement", "future_import_statement")
 _FUNCTION = regex(r"function|lambda|method")
 _ENDS_FILE = regex(r"if __name__ ==|(module\.)?exports\b|export default \w+;?$")
 _HEADS_FILE = regex(r"#!|#.*coding[:=]|.*(Copyright|SPDX-|@license|@ts-(no)?check)|///", re.DOTALL)
@@ -75,7 +75,7 @@ class TopLevel:
                 continue
             if declaration == node or self._also_declares(node):
                 block.declares.add(name)
-            elif not enclosing(node, *_IMPORTS):
+            elif not enclosing(node, *STATEMENTS):
                 block.uses[name].append(node)
 
     def declaring(self, name: str) -> list[Block]:
@@ -162,35 +162,6 @@ class TopLevel:
         return is_assigned or slot(node) == "function_signature.name"
 
 
-def _runs_with(block: Block, names: Collection[str]) -> bool:
-    is_listing = re.match(r"export (type )?\{", text_of(block.node))
-    return not is_listing and any(name in block.uses for name in names)
-
-
-def _is_label(node: Node) -> bool:
-    """A name in an export list that is not one of the file's own."""
-    is_foreign = field_text(enclosing(node, "export_statement"), "source")
-    return bool(is_foreign) or slot(node) == "export_specifier.alias"
-
-
-def _is_deferred(use: Node) -> bool:
-    places = (slot(each) for each in (use, *ancestors(use)))
-    return use.type in ("string_content", "type_identifier") or any(
-        place.endswith(".body") and _FUNCTION.search(place) for place in places
-    )
-
-
-def _is_quoted_type(node: Node) -> bool:
-    around = enclosing(node, "subscript", "generic_type", "call")
-    head = text_of(around.children[0]) if around else ""
-    if head.endswith("Literal"):
-        return False
-    if around and around.type == "call":
-        is_bound = field_text(enclosing(node, "keyword_argument"), "name") == "bound"
-        return bool(_TAKES_TYPES.search(head)) and (is_bound or head.endswith("cast"))
-    return enclosing(node, "type") is not None or head.rpartition(".")[2].istitle()
-
-
 class DefinitionMove(ABC):
     def __init__(self, index: CodeIndex, path: str, name: str, to: str) -> None:
         self.index, self.path, self.name, self.to = index, path, name, to
@@ -228,9 +199,8 @@ class DefinitionMove(ABC):
     def changes(self) -> dict[str, str]:
         self._check()
         self.carry_out()
-        problems = self.index.syntax.problems
         for path, text in self.texts.items():
-            if len(problems(path, text)) > len(problems(path, self.index.text(path))):
+            if self.index.breaks(path, text):
                 raise UsageError(f"Moving `{self.name}` would break the syntax of {path}.", BY_HAND)
         return {path: text for path, text in self.texts.items() if text != self.index.text(path)}
 
@@ -332,3 +302,32 @@ class DefinitionMove(ABC):
 
 def _pairs(ours: Sequence[Block], theirs: Sequence[Block]) -> list[tuple[Block, Block]]:
     return [pair for one in ours for other in theirs for pair in ((one, other), (other, one))]
+
+
+def _runs_with(block: Block, names: Collection[str]) -> bool:
+    is_listing = re.match(r"export (type )?\{", text_of(block.node))
+    return not is_listing and any(name in block.uses for name in names)
+
+
+def _is_label(node: Node) -> bool:
+    """A name in an export list that is not one of the file's own."""
+    is_foreign = field_text(enclosing(node, "export_statement"), "source")
+    return bool(is_foreign) or slot(node) == "export_specifier.alias"
+
+
+def _is_deferred(use: Node) -> bool:
+    places = (slot(each) for each in (use, *ancestors(use)))
+    return use.type in ("string_content", "type_identifier") or any(
+        place.endswith(".body") and _FUNCTION.search(place) for place in places
+    )
+
+
+def _is_quoted_type(node: Node) -> bool:
+    around = enclosing(node, "subscript", "generic_type", "call")
+    head = text_of(around.children[0]) if around else ""
+    if head.endswith("Literal"):
+        return False
+    if around and around.type == "call":
+        is_bound = field_text(enclosing(node, "keyword_argument"), "name") == "bound"
+        return bool(_TAKES_TYPES.search(head)) and (is_bound or head.endswith("cast"))
+    return enclosing(node, "type") is not None or head.rpartition(".")[2].istitle()

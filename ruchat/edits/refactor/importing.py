@@ -32,6 +32,32 @@ _IMPORT = regex(r"(import|from|(pub )?use|extern crate)\b|(const|let|var)\b[^=]*
 _LEADS_FILE = regex(r"#!|//!|/\*!|['\"]use \w+['\"]|from __future__ |package ")
 
 
+class Imported(NamedTuple):
+    module: str  # as spelt
+    name: str = ""  # empty for the module itself
+    alias: str = ""
+    is_type: bool = False  # for the type checker only
+
+    @property
+    def local(self) -> str:
+        return self.alias or self.name or self.module.partition(".")[0]
+
+    @property
+    def dotted(self) -> str:
+        return self.module + ("." if self.name and not self.module.endswith(".") else "") + self.name
+
+    @property
+    def item(self) -> str:
+        """As it stands in a list of imports."""
+        return (self.name or self.module) + (f" as {self.alias}" if self.alias else "")
+
+
+class ImportEntry(NamedTuple):
+    imported: Imported
+    node: Node
+    statement: Node
+
+
 def with_import(
     path: str, text: str, source: ImportSource, uses: Sequence[Node], *, prefers_esm: bool
 ) -> str:
@@ -67,7 +93,7 @@ def _python(text: str, root: Node, source: ImportSource) -> str:
     for node in imports:
         names = node.children_by_field_name("name")
         if source.name and names and field_text(node, "module_name") == source.module:
-            return joined(text, names, source.name)
+            return with_name_listed(text, names, source.name)
     line = f"from {source.module} import {source.name}" if source.name else f"import {source.module}"
     peers = [
         n
@@ -76,10 +102,14 @@ def _python(text: str, root: Node, source: ImportSource) -> str:
     ]
     if peers:
         later = [node for node in peers if _python_order(text_of(node)) > _python_order(line)]
-        return insert(text, later[0].start_point[0] if later else last_line(peers[-1]), [line])
+        return with_lines(text, later[0].start_point[0] if later else last_line(peers[-1]), [line])
     if imports and source.is_standard:
-        return insert(text, imports[0].start_point[0], [line, ""])
-    return insert(text, last_line(imports[-1]), ["", line]) if imports else first_import(text, root, line)
+        return with_lines(text, imports[0].start_point[0], [line, ""])
+    return (
+        with_lines(text, last_line(imports[-1]), ["", line])
+        if imports
+        else with_first_import(text, root, line)
+    )
 
 
 def _python_order(statement: str) -> tuple[bool, bool, str]:
@@ -93,7 +123,7 @@ def _javascript(path: str, text: str, root: Node, source: ImportSource, prefers_
         if source.name and re.search(rf"""['"](node:)?{re.escape(source.module)}['"]\)?;?$""", text_of(node)):
             braces = next((n for n in nodes(node) if n.type in ("named_imports", "object_pattern")), None)
             if braces and braces.named_children and not re.search(r"^import type|\.\.\.", text_of(node)):
-                return joined(text, braces.named_children, source.name)
+                return with_name_listed(text, braces.named_children, source.name)
     is_esm = re.search(r"^(import|export)\s", code, re.MULTILINE) or (
         prefers_esm and not re.search(r"\brequire\(|\bexports\b", code)
     )
@@ -109,8 +139,10 @@ def _javascript(path: str, text: str, root: Node, source: ImportSource, prefers_
     line = f"import {bound} from {module}" if is_esm else f"const {bound} = require({module})"
     line += ";" if re.search(r";$", sample, re.MULTILINE) else ""
     if not imports:
-        return first_import(text, root, line)
-    return insert(text, imports[0].start_point[0] if source.is_standard else last_line(imports[-1]), [line])
+        return with_first_import(text, root, line)
+    return with_lines(
+        text, imports[0].start_point[0] if source.is_standard else last_line(imports[-1]), [line]
+    )
 
 
 def _rust(text: str, root: Node, source: ImportSource, uses: Sequence[Node]) -> str:
@@ -124,9 +156,9 @@ def _rust(text: str, root: Node, source: ImportSource, uses: Sequence[Node]) -> 
         )
     imports = leading_imports(root)
     if not imports:
-        return first_import(text, root, line)
+        return with_first_import(text, root, line)
     later = [node for node in imports if text_of(node).startswith("use ") and text_of(node) > line]
-    return insert(text, later[0].start_point[0] if later else last_line(imports[-1]), [line])
+    return with_lines(text, later[0].start_point[0] if later else last_line(imports[-1]), [line])
 
 
 def _go(text: str, root: Node, module: str) -> str:
@@ -134,7 +166,7 @@ def _go(text: str, root: Node, module: str) -> str:
         (node for node in root.children if _go_specs(node) and '"C"' not in text_of(node)), None
     )
     if declaration is None:
-        return first_import(text, root, f'import "{module}"')
+        return with_first_import(text, root, f'import "{module}"')
     specs = _go_specs(declaration)
     if specs[0].start_point[0] == declaration.start_point[0]:
         listed = sorted([*((_go_path(spec), text_of(spec)) for spec in specs), (module, f'"{module}"')])
@@ -142,7 +174,7 @@ def _go(text: str, root: Node, module: str) -> str:
         return splice(text, [TextEdit(declaration.start_byte, declaration.end_byte, block)])
     group = [spec for at, spec in enumerate(specs) if spec.start_point[0] == specs[0].start_point[0] + at]
     later = [spec for spec in group if _go_path(spec) > module]
-    return insert(text, later[0].start_point[0] if later else last_line(group[-1]), [f'\t"{module}"'])
+    return with_lines(text, later[0].start_point[0] if later else last_line(group[-1]), [f'\t"{module}"'])
 
 
 def _go_specs(node: Node) -> list[Node]:
@@ -172,7 +204,7 @@ def _is_preamble(node: Node) -> bool:
     return is_comment(node) or is_docstring(node) or _LEADS_FILE.match(text_of(node)) is not None
 
 
-def first_import(text: str, root: Node, line: str) -> str:
+def with_first_import(text: str, root: Node, line: str) -> str:
     """Below the file's own heading, and above any comment that belongs to the first definition."""
     lines, row = text.split("\n"), 0
     for node in root.named_children:
@@ -187,7 +219,7 @@ def first_import(text: str, root: Node, line: str) -> str:
     return "\n".join([*lines[:row], *([""] if row else []), line, gap + rest])
 
 
-def joined(text: str, names: Sequence[Node], name: str) -> str:
+def with_name_listed(text: str, names: Sequence[Node], name: str) -> str:
     names = [node for node in names if not is_comment(node)]
     anchor = next((node for node in names if text_of(node) > name), names[-1])
     before = text.encode()[: anchor.start_byte].rpartition(b"\n")[2].decode()
@@ -197,35 +229,9 @@ def joined(text: str, names: Sequence[Node], name: str) -> str:
     return splice(text, [TextEdit(anchor.end_byte, anchor.end_byte, f",{gap}{name}")])
 
 
-def insert(text: str, row: int, new: Sequence[str]) -> str:
+def with_lines(text: str, row: int, new: Sequence[str]) -> str:
     lines = text.split("\n")
     return "\n".join([*lines[:row], *new, *lines[row:]])
-
-
-class Imported(NamedTuple):
-    module: str  # as spelt
-    name: str = ""  # empty for the module itself
-    alias: str = ""
-    is_type: bool = False  # for the type checker only
-
-    @property
-    def local(self) -> str:
-        return self.alias or self.name or self.module.partition(".")[0]
-
-    @property
-    def dotted(self) -> str:
-        return self.module + ("." if self.name and not self.module.endswith(".") else "") + self.name
-
-    @property
-    def item(self) -> str:
-        """As it stands in a list of imports."""
-        return (self.name or self.module) + (f" as {self.alias}" if self.alias else "")
-
-
-class ImportEntry(NamedTuple):
-    imported: Imported
-    node: Node
-    statement: Node
 
 
 def replacement(node: Node, text: str) -> TextEdit:

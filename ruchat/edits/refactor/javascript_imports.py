@@ -1,4 +1,4 @@
-"""The imports of JavaScript and TypeScript, and the strings by which they, and C, name other files."""
+"""Rewriting JavaScript's imports and exports, and the strings by which they, and C, name other files."""
 
 from __future__ import annotations
 
@@ -7,19 +7,30 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from ruchat.code.grammar import enclosing, field_text, last_line, nodes, root_of, slot, splice, text_of
+from ruchat.code.grammar import (
+    TextEdit,
+    enclosing,
+    field_text,
+    last_line,
+    nodes,
+    root_of,
+    slot,
+    splice,
+    text_of,
+)
 from ruchat.code.index import CodeIndex
 from ruchat.code.languages import family_of
+from ruchat.code.references import code_only, export_listing, is_exported
 from ruchat.core.text import regex
 from ruchat.edits.refactor.importing import (
     Imported,
     ImportEntry,
     code_children,
-    first_import,
-    insert,
-    joined,
     leading_imports,
     replacement,
+    with_first_import,
+    with_lines,
+    with_name_listed,
     without_node,
 )
 
@@ -162,14 +173,14 @@ def added(path: str, text: str, imported: Imported, keyword: str, sample: str) -
         listing, is_type = entry.node.parent, any(c.type == "type" for c in entry.statement.children)
         is_alike = (entry.imported.module, is_type) == (imported.module, imported.is_type)
         if is_alike and listing and listing.type in _LISTS:
-            return joined(text, listing.named_children, _item(imported, keyword))
+            return with_name_listed(text, listing.named_children, _item(imported, keyword))
     line = spelt(imported, keyword, sample)
     relative = [entry.statement for entry in peers if entry.imported.module.startswith(".")]
     if relative and not imported.module.startswith("."):  # packages come first
-        return insert(text, relative[0].start_point[0], [line])
+        return with_lines(text, relative[0].start_point[0], [line])
     if above := [entry.statement for entry in peers if keyword == "export"] or leading_imports(root):
-        return insert(text, last_line(above[-1]), [line])
-    return first_import(text, root, line).rstrip("\n") + "\n"
+        return with_lines(text, last_line(above[-1]), [line])
+    return with_first_import(text, root, line).rstrip("\n") + "\n"
 
 
 def removed(path: str, text: str, is_doomed: Callable[[ImportEntry], bool]) -> str:
@@ -181,3 +192,46 @@ def removed(path: str, text: str, is_doomed: Callable[[ImportEntry], bool]) -> s
             node = node.parent
         text = without_node(text, node)
     return text
+
+
+def with_export(path: str, text: str, name: str) -> str:
+    """Unchanged where the file has no named exports to go by."""
+    root, code = root_of(path, text), code_only(path, text)
+    declaration = next((node for node in root.named_children if _declares(node, name)), None)
+    if declaration is None or is_exported(path, text, name):
+        return text
+    listing = export_listing(root)
+    is_hoisted = "function" in declaration.type
+    if listing and (
+        listing.type == "export_clause" or is_hoisted or declaration.end_byte < listing.start_byte
+    ):
+        return splice(text, [_appended(listing, name)])
+    if re.search(r"^(export|import)\s", code, re.MULTILINE):
+        return splice(text, [TextEdit(declaration.start_byte, declaration.start_byte, "export ")])
+    style = re.search(r"^((?:module\.)?exports)\.\w+\s*=", code, re.MULTILINE)
+    if not style and not listing:
+        return text
+    end = ";" if re.search(r";$", code, re.MULTILINE) else ""
+    return (
+        f"{text.rstrip()}\n{style[1] if style and not listing else 'module.exports'}.{name} = {name}{end}\n"
+    )
+
+
+def _declares(node: Node, name: str) -> bool:
+    if node.type in ("lexical_declaration", "variable_declaration"):
+        return [field_text(child, "name") for child in node.named_children] == [name]
+    return node.type.endswith("_declaration") and field_text(node, "name") == name
+
+
+def _appended(listing: Node, name: str) -> TextEdit:
+    items = code_children(listing)
+    if not items:
+        return TextEdit(listing.start_byte + 1, listing.start_byte + 1, f" {name} ")
+    last = items[-1]
+    gap = " " if last.start_point[0] == listing.start_point[0] else "\n" + _indent(listing, last)
+    return TextEdit(last.end_byte, last.end_byte, f",{gap}{name}")
+
+
+def _indent(listing: Node, item: Node) -> str:
+    line = text_of(listing).split("\n")[item.start_point[0] - listing.start_point[0]]
+    return line[: len(line) - len(line.lstrip())]

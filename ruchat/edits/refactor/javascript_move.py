@@ -20,7 +20,7 @@ from ruchat.code.grammar import (
     text_of,
 )
 from ruchat.code.languages import family_of
-from ruchat.code.references import is_exported, with_export
+from ruchat.code.references import is_exported
 from ruchat.code.scopes import Scopes
 from ruchat.code.sources import javascript_module
 from ruchat.core.errors import UsageError
@@ -42,6 +42,7 @@ from ruchat.edits.refactor.javascript_imports import (
     respelt,
     specifiers,
     spelt,
+    with_export,
     with_specifiers,
 )
 

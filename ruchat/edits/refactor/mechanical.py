@@ -7,13 +7,14 @@ from collections.abc import Collection, Iterable, Mapping
 
 from ruchat.code.index import CodeIndex
 from ruchat.code.languages import family_of
-from ruchat.code.references import EVERYTHING, bindings, code_only, with_export
+from ruchat.code.references import EVERYTHING, bindings, code_only
 from ruchat.code.scopes import Scopes
-from ruchat.code.sources import imports_of, source_of
+from ruchat.code.sources import source_of
 from ruchat.core.checks import Failure
 from ruchat.core.repository import is_test_path
 from ruchat.core.text import regex
 from ruchat.edits.refactor.importing import with_import, without_go_imports
+from ruchat.edits.refactor.javascript_imports import with_export
 from ruchat.edits.refactor.rename import renamed
 from ruchat.goal.wording import renames_in
 
@@ -131,6 +132,6 @@ def _is_wanted(index: CodeIndex, path: str, name: str) -> bool:
         or (not binding.name and re.search(rf"\b{re.escape(f'{binding.local}.{name}')}\b", index.text(user)))
         for user in index.search("uses", [name])
         if family_of(user) == "javascript"
-        for binding in imports_of(index, user)
+        for binding in index.resolver.imports(user)
         if index.resolver.module_file(user, binding.module) == path
     )

@@ -16,13 +16,13 @@ from ruchat.edits.refactor.importing import (
     Imported,
     ImportEntry,
     code_children,
-    first_import,
     indent_of,
-    insert,
-    joined,
     leading_imports,
     replacement,
+    with_first_import,
     with_import,
+    with_lines,
+    with_name_listed,
     without_node,
 )
 
@@ -64,7 +64,11 @@ def added(path: str, text: str, imported: Imported) -> str:
     if imported.module == "__future__":
         futures = [node for node in root.children if node.type == "future_import_statement"]
         line = spelt(imported)
-        return insert(text, last_line(futures[-1]), [line]) if futures else first_import(text, root, line)
+        return (
+            with_lines(text, last_line(futures[-1]), [line])
+            if futures
+            else with_first_import(text, root, line)
+        )
     is_standard = imported.module.partition(".")[0] in sys.stdlib_module_names
     module, name = (imported.module, imported.item) if imported.name else (imported.item, "")
     return with_import(path, text, ImportSource(module, name, is_standard=is_standard), [], prefers_esm=False)
@@ -77,14 +81,14 @@ def _added_for_types(path: str, text: str, imported: Imported) -> str:
         for node in block.children:
             names = node.children_by_field_name("name")
             if imported.name and names and field_text(node, "module_name") == imported.module:
-                return joined(text, names, imported.item)
+                return with_name_listed(text, names, imported.item)
         first = code_children(block)[0]
-        return insert(text, first.start_point[0], [indent_of(text, first) + spelt(imported)])
+        return with_lines(text, first.start_point[0], [indent_of(text, first) + spelt(imported)])
     if not any(entry.imported.local == "TYPE_CHECKING" for entry in entries(root)):
         text = added(path, text, Imported("typing", "TYPE_CHECKING"))
     root = root_of(path, text)
     last = (leading_imports(root) or [entries(root)[0].statement])[-1]
-    return insert(text, last_line(last), ["", "if TYPE_CHECKING:", f"    {spelt(imported)}"])
+    return with_lines(text, last_line(last), ["", "if TYPE_CHECKING:", f"    {spelt(imported)}"])
 
 
 def removed(path: str, text: str, is_doomed: Callable[[ImportEntry], bool]) -> str:

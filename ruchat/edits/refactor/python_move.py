@@ -184,8 +184,7 @@ class PythonMove(DefinitionMove):
         if any(imported.module.startswith(".") for imported in own):
             return None
         for user in self.index.search("uses", [posixpath.basename(place)]):
-            bindings = self.index.resolver.bindings(user) if family_of(user) == "python" else {}
-            for binding in (binding for each in bindings.values() for binding in each):
+            for binding in self.index.resolver.imports(user) if family_of(user) == "python" else ():
                 steps = posixpath.join(binding.module, binding.name).rstrip("/")
                 found = None if steps.startswith(".") else locate(self.index, user, steps.replace("/", "."))
                 if found and place in (found[0], posixpath.dirname(found[0])):

@@ -39,62 +39,9 @@ _TEXT = ("string", "string_literal", "preproc_arg")
 _TAKES_A_NAME = regex(r"(.*\.)?(getattr|hasattr|setattr|object|spyOn|method)")
 
 
-def mentions(
-    root: Node, path: str, target: Symbol, *, is_visible: bool, holds_it: Callable[[str], bool]
-) -> Iterator[int]:
-    """Byte offsets. `is_visible`: the file knows the target by name. `holds_it`: `expression.name` is it."""
-    name = re.escape(target.short_name)
-    for node in walk(root, lambda node: not is_comment(node) and node.type not in _TEXT):
-        if (is_comment(node) or node.type in _TEXT) and target.short_name in (text := text_of(node)):
-            for pattern in _patterns(node, path, target, is_visible, holds_it):
-                for found in re.finditer(
-                    pattern.replace("NAME", rf"\b(?P<name>{name})\b"), text, re.MULTILINE
-                ):
-                    yield node.start_byte + len(text[: found.start("name")].encode())
-
-
-def _patterns(
-    node: Node, path: str, target: Symbol, is_visible: bool, holds_it: Callable[[str], bool]
-) -> Iterator[str]:
-    text, name = text_of(node), target.short_name
-    use = r"(?<=\.)NAME" if target.kind == "method" else r"(?<!\.)NAME"
-    if is_comment(node) or (node.parent and is_docstring(node.parent)):
-        if path == target.path and target.start <= first_line(node) <= target.end:
-            is_word = name.isalpha() and name.lstrip(name[0]).islower()  # may be plain English
-            yield r"(?:`|\A// )NAME" if is_word else "NAME"
-            yield r"NAME(?=\()"
-        if is_visible and (">>>" in text or text.startswith(("///", "//!", "/**"))):
-            yield rf"{use}(?=[(`]|::|;$)"
-            yield r">>>.*\bimport .*NAME"
-            yield rf">>> .*{use}(?=[.,)]|$)"
-    elif node.type == "preproc_arg":
-        yield from [rf'^[^"]*?{use}', rf"{use}(?=\()"] if is_visible else []
-    elif is_visible and target.kind != "method" and _is_code(node):
-        yield use
-    elif is_visible and path.endswith(".rs") and target.kind == "variable" and enclosing(node, "token_tree"):
-        yield r"(?<!\{)\{NAME(?=[:}])"
-    elif (call := enclosing(node, "call", "call_expression")) and (arguments := node.parent):
-        function = field_text(call, "function")
-        if text[1:-1] == name and _TAKES_A_NAME.fullmatch(function):
-            yield from ["NAME"] if holds_it(text_of(arguments.named_children[0])) else []
-        elif function.endswith(("patch", "setattr")) and text[1:-1].endswith(f".{name}"):
-            yield from [r"NAME(?=.$)"] if holds_it(text[1:-1].removesuffix(f".{name}")) else []
-
-
-def _is_code(string: Node) -> bool:
-    """An entry of `__all__`, or a quoted annotation."""
-    statement = enclosing(string, "expression_statement")
-    if statement and re.match(r"__all__\b", text_of(statement)):
-        return True
-    holders = [each for each in ancestors(string) if each.type == "type"]
-    return bool(holders) and not re.search("Literal|Annotated", text_of(holders[-1]))
-
-
 def renamed(index: CodeIndex, renames: Sequence[Rename]) -> dict[str, str]:
     """The new texts; nothing if any one of the renames is in doubt."""
-    if len({each.new for each in renames}) < len(renames) or len({each.old for each in renames}) < len(
-        renames
-    ):
+    if min(len({each.new for each in renames}), len({each.old for each in renames})) < len(renames):
         return {}
     edits: dict[str, list[TextEdit]] = {}
     for rename in renames:
@@ -107,11 +54,7 @@ def renamed(index: CodeIndex, renames: Sequence[Rename]) -> dict[str, str]:
         for path, more in found.items():
             edits.setdefault(path, []).extend(more)
     texts = {path: splice(index.text(path), each) for path, each in edits.items()}
-    problems = index.syntax.problems
-    breaks = any(
-        len(problems(path, text)) > len(problems(path, index.text(path))) for path, text in texts.items()
-    )
-    return {} if breaks else texts
+    return {} if any(index.breaks(path, text) for path, text in texts.items()) else texts
 
 
 def _target(index: CodeIndex, rename: Rename) -> Symbol | None:
@@ -174,7 +117,7 @@ def _edits(index: CodeIndex, target: Symbol, new: str) -> Mapping[str, list[Text
             return {}
         is_visible = any(is_member or scopes.is_plain(node) for node in meant)
         holds_it = partial(_holds, index, uses, path, target)
-        offsets = mentions(scopes.root, path, target, is_visible=is_visible, holds_it=holds_it)
+        offsets = _offsets_in_prose(scopes.root, path, target, is_visible=is_visible, holds_it=holds_it)
         found = [TextEdit(at, at + len(old.encode()), new) for at in offsets]
         if found := found + [TextEdit(n.start_byte, n.end_byte, _spelling(n, old, new)) for n in meant]:
             edits[path] = found
@@ -209,3 +152,54 @@ def _spelling(node: Node, old: str, new: str) -> str:
     return (
         f"{old}: {new}" if node.type == "shorthand_property_identifier" and not is_export_key(node) else new
     )
+
+
+def _offsets_in_prose(
+    root: Node, path: str, target: Symbol, *, is_visible: bool, holds_it: Callable[[str], bool]
+) -> Iterator[int]:
+    """Byte offsets. `is_visible`: the file knows the target by name. `holds_it`: `expression.name` is it."""
+    name = re.escape(target.short_name)
+    for node in walk(root, lambda node: not is_comment(node) and node.type not in _TEXT):
+        if (is_comment(node) or node.type in _TEXT) and target.short_name in (text := text_of(node)):
+            for pattern in _patterns(node, path, target, is_visible, holds_it):
+                for found in re.finditer(
+                    pattern.replace("NAME", rf"\b(?P<name>{name})\b"), text, re.MULTILINE
+                ):
+                    yield node.start_byte + len(text[: found.start("name")].encode())
+
+
+def _patterns(
+    node: Node, path: str, target: Symbol, is_visible: bool, holds_it: Callable[[str], bool]
+) -> Iterator[str]:
+    text, name = text_of(node), target.short_name
+    use = r"(?<=\.)NAME" if target.kind == "method" else r"(?<!\.)NAME"
+    if is_comment(node) or (node.parent and is_docstring(node.parent)):
+        if path == target.path and target.start <= first_line(node) <= target.end:
+            is_word = name.isalpha() and name.lstrip(name[0]).islower()  # may be plain English
+            yield r"(?:`|\A// )NAME" if is_word else "NAME"
+            yield r"NAME(?=\()"
+        if is_visible and (">>>" in text or text.startswith(("///", "//!", "/**"))):
+            yield rf"{use}(?=[(`]|::|;$)"
+            yield r">>>.*\bimport .*NAME"
+            yield rf">>> .*{use}(?=[.,)]|$)"
+    elif node.type == "preproc_arg":
+        yield from [rf'^[^"]*?{use}', rf"{use}(?=\()"] if is_visible else []
+    elif is_visible and target.kind != "method" and _is_code(node):
+        yield use
+    elif is_visible and path.endswith(".rs") and target.kind == "variable" and enclosing(node, "token_tree"):
+        yield r"(?<!\{)\{NAME(?=[:}])"
+    elif (call := enclosing(node, "call", "call_expression")) and (arguments := node.parent):
+        function = field_text(call, "function")
+        if text[1:-1] == name and _TAKES_A_NAME.fullmatch(function):
+            yield from ["NAME"] if holds_it(text_of(arguments.named_children[0])) else []
+        elif function.endswith(("patch", "setattr")) and text[1:-1].endswith(f".{name}"):
+            yield from [r"NAME(?=.$)"] if holds_it(text[1:-1].removesuffix(f".{name}")) else []
+
+
+def _is_code(string: Node) -> bool:
+    """An entry of `__all__`, or a quoted annotation."""
+    statement = enclosing(string, "expression_statement")
+    if statement and re.match(r"__all__\b", text_of(statement)):
+        return True
+    holders = [each for each in ancestors(string) if each.type == "type"]
+    return bool(holders) and not re.search("Literal|Annotated", text_of(holders[-1]))

@@ -13,7 +13,6 @@ from ruchat.code.index import CodeIndex
 from ruchat.code.languages import family_of
 from ruchat.code.resolver import is_built_in
 from ruchat.code.scopes import Scopes
-from ruchat.code.sources import imports_of
 from ruchat.code.words import IDENTIFIER, identifiers
 from ruchat.core.symbols import Symbol
 from ruchat.core.text import regex
@@ -138,7 +137,7 @@ class DefinitionUses:
             )
             inner = folder.removeprefix(posixpath.dirname(manifest))
             package = f"{project[1]}/{inner.lstrip('/')}".rstrip("/") if project else None
-            imported = [b for b in imports_of(self._index, path) if b.module == package]
+            imported = [b for b in self._index.resolver.imports(path) if b.module == package]
             names = {b.local for b in imported} | identifiers(self._package() if imported else "")
             return text_of(owner) in names and scopes.declaration(owner) is None
         is_key = node.parent is not None and slot(node.parent) == "keyed_element.key"

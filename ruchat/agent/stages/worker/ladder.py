@@ -1,4 +1,4 @@
-"""Writes one candidate, on the next rung of the ladder that can help with this plan."""
+"""The Worker: a turn of the loop, or one candidate from the next rung of the ladder that can help."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -22,70 +22,10 @@ from ruchat.core.work import DRAFTED, MECHANICAL, Attempt, Candidate, Dialogue, 
 
 WIDE: tuple[Rung, ...] = ("files", "explore")
 SHORT_BODY_LINES = 8
+NUDGED_SUSPECTS = 4
 TOOLS_WINDOW = 4096  # in less, the tools leave no room for the code
 
 NO_ANSWER = "The Worker has no further answer."
-NUDGED_SUSPECTS = 4
-
-
-def next_rungs(
-    prompter: Prompter, plan: Plan, earlier: Sequence[Attempt], count: int
-) -> list[tuple[Rung, int]]:
-    """As if each were to bring nothing."""
-    rungs: list[tuple[Rung, int]] = []
-    for _ in range(count):
-        rungs.append(next_rung(prompter, plan, earlier))
-        nothing = Refusal(kind="exhausted", message="")
-        earlier = [*earlier, Attempt(round=0, subject=plan.label, method=rungs[-1][0], outcome=nothing)]
-    return list(dict.fromkeys(rungs))
-
-
-def next_rung(prompter: Prompter, plan: Plan, earlier: Sequence[Attempt]) -> tuple[Rung, int]:
-    """The rung, and a sample number where its likeliest answer is already known."""
-    ladder = prompter.technique.ladder
-    if not (plan.steps and all(step.symbol for step in plan.steps)):
-        ladder = tuple(rung if rung in WIDE else "files" for rung in ladder)
-    for attempt in earlier:  # the ladder is a ring
-        passed = next((n + 1 for n, rung in enumerate(ladder) if rung == attempt.method), 0)
-        ladder = ladder[passed:] + ladder[:passed]
-    rung: Rung = next((rung for rung in ladder if _applies(rung, prompter, plan, earlier)), "sample")
-    # These see the last failure, so only a refusal leaves their question as it was.
-    same_question = earlier if rung not in (*WIDE, "repair") else [a for a in earlier[-1:] if not a.candidate]
-    is_known = rung == "sample" or any(attempt.method == rung for attempt in same_question)
-    return rung, len(earlier) if is_known else 0
-
-
-def _applies(rung: Rung, prompter: Prompter, plan: Plan, earlier: Sequence[Attempt]) -> bool:
-    context, technique = prompter.context, prompter.technique
-    written = _written_subject(context, plan)
-    match rung:
-        case "nudge":
-            # One example is too easy to satisfy by chance.
-            tests = [each for each in context.open_failures if not each.id.startswith(EXAMPLE)]
-            runs = tests and all(each.kind != "load" for each in tests)
-            return bool(written and runs) and all(
-                each.method != rung for each in (*context.since_progress, *earlier)
-            )
-        case "lines":
-            return bool(written and context.open_failures) and technique.prefill
-        case "afresh":
-            # What a hidden body did is lost unless a test insists on it.
-            return bool(written and (context.open_failures or written.end - written.body < SHORT_BODY_LINES))
-        case "repair":
-            failures = earlier[-1].failures if earlier else ()
-            return any(technique.learns_from_tests or each.kind == "load" for each in failures)
-        case "explore":
-            return technique.window >= TOOLS_WINDOW or "files" not in technique.ladder
-        case "rewrite" | "sample" | "files":
-            return True
-
-
-def _written_subject(context: Context, plan: Plan) -> Symbol | None:
-    """The plan's one function, if it has a body already."""
-    symbol = plan.steps[0].symbol if len(plan.steps) == 1 and not plan.steps[0].changes_signature else None
-    stubs = [each.symbol for each in (context.places.suspects if context.places else ()) if each.is_stub]
-    is_function = symbol and symbol.kind in ("function", "method") and symbol.start <= symbol.end
-    return symbol if is_function and symbol not in stubs else None
 
 
 async def worker(context: Context, step: Step) -> Outcome:
@@ -107,7 +47,7 @@ async def worker(context: Context, step: Step) -> Outcome:
     earlier = [attempt for attempt in context.since_progress if attempt.subject == plan.label]
     # The first attempt mostly succeeds, so only later ones are worth writing ahead.
     left = context.spec.limits.attempts - context.position.attempt + 1
-    rungs = next_rungs(prompter, plan, earlier, max(min(context.spec.candidates, left), 1) if earlier else 1)
+    rungs = _next_rungs(prompter, plan, earlier, max(min(context.spec.candidates, left), 1) if earlier else 1)
     if (
         prompter.technique.loops
         and rungs[0][0] == "explore"
@@ -231,3 +171,63 @@ def _proposal(context: Context, subject: str, method: str, outcome: Candidate | 
         elif context.progress and (kept := context.progress.candidate):
             outcome = outcome.built_on(kept.model_copy(update={"symbols": ()}))
     return Outcome("done", (Proposed(subject=subject, method=method, outcome=outcome),))
+
+
+def _next_rungs(
+    prompter: Prompter, plan: Plan, earlier: Sequence[Attempt], count: int
+) -> list[tuple[Rung, int]]:
+    """As if each were to bring nothing."""
+    rungs: list[tuple[Rung, int]] = []
+    for _ in range(count):
+        rungs.append(_next_rung(prompter, plan, earlier))
+        nothing = Refusal(kind="exhausted", message="")
+        earlier = [*earlier, Attempt(round=0, subject=plan.label, method=rungs[-1][0], outcome=nothing)]
+    return list(dict.fromkeys(rungs))
+
+
+def _next_rung(prompter: Prompter, plan: Plan, earlier: Sequence[Attempt]) -> tuple[Rung, int]:
+    """The rung, and a sample number where its likeliest answer is already known."""
+    ladder = prompter.technique.ladder
+    if not (plan.steps and all(step.symbol for step in plan.steps)):
+        ladder = tuple(rung if rung in WIDE else "files" for rung in ladder)
+    for attempt in earlier:  # the ladder is a ring
+        passed = next((n + 1 for n, rung in enumerate(ladder) if rung == attempt.method), 0)
+        ladder = ladder[passed:] + ladder[:passed]
+    rung: Rung = next((rung for rung in ladder if _applies(rung, prompter, plan, earlier)), "sample")
+    # These see the last failure, so only a refusal leaves their question as it was.
+    same_question = earlier if rung not in (*WIDE, "repair") else [a for a in earlier[-1:] if not a.candidate]
+    is_known = rung == "sample" or any(attempt.method == rung for attempt in same_question)
+    return rung, len(earlier) if is_known else 0
+
+
+def _applies(rung: Rung, prompter: Prompter, plan: Plan, earlier: Sequence[Attempt]) -> bool:
+    context, technique = prompter.context, prompter.technique
+    written = _written_subject(context, plan)
+    match rung:
+        case "nudge":
+            # One example is too easy to satisfy by chance.
+            tests = [each for each in context.open_failures if not each.id.startswith(EXAMPLE)]
+            runs = tests and all(each.kind != "load" for each in tests)
+            return bool(written and runs) and all(
+                each.method != rung for each in (*context.since_progress, *earlier)
+            )
+        case "lines":
+            return bool(written and context.open_failures) and technique.prefill
+        case "afresh":
+            # What a hidden body did is lost unless a test insists on it.
+            return bool(written and (context.open_failures or written.end - written.body < SHORT_BODY_LINES))
+        case "repair":
+            failures = earlier[-1].failures if earlier else ()
+            return any(technique.learns_from_tests or each.kind == "load" for each in failures)
+        case "explore":
+            return technique.window >= TOOLS_WINDOW or "files" not in technique.ladder
+        case "rewrite" | "sample" | "files":
+            return True
+
+
+def _written_subject(context: Context, plan: Plan) -> Symbol | None:
+    """The plan's one function, if it has a body already."""
+    symbol = plan.steps[0].symbol if len(plan.steps) == 1 and not plan.steps[0].changes_signature else None
+    stubs = [each.symbol for each in (context.places.suspects if context.places else ()) if each.is_stub]
+    is_function = symbol and symbol.kind in ("function", "method") and symbol.start <= symbol.end
+    return symbol if is_function and symbol not in stubs else None

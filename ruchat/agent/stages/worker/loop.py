@@ -25,15 +25,16 @@ from ruchat.core.text import clip, some_of
 from ruchat.core.work import DRAFTED, Candidate, Dialogue, DialogueEntry, Plan, Refusal, Scope
 from ruchat.edits.patch import asks_for_more
 
-REPEATED = "You made this very call on this very draft, and its result is above. Do something else."
-AFTER_A_REFUSAL = "Not done, because an earlier call of this reply was refused."
-TOO_LONG = "[There is no room for all of it. Ask for less at a time.]"
-SHORT_RESULT_TOKENS = 150
-AFTER_THE_ANSWER = "Not done, because it came after your answer."
-
 MAX_IDLE_TURNS = 5
 SMALLEST_WINDOW = 2048
 SUMMARY_CHARACTERS = 600
+SHORT_RESULT_TOKENS = 150
+
+REPEATED = "You made this very call on this very draft, and its result is above. Do something else."
+AFTER_A_REFUSAL = "Not done, because an earlier call of this reply was refused."
+TOO_LONG = "[There is no room for all of it. Ask for less at a time.]"
+AFTER_THE_ANSWER = "Not done, because it came after your answer."
+
 CUT_OFF = "Your reply was cut off, so nothing in it was done. Work in parts, with one short call at a time."
 BROKEN_CALL = (
     "A call in your reply cannot be read, so nothing was done. Write valid JSON, with quotes and backslashes"
@@ -45,88 +46,6 @@ ONLY_CALLS_EDIT = (
 )
 EMPTY_DRAFT = "No file has been changed yet. Call edit_file with path, old and new first, or give_up."
 STALLED = Refusal(kind="exhausted", message=f"The Worker made no progress in {MAX_IDLE_TURNS} turns.")
-
-
-@dataclass
-class Calls:
-    prompter: Prompter
-    scope: Scope
-    tools: Sequence[type[Call]]
-    dialogue: Dialogue
-    are_native: bool
-    results: list[DialogueEntry] = field(default_factory=list)
-    answer: tuple[int, Call] | None = None  # with the place of its result, which the turn fills in
-    brought_news: bool = False
-    was_refused: bool = False
-
-    async def serve(self, calls: Sequence[ToolCall], room: int) -> None:
-        spare = room // 3  # for all of its results, so that a fold can keep them
-        for number, written in enumerate(calls):
-            # A lane each, so that a resumed turn finds its records whichever calls it now passes over.
-            text, digest = await self._serve(written, self.prompter.step.lane(f"{number}:"))
-            if (shown := self.prompter.shorten(text, max(spare, SHORT_RESULT_TOKENS))) != text:
-                # Asked for alone, it may well fit, so it does not count as seen.
-                text, digest = f"{shown}\n{TOO_LONG}", digest * (number == 0)
-            spare -= self.prompter.count(text)
-            self.results.append(self._entry(written, text, digest))
-
-    def conclude(self, text: str) -> None:
-        if self.answer:
-            place, call = self.answer
-            healed = ToolCall(name=call.name, id=self.results[place].message.tool_call_id)
-            self.results[place] = self._entry(healed, text, "")
-
-    def _entry(self, call: ToolCall, text: str, digest: str) -> DialogueEntry:
-        message = call.answered(text, natively=self.are_native)
-        return DialogueEntry(message=message, call=digest, draft=self.dialogue.draft)
-
-    async def _serve(self, written: ToolCall, step: Step) -> tuple[str, str]:
-        draft = self.dialogue.draft
-        if self.answer:
-            return AFTER_THE_ANSWER, ""
-        healed = heal(written, self.tools, await step.call(FilesLike(written=written), draft))
-        if isinstance(healed, Unusable):
-            self.was_refused = True
-            return healed.message, ""
-        for repair in healed.repairs:
-            step.note("repair", repair)
-        call = healed.call
-        if isinstance(call, RequestScope):
-            fence = f"Only these files may change: {', '.join(self.scope.files)}."
-            return "You may edit any file." if self.scope.is_open else fence, ""
-        if call.is_answer or not isinstance(call, Tool):
-            self.answer = None if self.was_refused else (len(self.results), call)
-            return AFTER_A_REFUSAL, ""
-        digest = hashlib.sha256(f"{draft} {call.name} {call.model_dump_json()}".encode()).hexdigest()[:16]
-        # An edit that took the draft somewhere is wanted again after it was undone.
-        if any(each.call == digest and each.draft == draft for each in self._in_view):
-            self.was_refused |= isinstance(call, Edit)
-            return REPEATED, ""
-        if isinstance(call, Edit):
-            outcome = await step.call(call.model_copy(update={"scope": self.scope}), draft, is_asked_for=True)
-            return self._after_edit(outcome, step), digest
-        if isinstance(call, RunChecks):
-            targets = tuple(each.id for each in self.prompter.context.targets or ())
-            call = call.model_copy(update={"targets": targets})
-        self.brought_news = True
-        return str(await step.call(call, draft, is_asked_for=True)), digest
-
-    def _after_edit(self, outcome: Edited | Refusal, step: Step) -> str:
-        if isinstance(outcome, Refusal):
-            self.was_refused |= outcome.kind != "unchanged"
-            return f"Refused, and the draft is as it was. {outcome.message}"
-        known = {self.prompter.context.tree, *(each.draft for each in self._in_view)}
-        self.brought_news |= outcome.draft not in known or not outcome.files
-        first = [path for path in outcome.files if path not in self.dialogue.edited]
-        if beyond := [path for path in first if path not in self.scope.files]:
-            step.note("info", f"Beyond the plan: {some_of(beyond)}.")
-        changes = {"draft": outcome.draft, "edited": (*self.dialogue.edited, *first)}
-        self.dialogue = self.dialogue.model_copy(update=changes)
-        return outcome.message
-
-    @property
-    def _in_view(self) -> list[DialogueEntry]:
-        return [*self.dialogue.entries, *self.results]
 
 
 @dataclass(frozen=True)
@@ -282,3 +201,85 @@ class Turn:
         self.is_of_draft = True
         self._update(submitted=self.dialogue.draft, stands_by=None)
         return closed
+
+
+@dataclass
+class Calls:
+    prompter: Prompter
+    scope: Scope
+    tools: Sequence[type[Call]]
+    dialogue: Dialogue
+    are_native: bool
+    results: list[DialogueEntry] = field(default_factory=list)
+    answer: tuple[int, Call] | None = None  # with the place of its result, which the turn fills in
+    brought_news: bool = False
+    was_refused: bool = False
+
+    async def serve(self, calls: Sequence[ToolCall], room: int) -> None:
+        spare = room // 3  # for all of its results, so that a fold can keep them
+        for number, written in enumerate(calls):
+            # A lane each, so that a resumed turn finds its records whichever calls it now passes over.
+            text, digest = await self._serve(written, self.prompter.step.lane(f"{number}:"))
+            if (shown := self.prompter.shorten(text, max(spare, SHORT_RESULT_TOKENS))) != text:
+                # Asked for alone, it may well fit, so it does not count as seen.
+                text, digest = f"{shown}\n{TOO_LONG}", digest * (number == 0)
+            spare -= self.prompter.count(text)
+            self.results.append(self._entry(written, text, digest))
+
+    def conclude(self, text: str) -> None:
+        if self.answer:
+            place, call = self.answer
+            healed = ToolCall(name=call.name, id=self.results[place].message.tool_call_id)
+            self.results[place] = self._entry(healed, text, "")
+
+    def _entry(self, call: ToolCall, text: str, digest: str) -> DialogueEntry:
+        message = call.answered(text, natively=self.are_native)
+        return DialogueEntry(message=message, call=digest, draft=self.dialogue.draft)
+
+    async def _serve(self, written: ToolCall, step: Step) -> tuple[str, str]:
+        draft = self.dialogue.draft
+        if self.answer:
+            return AFTER_THE_ANSWER, ""
+        healed = heal(written, self.tools, await step.call(FilesLike(written=written), draft))
+        if isinstance(healed, Unusable):
+            self.was_refused = True
+            return healed.message, ""
+        for repair in healed.repairs:
+            step.note("repair", repair)
+        call = healed.call
+        if isinstance(call, RequestScope):
+            fence = f"Only these files may change: {', '.join(self.scope.files)}."
+            return "You may edit any file." if self.scope.is_open else fence, ""
+        if call.is_answer or not isinstance(call, Tool):
+            self.answer = None if self.was_refused else (len(self.results), call)
+            return AFTER_A_REFUSAL, ""
+        digest = hashlib.sha256(f"{draft} {call.name} {call.model_dump_json()}".encode()).hexdigest()[:16]
+        # An edit that took the draft somewhere is wanted again after it was undone.
+        if any(each.call == digest and each.draft == draft for each in self._in_view):
+            self.was_refused |= isinstance(call, Edit)
+            return REPEATED, ""
+        if isinstance(call, Edit):
+            outcome = await step.call(call.model_copy(update={"scope": self.scope}), draft, is_asked_for=True)
+            return self._after_edit(outcome, step), digest
+        if isinstance(call, RunChecks):
+            targets = tuple(each.id for each in self.prompter.context.targets or ())
+            call = call.model_copy(update={"targets": targets})
+        self.brought_news = True
+        return str(await step.call(call, draft, is_asked_for=True)), digest
+
+    def _after_edit(self, outcome: Edited | Refusal, step: Step) -> str:
+        if isinstance(outcome, Refusal):
+            self.was_refused |= outcome.kind != "unchanged"
+            return f"Refused, and the draft is as it was. {outcome.message}"
+        known = {self.prompter.context.tree, *(each.draft for each in self._in_view)}
+        self.brought_news |= outcome.draft not in known or not outcome.files
+        first = [path for path in outcome.files if path not in self.dialogue.edited]
+        if beyond := [path for path in first if path not in self.scope.files]:
+            step.note("info", f"Beyond the plan: {some_of(beyond)}.")
+        changes = {"draft": outcome.draft, "edited": (*self.dialogue.edited, *first)}
+        self.dialogue = self.dialogue.model_copy(update=changes)
+        return outcome.message
+
+    @property
+    def _in_view(self) -> list[DialogueEntry]:
+        return [*self.dialogue.entries, *self.results]

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ruchat.agent import prompting
-from ruchat.agent.asking import ask
+from ruchat.agent.asking import ask_for_text
 from ruchat.agent.prompting import Prompt, Prompter
 from ruchat.agent.stages.worker.wide import files_prompt
 from ruchat.agent.tools.verification import WholeChange
 from ruchat.core.chat import Message, ToolSpec
-from ruchat.core.context import Context
 from ruchat.core.text import clip
 from ruchat.core.work import DRAFTED, Attempt, Dialogue, DialogueEntry, Plan
 
@@ -60,7 +59,9 @@ async def _opening(prompter: Prompter, plan: Plan, dialogue: Dialogue, room: int
     optional = {"digest": dialogue.digest, "draft": "", **prompt.optional}
     optional = {"others": context.other_failures, **optional}
     if dialogue.draft != context.tree:
-        optional["draft"] = prompting.hunks((await prompter.step.call(WholeChange(), dialogue.draft)).diff)
+        optional["draft"] = prompting.without_headers(
+            (await prompter.step.call(WholeChange(), dialogue.draft)).diff
+        )
     if dialogue.entries and context.latest:
         optional["setback"] = _verdict(context.latest)
     elif optional["setback"]:
@@ -82,14 +83,12 @@ def _news(prompter: Prompter, plan: Plan, dialogue: Dialogue) -> Iterator[str]:
     known = "\n".join(each.message.content for each in dialogue.entries if each.message.role == "user")
     if context.latest and len(context.attempts) > dialogue.heard:
         yield _verdict(context.latest)
-        yield from (text for text in (_advice(plan), *prompting.notes(context)) if text not in known)
+        yield from (
+            text for text in (_advice(plan), *prompting.notes_of_others(context)) if text not in known
+        )
     yield from (f"The user adds: {text}" for text in context.guidance if text not in known)
-    if _turns_left(context, prompter) == LAST_TURNS:
+    if prompter.technique.turns - context.turns == LAST_TURNS:
         yield f"Only {LAST_TURNS} turns are left. Then your draft goes to the checks as it is."
-
-
-def _turns_left(context: Context, prompter: Prompter) -> int:
-    return prompter.technique.turns - context.turns
 
 
 def _verdict(attempt: Attempt) -> str:
@@ -140,10 +139,8 @@ async def _digest(prompter: Prompter, earlier: str, folded: Sequence[DialogueEnt
     has_one = any(node.kind == "summarizer" for node in prompter.context.spec.team.stages.values())
     if has_one and summarizer.asks(when=prompter.count(digest) > tokens):
         allowed = min(tokens, SUMMARY_TOKENS)
-        reply = await ask(
-            summarizer, Prompt("summarizer", {"words": allowed // 2}, {"history": digest}), allowed
-        )
-        digest = reply.text.strip() if reply and reply.text.strip() and not reply.cut_off else digest
+        prompt = Prompt("summarizer", {"words": allowed // 2}, {"history": digest})
+        digest = await ask_for_text(summarizer, prompt, allowed) or digest
     return prompter.shorten(digest, tokens)
 
 

@@ -17,11 +17,10 @@ from ruchat.goal.wording import keeps_calls_valid, parameters_of, without_clause
 
 SPARE_REPLY_TOKENS = 200
 INFILL_TOKENS = 80
+MAX_STATEMENTS = 8
 LEFT_ALONE = Refusal(kind="unchanged", message="No step of the plan changed anything.")
 
 Answer = Candidate | Refusal | None  # None: the model has no further answer
-
-MAX_STATEMENTS = 8
 
 
 @dataclass(frozen=True)
@@ -116,6 +115,32 @@ async def write_definitions(
     return result.built_on(last) if last and isinstance(result, Candidate) else result
 
 
+async def write_lines(prompter: Prompter, plan: Plan, scope: Scope, sample: int) -> Answer:
+    """The first statement whose rewriting passes the checks; failing that, one that mends some of them."""
+    context = prompter.context
+    writer = Writer(prompter, plan, scope, plan.steps[0], context.open_failures, sample)
+    brief = await writer.brief(context.tree)
+    blamed = {
+        place.line
+        for failure in context.open_failures
+        for place in failure.locations
+        if place.path == brief.symbol.path
+    }
+    # Otherwise from the top down, so that each reply begins like the last and the server's cache serves it.
+    infills = sorted(statement_infills(brief), key=lambda numbered: numbered[0] not in blamed)
+    partial = None
+    for _, infill in infills[:MAX_STATEMENTS]:
+        outcome = await writer.write(context.tree, brief, infill, shown="")
+        if outcome is None:
+            return partial
+        if isinstance(outcome, Candidate):
+            judgement = await prompter.step.call(judge_for(context, outcome), outcome.tree)
+            if judgement.passed:
+                return outcome
+            partial = partial or (outcome if judgement.mends_some_of(context.open_failures) else None)
+    return partial or Refusal(kind="exhausted", message="No one rewritten statement makes the checks pass.")
+
+
 async def _write_step(writer: Writer, tree: str, rung: Rung) -> Answer:
     prompter, step, brief = writer.prompter, writer.step, await writer.brief(tree)
     if rung == "repair" and len(writer.plan.steps) > 1 and not brief.is_blamed:
@@ -167,29 +192,3 @@ def _joined(so_far: Answer, outcome: Answer) -> Answer:
     if not isinstance(outcome, Candidate):
         return so_far
     return outcome.built_on(so_far)
-
-
-async def write_lines(prompter: Prompter, plan: Plan, scope: Scope, sample: int) -> Answer:
-    """The first statement whose rewriting passes the checks; failing that, one that mends some of them."""
-    context = prompter.context
-    writer = Writer(prompter, plan, scope, plan.steps[0], context.open_failures, sample)
-    brief = await writer.brief(context.tree)
-    blamed = {
-        place.line
-        for failure in context.open_failures
-        for place in failure.locations
-        if place.path == brief.symbol.path
-    }
-    # Otherwise from the top down, so that each reply begins like the last and the server's cache serves it.
-    infills = sorted(statement_infills(brief), key=lambda numbered: numbered[0] not in blamed)
-    partial = None
-    for _, infill in infills[:MAX_STATEMENTS]:
-        outcome = await writer.write(context.tree, brief, infill, shown="")
-        if outcome is None:
-            return partial
-        if isinstance(outcome, Candidate):
-            judgement = await prompter.step.call(judge_for(context, outcome), outcome.tree)
-            if judgement.passed:
-                return outcome
-            partial = partial or (outcome if judgement.mends_some_of(context.open_failures) else None)
-    return partial or Refusal(kind="exhausted", message="No one rewritten statement makes the checks pass.")

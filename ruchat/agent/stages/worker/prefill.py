@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from ruchat.agent.tools.briefings import Briefing
-from ruchat.code.references import closing, statement_end
+from ruchat.code.references import closing_bracket, statement_end
 from ruchat.core.text import regex, split_lines
+from ruchat.edits.document import indent_of
 
 FENCE = "```"
 DOCUMENTATION_LINES = 7
@@ -63,47 +64,7 @@ class Prefill:
         if docstring and written.lstrip().startswith(docstring):  # the model wrote it out again
             written = written.lstrip().removeprefix(docstring)
         code = self.real + written
-        return closed_fence(self.language, code.rstrip().removesuffix(FENCE))
-
-
-def closed_fence(language: str, code: str) -> str:
-    return f"`{FENCE}{language}\n{code.rstrip()}\n`{FENCE}\n"
-
-
-def prefill_for(
-    brief: Briefing, *, changes_signature: bool = False, hidden: bool = False, is_prefilled: bool = True
-) -> Prefill:
-    symbol, language = brief.symbol, brief.language
-    if not brief.source:
-        start = brief.declaration
-        return Prefill(language, "", "", start, start, _indent(start) if start else None)
-    if symbol.kind not in ("function", "method") or brief.header in ("", brief.source):
-        return Prefill(language, brief.source, "", "", "", None)
-    # Documentation that the model writes out again would stay as short as it was shown.
-    header = abridged(brief.header, whole=hidden) if is_prefilled and not changes_signature else brief.header
-    source = header + brief.source.removeprefix(brief.header)
-    if changes_signature and (
-        found := re.search(rf"(?m)^(?!\s*[/*#@]).*?\b{re.escape(symbol.short_name)}\(", header)
-    ):
-        return Prefill(language, source, "", header[: found.end()], header[: found.end()], _indent(source))
-    # Ending before the newline lets the model choose its usual token for the newline and the indentation.
-    return Prefill(language, source, header, header.rstrip("\n"), brief.header.rstrip("\n"), _indent(source))
-
-
-def _indent(code: str) -> int:
-    return len(code) - len(code.lstrip(" \t"))
-
-
-def abridged(header: str, *, whole: bool) -> str:
-    """Beside the body, a long docstring is read twice and adds little. Alone, it is the specification."""
-    lines = split_lines(header)
-    opens = next((n for n, line in enumerate(lines) if line.lstrip(" \trRuU").startswith('"""')), None)
-    most = SPECIFICATION_LINES if whole else DOCUMENTATION_LINES
-    if opens is None or len(lines) - opens <= most + 2:
-        return header
-    kept = lines[: opens + most]
-    last_gap = max((n for n, line in enumerate(kept) if n > opens and not line.strip()), default=len(kept))
-    return "".join(kept[:last_gap]) + "".join(takewhile(str.isspace, lines[opens])) + '"""\n'
+        return _closed_fence(self.language, code.rstrip().removesuffix(FENCE))
 
 
 @dataclass(frozen=True)
@@ -121,12 +82,36 @@ class Infill:
     def end_of_answer(self, text: str) -> int | None:
         start = len(self.prefill)
         if not self.is_statement:
-            return closing(text, start)
+            return closing_bracket(text, start)
         return statement_end(text, len(text) - len(text[start:].lstrip()))
 
     def restore(self, text: str) -> str:
         written = text.removeprefix(self.prefill).partition(FENCE)[0].rstrip()
-        return closed_fence(self.language, self.before + written + self.after)
+        return _closed_fence(self.language, self.before + written + self.after)
+
+
+def prefill_for(
+    brief: Briefing, *, changes_signature: bool = False, hidden: bool = False, is_prefilled: bool = True
+) -> Prefill:
+    symbol, language = brief.symbol, brief.language
+    if not brief.source:
+        start = brief.declaration
+        return Prefill(language, "", "", start, start, len(indent_of(start)) if start else None)
+    if symbol.kind not in ("function", "method") or brief.header in ("", brief.source):
+        return Prefill(language, brief.source, "", "", "", None)
+    # Documentation that the model writes out again would stay as short as it was shown.
+    header = _abridged(brief.header, whole=hidden) if is_prefilled and not changes_signature else brief.header
+    source = header + brief.source.removeprefix(brief.header)
+    if changes_signature and (
+        found := re.search(rf"(?m)^(?!\s*[/*#@]).*?\b{re.escape(symbol.short_name)}\(", header)
+    ):
+        return Prefill(
+            language, source, "", header[: found.end()], header[: found.end()], len(indent_of(source))
+        )
+    # Ending before the newline lets the model choose its usual token for the newline and the indentation.
+    return Prefill(
+        language, source, header, header.rstrip("\n"), brief.header.rstrip("\n"), len(indent_of(source))
+    )
 
 
 def statement_infills(brief: Briefing) -> Iterator[tuple[int, Infill]]:
@@ -138,7 +123,7 @@ def statement_infills(brief: Briefing) -> Iterator[tuple[int, Infill]]:
             head = _HEAD.match(statement)
             # With no head, the model chooses its usual token for the line break and the indentation.
             cut = end - len(statement) + head.end() if head else start - 1
-            begun = (abridged(brief.header, whole=True) + source[len(brief.header) :])[: cut - len(source)]
+            begun = (_abridged(brief.header, whole=True) + source[len(brief.header) :])[: cut - len(source)]
             line = brief.symbol.start + source.count("\n", 0, start)
             yield line, Infill(brief.language, begun, source[:cut], source[end:], is_statement=True)
         start = end + 1
@@ -148,5 +133,23 @@ def call_infills(brief: Briefing, name: str) -> Iterator[Infill]:
     source = brief.source
     for call in re.compile(rf"\b{re.escape(name)}\(").finditer(source, len(brief.header)):
         line = source[source.rfind("\n", 0, call.start()) + 1 : call.end()]
-        if (end := closing(source, call.end())) is not None and not line.lstrip().startswith(("#", "//")):
+        if (end := closing_bracket(source, call.end())) is not None and not line.lstrip().startswith(
+            ("#", "//")
+        ):
             yield Infill(brief.language, line, source[: call.end()], source[end:], is_statement=False)
+
+
+def _abridged(header: str, *, whole: bool) -> str:
+    """Beside the body, a long docstring is read twice and adds little. Alone, it is the specification."""
+    lines = split_lines(header)
+    opens = next((n for n, line in enumerate(lines) if line.lstrip(" \trRuU").startswith('"""')), None)
+    most = SPECIFICATION_LINES if whole else DOCUMENTATION_LINES
+    if opens is None or len(lines) - opens <= most + 2:
+        return header
+    kept = lines[: opens + most]
+    last_gap = max((n for n, line in enumerate(kept) if n > opens and not line.strip()), default=len(kept))
+    return "".join(kept[:last_gap]) + "".join(takewhile(str.isspace, lines[opens])) + '"""\n'
+
+
+def _closed_fence(language: str, code: str) -> str:
+    return f"`{FENCE}{language}\n{code.rstrip()}\n`{FENCE}\n"

@@ -62,7 +62,7 @@ async def files_prompt(prompter: Prompter, plan: Plan, tree: str, *, can_read_on
     language = overview.files[0].language if overview.files else ""
     required = {"files": overview.files, "plan": plan, "edit_form": prompter.technique.edit_form}
     optional = {
-        "setback": prompting.setback(context),
+        "setback": prompting.latest_setback(context),
         "rules": context.rules,
         "tests": prompting.failing_tests(overview.tests, language, detailed=True),
         "summary": context.summary,
