@@ -3,7 +3,6 @@
 import json
 import posixpath
 import re
-import tomllib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
@@ -13,6 +12,7 @@ from ruchat.core.events import CommitRefused, Event, Judged, Proposed, ToolRan
 from ruchat.core.symbols import Syntax
 from ruchat.core.text import clip, plain_text
 from ruchat.core.work import Refusal
+from ruchat.edits.guards.basic import problems_in
 from ruchat.git.command import Git
 from ruchat.models.tokens import estimate_tokens
 
@@ -95,12 +95,12 @@ def _edits(
 ) -> Iterator[Call]:
     """From top to bottom. A hunk after which the file does not parse joins the next."""
     before, after = (re.findall(r".*\n|.+", text.replace("\r\n", "\n")) for text in (old, new))
-    allowed = max(_problems(path, "".join(lines), syntax) for lines in (before, after))
+    allowed = max(len(problems_in(path, "".join(lines), syntax)) for lines in (before, after))
     lines, start = before, None
     for _, old_end, new_start, new_end in hunks:
         start = new_start if start is None else start
         edited = after[:new_end] + before[old_end:]
-        if edited != lines and _problems(path, "".join(edited), syntax) <= allowed:
+        if edited != lines and len(problems_in(path, "".join(edited), syntax)) <= allowed:
             yield _edit(path, lines, edited, start, kept=len(before) - old_end)
             lines, start = edited, None
 
@@ -114,17 +114,6 @@ def _edit(path: str, lines: Sequence[str], edited: Sequence[str], start: int, ke
         if old.strip() and text.find(old.strip()) == text.rfind(old.strip()):
             break
     return {"tool": "edit_file", "path": path, "old": old, "new": new}
-
-
-def _problems(path: str, text: str, syntax: Syntax) -> int:
-    try:
-        if path.endswith(".toml"):
-            tomllib.loads(text)
-        elif path.endswith(".json"):
-            json.loads(text)
-    except ValueError:
-        return 1
-    return len(syntax.problems(path, text))
 
 
 def refusals(events: Iterable[Event]) -> Iterator[str]:

@@ -16,20 +16,10 @@ from ruchat.core.errors import UsageError
 from ruchat.sandbox.process import SUPERVISOR, Launch, job, supervisor_env
 
 # The system's own tools ignore TMPDIR and write to /private/var/folders.
-_ALWAYS = '(subpath "/dev") (subpath "/private/var/folders")'
-
+_ALWAYS_WRITABLE = '(subpath "/dev") (subpath "/private/var/folders")'
 _NOTHING = ("/bin/sh", "-c", ":")
 
-
 Method = Literal["bubblewrap", "landlock", "seatbelt", "limits"]
-
-
-def seatbelt(writable: Sequence[Path]) -> list[str]:
-    """The words to put before a command. Paths go in as parameters, so that they need no quoting."""
-    parameters = [word for number, path in enumerate(writable) for word in ("-D", f"P{number}={path}")]
-    rules = " ".join(f'(subpath (param "P{number}"))' for number in range(len(writable)))
-    profile = f"(version 1) (allow default) (deny file-write*) (allow file-write* {_ALWAYS} {rules})"
-    return ["/usr/bin/sandbox-exec", *parameters, "-p", profile]
 
 
 @dataclass(frozen=True)
@@ -48,16 +38,6 @@ class Containment:
         return f"{self.cause} {exposure} {self.remedy}".strip()
 
 
-def isolation(program: str, network: bool) -> list[str]:
-    """How every bubblewrap command starts."""
-    return [
-        program,
-        *("--unshare-all", *(["--share-net"] if network else [])),
-        *("--die-with-parent", "--new-session", "--cap-drop", "ALL"),
-        *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
-    ]
-
-
 def probe(settings: SandboxSettings) -> Containment:
     if os.name != "posix":
         raise UsageError("Checks cannot run on Windows itself.", "Run ruchat in WSL 2.")
@@ -66,6 +46,24 @@ def probe(settings: SandboxSettings) -> Containment:
     if sys.platform == "linux":
         return _on_linux(shutil.which("bwrap"), settings.network)
     return _elsewhere()
+
+
+def seatbelt(writable: Sequence[Path]) -> list[str]:
+    """The words to put before a command. Paths go in as parameters, so that they need no quoting."""
+    parameters = [word for number, path in enumerate(writable) for word in ("-D", f"P{number}={path}")]
+    rules = " ".join(f'(subpath (param "P{number}"))' for number in range(len(writable)))
+    profile = f"(version 1) (allow default) (deny file-write*) (allow file-write* {_ALWAYS_WRITABLE} {rules})"
+    return ["/usr/bin/sandbox-exec", *parameters, "-p", profile]
+
+
+def isolation(program: str, network: bool) -> list[str]:
+    """How every bubblewrap command starts."""
+    return [
+        program,
+        *("--unshare-all", *(["--share-net"] if network else [])),
+        *("--die-with-parent", "--new-session", "--cap-drop", "ALL"),
+        *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
+    ]
 
 
 @cache

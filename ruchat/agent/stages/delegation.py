@@ -16,7 +16,6 @@ from ruchat.core import events as e
 from ruchat.core.checks import EXAMPLE
 from ruchat.core.context import Context
 from ruchat.core.data import Frozen
-from ruchat.core.events import Answered, Event, Inspected
 from ruchat.core.result import conclude
 from ruchat.core.team import Signal
 from ruchat.core.work import DELEGATED, NOTHING_TO_DO, Answer, Attempt, Candidate
@@ -149,14 +148,14 @@ async def parallel(stages: Mapping[str, Stage], context: Context, step: Step) ->
     return Outcome("stuck" if signals & {"stuck", "failed"} else signal, _merged(events, context.name))
 
 
-def _merged(events: list[Event], name: str) -> tuple[Event, ...]:
-    merged: list[Event] = [each for each in events if not isinstance(each, Answered | Inspected)]
-    if review := Inspected.together([each for each in events if isinstance(each, Inspected)]):
+def _merged(events: list[e.Event], name: str) -> tuple[e.Event, ...]:
+    merged: list[e.Event] = [each for each in events if not isinstance(each, e.Answered | e.Inspected)]
+    if review := e.Inspected.together([each for each in events if isinstance(each, e.Inspected)]):
         merged.append(review)
-    if answers := [each for each in events if isinstance(each, Answered)]:
+    if answers := [each for each in events if isinstance(each, e.Answered)]:
         answer = Answer(
             text="\n\n".join(f"{each.by}: {each.answer.text}" for each in answers),
             citations=tuple(dict.fromkeys(place for each in answers for place in each.answer.citations)),
         )
-        merged.append(Answered(answer=answer, by=name))
+        merged.append(e.Answered(answer=answer, by=name))
     return tuple(merged)

@@ -38,11 +38,11 @@ def narrowed(change: Change, syntax: Syntax) -> Change:
 
 def check_syntax(change: Change, syntax: Syntax) -> None:
     """Only new problems count: the file may be broken already, or use syntax that the parser lacks."""
-    problems = _problems(change.path, change.new, syntax) if change.new else []
+    problems = problems_in(change.path, change.new, syntax) if change.new else []
     if not problems or is_test_data(change.path):
         return
     lines = lines_of(change.new)
-    if known := [] if change.created else _problems(change.path, change.old, syntax):
+    if known := [] if change.created else problems_in(change.path, change.old, syntax):
         untouched = align(lines_of(change.old), lines)
         messages = {problem.message for problem in known}
         fresh = [item for item in problems if item.line - 1 not in untouched and item.message not in messages]
@@ -97,6 +97,22 @@ def check_substance(changes: Sequence[Change], goal: Permissions, syntax: Syntax
         )
 
 
+def problems_in(path: str, text: str, syntax: Syntax) -> Sequence[SyntaxProblem]:
+    """In TOML and JSON too."""
+    try:
+        if suffix(path) == ".toml":
+            tomllib.loads(text)
+        elif suffix(path) == ".json" and not re.search(
+            r"(^|/)([jt]sconfig[^/]*|\.(vscode|devcontainer)/.*|\.\w+rc\.json)$", path
+        ):
+            json.loads(text)
+    except (ValueError, RecursionError) as error:
+        line = re.search(r"line (\d+)", str(error))
+        message = re.split(r": line | \(at ", str(error))[0]
+        return [SyntaxProblem(line=int(line[1]) if line else text.count("\n") + 1, message=message)]
+    return syntax.problems(path, text)
+
+
 def _is_cosmetic(change: Change, syntax: Syntax) -> bool:
     if (
         change.created
@@ -118,18 +134,3 @@ def _is_cosmetic(change: Change, syntax: Syntax) -> bool:
         for text in (change.old, change.new)
     )
     return old == new
-
-
-def _problems(path: str, text: str, syntax: Syntax) -> Sequence[SyntaxProblem]:
-    try:
-        if suffix(path) == ".toml":
-            tomllib.loads(text)
-        elif suffix(path) == ".json" and not re.search(
-            r"(^|/)([jt]sconfig[^/]*|\.(vscode|devcontainer)/.*|\.\w+rc\.json)$", path
-        ):
-            json.loads(text)
-    except (ValueError, RecursionError) as error:
-        line = re.search(r"line (\d+)", str(error))
-        message = re.split(r": line | \(at ", str(error))[0]
-        return [SyntaxProblem(line=int(line[1]) if line else text.count("\n") + 1, message=message)]
-    return syntax.problems(path, text)
