@@ -157,8 +157,8 @@ class ModelClient:
                 attempt, lambda why: listener.on_notice(f"{server.name} failed {why}.")
             )
         except TransientError as error:
-            cause = f"{server.name} at {server.url} keeps failing ({error.cause})."
-            raise BackendError(cause, server.failure_hint) from error
+            who = " at ".join(filter(None, [server.name, server.url]))
+            raise BackendError(f"{who} keeps failing ({error.cause}).", server.failure_hint) from error
 
     async def _attempt(self, request: ChatRequest, facts: ModelFacts, listener: Listener) -> Completion:
         tokenizer = self._prepared[facts.name].tokenizer

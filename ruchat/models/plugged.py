@@ -3,9 +3,9 @@
 from collections.abc import AsyncGenerator, Callable
 
 from ruchat.core.chat import ChatRequest, ModelFacts, Reply
-from ruchat.core.errors import BackendError, UsageError
+from ruchat.core.errors import BackendError
 from ruchat.core.extension import ModelBackend, PluginError
-from ruchat.models.server import ModelServer, Piece, Placement, cloud_error
+from ruchat.models.server import MissingModelError, ModelServer, Piece, Placement, cloud_error
 
 _PASSED_ON = ("text", "thinking", "tool_calls", "prompt_tokens", "output_tokens")
 
@@ -29,7 +29,7 @@ class PluginServer(ModelServer):
     async def describe(self, name: str) -> ModelFacts:
         known = {each.name: each for each in await self.installed()}
         if name not in known:
-            raise UsageError(f"{self.name} has no model {name}.", f"It has: {', '.join(known)}.")
+            raise MissingModelError(f"{self.name} has no model {name}.", f"It has: {', '.join(known)}.")
         if known[name].cloud:
             raise cloud_error(name)
         capabilities = dict.fromkeys(("completion", *known[name].capabilities))  # it need not say so

@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from ruchat.core.errors import UsageError
+from ruchat.core.events import ModelAnswered
 from tests.support.agent import CALC, FIX, cli, returning, run_agent
 from tests.support.calls import FINISH, replace
 from tests.support.fake_ollama import FakeOllama
@@ -39,6 +40,8 @@ def test_a_large_model_thinks_and_calls_tools_natively(calc):
     assert second["messages"][-1]["role"] == "tool" and "test_calc.py" in second["messages"][-1]["content"]
     assert second["messages"][-2]["thinking"] == "Hmm." and second["tools"] == first["tools"]
     assert run.result.evidence == "fixed"
+    *_, asked, answered = run.of(ModelAnswered)[1].request.messages
+    assert answered.tool_call_id == asked.tool_calls[0].id != ""
 
 
 def test_every_role_goes_on_in_a_window_that_the_server_shrinks(calc):
