@@ -1,9 +1,10 @@
 """Opening state.db and bringing its schema up to date."""
 
 import fcntl
+import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -114,16 +115,11 @@ class Database:
     def open(cls, state_dir: Path) -> Iterator["Database"]:
         path = state_dir / "state.db"
         with explained(path):
-            state_dir.mkdir(parents=True, exist_ok=True)
-            connection = sqlite3.connect(path, timeout=30, isolation_level=None)
+            connection = _connect(path) if _is_writable(path) else _connect_to_read(path)
         with closing(connection):
             connection.text_factory = lambda data: data.decode(
                 errors="replace"
             )  # one bad row spoils no query
-            with explained(path):
-                if _version(connection) != len(MIGRATIONS):
-                    _migrate(connection, path)
-                connection.execute("PRAGMA synchronous = NORMAL")
             yield cls(connection, path)
 
     def rows(self, statement: str, *parameters: object) -> list[Any]:
@@ -174,13 +170,42 @@ def _version(database: sqlite3.Connection) -> int:
     return int(database.execute("PRAGMA user_version").fetchone()[0])
 
 
+def _is_writable(path: Path) -> bool:
+    nearest = [each for each in (path, *path.parents) if each.exists()][: 1 + path.exists()]
+    return all(os.access(each, os.W_OK) for each in nearest)
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    connection = sqlite3.connect(path, timeout=30, isolation_level=None)
+    with ExitStack() as on_failure:
+        on_failure.callback(connection.close)
+        if _version(connection) != len(MIGRATIONS):
+            # Switching to WAL ignores the busy timeout, so simultaneous first runs take turns here.
+            with path.with_suffix(".lock").open("a") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                _migrate(connection, path)
+        connection.execute("PRAGMA synchronous = NORMAL")
+        on_failure.pop_all()
+    return connection
+
+
+def _connect_to_read(path: Path) -> sqlite3.Connection:
+    """Without a log SQLite would have to make one, unless it is told that the file cannot change."""
+    how = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+    connection = sqlite3.connect(f"{path.as_uri()}?{how}" if path.exists() else ":memory:", uri=True)
+    if _version(connection) != len(MIGRATIONS):
+        with closing(connection) as stored:
+            stored.backup(connection := sqlite3.connect(":memory:"))
+        _migrate(connection, path)
+    connection.execute("PRAGMA query_only = ON")
+    return connection
+
+
 def _migrate(database: sqlite3.Connection, path: Path) -> None:
-    # Switching to WAL ignores the busy timeout, so simultaneous first runs take turns here.
-    with path.with_suffix(".lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        version = _version(database)
-        if version > len(MIGRATIONS):
-            raise UsageError(f"{path} was written by a newer ruchat (format {version}).", "Upgrade ruchat.")
-        database.execute("PRAGMA journal_mode = WAL")
-        for number, script in enumerate(MIGRATIONS[version:], start=version + 1):
-            database.executescript(f"BEGIN IMMEDIATE; {script} PRAGMA user_version = {number}; COMMIT;")
+    version = _version(database)
+    if version > len(MIGRATIONS):
+        raise UsageError(f"{path} was written by a newer ruchat (format {version}).", "Upgrade ruchat.")
+    database.execute("PRAGMA journal_mode = WAL")
+    for number, script in enumerate(MIGRATIONS[version:], start=version + 1):
+        database.executescript(f"BEGIN IMMEDIATE; {script} PRAGMA user_version = {number}; COMMIT;")

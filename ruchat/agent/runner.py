@@ -9,7 +9,7 @@ from functools import reduce
 from ruchat.agent.recorder import Recorder
 from ruchat.agent.step import BudgetSpentError, DeniedError, HaltError, Step, World
 from ruchat.core.context import Context
-from ruchat.core.errors import BackendError, PromptTooLargeError, RuchatError, StorageError
+from ruchat.core.errors import BackendError, PromptTooLargeError, RuchatError, StorageError, storage_error
 from ruchat.core.events import (
     BudgetSpent,
     Continued,
@@ -85,7 +85,7 @@ async def drive(
             recorder, "interrupted" if isinstance(error, BackendError | StorageError) else "error", str(error)
         )
     except OSError as error:
-        _end(recorder, "interrupted", f"{error}. Check the free disk space and the permissions.")
+        _end(recorder, "interrupted", str(storage_error(error)))
 
 
 def _end(recorder: Recorder, status: Status, reason: str) -> None:

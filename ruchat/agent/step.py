@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from ruchat.agent.recorder import Recorder
 from ruchat.agent.tools.tool import Call, Outcome, Tool, Workbench, outcome_codec
@@ -13,6 +13,7 @@ from ruchat.core.errors import PromptTooLargeError
 from ruchat.core.events import (
     ApprovalAsked,
     ApprovalGiven,
+    Level,
     ModelAnswered,
     Noted,
     Status,
@@ -172,10 +173,10 @@ class Step:
             self._recorder.record(ApprovalAsked(key=key, stage=stage, tree=tree, text=text, is_diff=is_diff))
         raise HaltError("waiting", f"{stage} needs your approval.")
 
-    def note(self, level: Literal["info", "repair", "warning"], text: str) -> None:
-        """A warning is given once a run."""
+    def note(self, level: Level, text: str) -> None:
+        """A warning or a hint is given once a run."""
         key, context = next(self._keys), self._recorder.context
-        if key not in context.effects and text not in context.warnings:
+        if key not in context.effects and text not in (*context.warnings, *context.hints):
             self._recorder.record(Noted(key=key, level=level, text=text))
 
     def may_go_on(self, role: str, request: ChatRequest | None) -> bool:

@@ -23,6 +23,7 @@ _QUOTE = regex(r"^(?: {0,3}> ?)+")
 _OPEN_MARKS = ("", "_", "\u2610")
 
 MAX_ITEMS = 10_000
+MAX_DEPTH = 20
 TESTS_NAMED = 3
 
 
@@ -34,6 +35,10 @@ class _Item:
     parent: "_Item | None"
     heading: str
     children: list["_Item"] = field(default_factory=list)
+
+    @property
+    def depth(self) -> int:
+        return self.parent.depth + 1 if self.parent else 1
 
     @property
     def holds_work(self) -> bool:
@@ -80,6 +85,8 @@ def _items(lines: list[str], *, boxes: bool) -> list[_Item]:
                 current = current.parent
             is_open = (mark or "") in _OPEN_MARKS and not found["text"].startswith("~~")
             items.append(current := _Item(indent, is_open, [found["text"].strip()], current, heading))
+            if current.depth > MAX_DEPTH:
+                raise UsageError(f"The list is nested over {MAX_DEPTH} levels deep.", "Flatten it.")
             if current.parent:
                 current.parent.children.append(current)
         elif current and line and indent > current.indent:

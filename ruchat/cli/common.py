@@ -13,7 +13,6 @@ from rich.text import Text
 
 from ruchat.core.errors import UsageError
 from ruchat.core.text import plain as plain
-from ruchat.core.text import plain_text
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -85,10 +84,10 @@ def warn(warnings: Iterable[str]) -> None:
 
 def read_input(characters: int) -> str:
     """Standard input, or a little more of it than is allowed."""
-    text = plain_text(sys.stdin.buffer.read(4 * characters + 8))
-    if text is None:
-        raise UsageError("Standard input is not text.", "Give it as UTF-8.")
-    return text
+    from ruchat.config.files import users_text
+
+    data = sys.stdin.buffer.read(most := 4 * characters + 8)
+    return users_text(data, "Standard input") if len(data) < most else data.decode(errors="replace")
 
 
 def plural(count: int, noun: str) -> str:
@@ -99,8 +98,6 @@ def write_file(path: Path, text: str) -> None:
     """`-` is standard output."""
     try:
         sys.stdout.write(text) if str(path) == "-" else path.write_text(text, "utf-8", "backslashreplace")
-    except BrokenPipeError:
-        raise
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}.", "Name another file.") from error
     err.print(plain(f"Wrote {path}."))

@@ -3,16 +3,18 @@
 import gc
 import io
 import os
+import signal
 import sys
+from functools import cache
 from importlib import import_module
 from inspect import getdoc
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO
 
 import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from ruchat import __version__
-from ruchat.core.errors import BackendError, RuchatError, UsageError
+from ruchat.core.errors import BackendError, RuchatError, StorageError, UsageError, storage_error, warnings_to
 
 # A command is the function of its name in that module, or else the module's `app`.
 _BY_PURPOSE = {
@@ -102,33 +104,70 @@ def _options(
     pass
 
 
+class _Output(io.FileIO):
+    """Once it fails, the rest is dropped. Without progress a command goes on; without its output it ends."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self.fileno())
+            if self.fileno() == 2:
+                return len(data)
+            if isinstance(error, BrokenPipeError):
+                sys.exit(128 + signal.SIGPIPE)
+            raise StorageError(f"Cannot write the output: {error.strerror}.") from error
+
+
 def main() -> None:
     gc.set_threshold(100_000)  # imports make many objects and no garbage
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # its own command line, which is slow
     show_no_type_for_flags()
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    try:
-        code = _run()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        code = 141
+    sys.stdout, sys.stderr = map(_guarded, (sys.stdout, sys.stderr))
+    with warnings_to(cache(_warn)):
+        code = _run(sys.argv[1:])
     gc.freeze()  # so that leaving does not walk them all
     sys.exit(code)
 
 
-def _run() -> int:
+def _guarded(stream: TextIO | None) -> TextIO:
+    output = _Output(stream.fileno(), "w", closefd=False) if stream else _Output(os.devnull, "w")
+    encoding = stream.encoding if stream else None
+    return io.TextIOWrapper(io.BufferedWriter(output), encoding, "backslashreplace", line_buffering=True)
+
+
+def _warn(text: str) -> None:
+    from ruchat.cli.common import warn
+
+    warn([text])
+
+
+def _run(arguments: list[str]) -> int:
     try:
-        return int(app(prog_name="ruchat", standalone_mode=False) or 0)
+        code = int(app(list(arguments), prog_name="ruchat", standalone_mode=False) or 0)
+        sys.stdout.flush()
+        return code
     except typer.TyperException as error:
         if not error.format_message():  # the help has been shown
             return error.exit_code
+        if mended := _with_prose_as_text(arguments, error):
+            return _run(mended)
         return _report(UsageError(error.format_message(), "`--help` shows what a command takes."))
     except RuchatError as error:
         return _report(error)
+    except OSError as error:
+        return _report(storage_error(error))
     except (KeyboardInterrupt, typer.Abort):
         return 130
+
+
+def _with_prose_as_text(arguments: list[str], error: Exception) -> list[str]:
+    """A sentence that starts with a dash is no option, so it goes behind `--`."""
+    unknown = getattr(error, "option_name", "") if type(error).__name__ == "NoSuchOption" else ""
+    for number, argument in enumerate(() if "--" in arguments or not unknown else arguments):
+        if argument.startswith(unknown) and len(argument.split()) > 1:
+            return [*arguments[:number], *arguments[number + 1 :], "--", argument]
+    return []
 
 
 def _report(error: RuchatError) -> int:

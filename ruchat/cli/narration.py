@@ -110,8 +110,8 @@ def narrate(event: e.Event, context: Context) -> Iterator[Text]:
             yield _line("Commit", f"refused: {event.output}", "yellow")
         case e.BudgetSpent():
             yield _line("Limits", event.reason, "yellow")
-        case e.Noted(level="warning"):
-            yield _line("warning:", event.text, "yellow", whole=True)
+        case e.Noted(level="warning" | "hint"):
+            yield _line(f"{event.level}:", event.text, "yellow", whole=True)
         case e.Noted():
             yield _line(event.level, event.text, "dim")
 
@@ -175,6 +175,8 @@ def show_result(result: Result, diff: str, repo: Path, *, streamed: str = "") ->
         console.print(
             plain("\n" * bool(streamed) + said), style=_STATUS_STYLES.get(EXIT_CODES[result.status], "red")
         )
+        for hint in result.hints:
+            console.print(plain(f"Hint: {hint}"), style="yellow")
     usage = result.usage
     cost = f"{usage.prompt_tokens} + {usage.output_tokens} tokens, {usage.seconds:.1f} s"
     console.print(f"{plural(usage.calls, 'model call')}, {cost}.", style="dim")

@@ -1,8 +1,10 @@
-"""Reading the TOML and JSON files that users write, with errors that name the cause."""
+"""Finding and reading the files that users write, with errors that name the cause."""
 
 import json
+import os
+import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -10,11 +12,12 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from ruchat.core.errors import UsageError
-from ruchat.core.text import plain_text
+from ruchat.core.errors import UsageError, warn
 
 MAX_FILE_BYTES = 16_000_000
 SUFFIXES = (".toml", ".json")
+_PACKAGE = Path(__file__).parents[1]
+_TABLE_NAME = r"\.?{}\.(toml|json|ya?ml|ini|cfg)(\.(txt|toml|json))?"
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -24,10 +27,59 @@ def load_file(path: Path, model: type[Model]) -> Model:
 
 
 def find_file(folder: Path, stem: str) -> Path | None:
-    found = [path for suffix in SUFFIXES if (path := folder / f"{stem}{suffix}").is_file()]
+    """The settings or the team of that name. A file that only looks like it is named in a warning."""
+    meant = tables_like(folder, stem)
+    found = chosen_among(meant, [stem + suffix for suffix in SUFFIXES])
     if len(found) > 1:
-        raise UsageError(f"Both {found[0]} and {found[1]} exist.", "Keep one of them.")
-    return found[0] if found else None
+        raise UsageError(f"Both {folder / found[0]} and {folder / found[1]} exist.", "Keep one of them.")
+    for name in (name for name in meant if name not in found):
+        warn_unread(folder / name, folder / (found[0] if found else f"{stem}.toml"))
+    return folder / found[0] if found else None
+
+
+def tables_like(folder: Path, stem: str) -> list[str]:
+    pattern = _TABLE_NAME.format(re.escape(stem))
+    return [
+        name for name in _names_in(folder) if re.fullmatch(pattern, name, re.I) and (folder / name).is_file()
+    ]
+
+
+def find_folder(parent: Path, *names: str) -> Path:
+    for name in names:
+        parent /= next(iter(chosen_among(_names_in(parent), [name])), name)
+    return parent
+
+
+def chosen_among(names: Sequence[str], wanted: Sequence[str]) -> list[str]:
+    """The wanted names, or else those in another letter case, as a Mac would find them."""
+    folded = {name.lower() for name in wanted}
+    return [name for name in wanted if name in names] or [name for name in names if name.lower() in folded]
+
+
+def warn_unread(path: object, instead: object) -> None:
+    warn(f"{path} is not read: ruchat looks for {instead}.")
+
+
+def _names_in(folder: Path) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))  # noqa: PTH208
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        raise UsageError(f"Cannot read {folder}: {error.strerror}.", "Check the permissions.") from error
+
+
+def users_text(data: bytes, source: object) -> str:
+    """What a user wrote or piped, with LF endings. Source code has `core.text.decode`, which is exact."""
+    from bs4.dammit import UnicodeDammit  # slow, and many runs read nothing of the user's
+
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    text, encoding = decoded.unicode_markup, decoded.original_encoding or "utf-8"
+    if text is None or "\0" in text:
+        raise UsageError(f"{source} is not text.", "Save it as UTF-8.")
+    if not encoding.startswith("utf"):
+        warn(f"{source} is not UTF-8, and was read as {encoding}. If that is wrong, save it as UTF-8.")
+    return text.replace("\r\n", "\n")
 
 
 def read_text(path: Path) -> str:
@@ -40,10 +92,7 @@ def read_text(path: Path) -> str:
         raise UsageError(
             f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB.", "Use a smaller file."
         )
-    text = plain_text(data)
-    if text is None:
-        raise UsageError(f"{path} is not a text file.", "Save it as UTF-8.")
-    return text
+    return data.decode() if path.is_relative_to(_PACKAGE) else users_text(data, path)
 
 
 def read_table(path: Path) -> dict[str, Any]:

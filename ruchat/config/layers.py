@@ -5,7 +5,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_origin
 
-from ruchat.config.files import find_file, given, load_file, merge, suggest, validate
+from ruchat.config.files import (
+    find_file,
+    given,
+    load_file,
+    merge,
+    suggest,
+    tables_like,
+    validate,
+    warn_unread,
+)
 from ruchat.config.settings import USER_ONLY, Settings, SettingsFile, config_dir
 from ruchat.core.errors import UsageError
 
@@ -38,6 +47,7 @@ def load_settings(
 
 def _user_layer() -> dict[str, Any]:
     path = find_file(config_dir(), "config")
+    _warn_of_strays(config_dir(), "ruchat", path or config_dir() / "config.toml")
     return given(load_file(path, SettingsFile)) if path else {}
 
 
@@ -45,6 +55,9 @@ def _repository_layer(start: Path | None) -> dict[str, Any]:
     folder = (start or Path.cwd()).resolve()
     root = next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), folder)
     path = find_file(root, "ruchat")
+    for place, stem in ((root / ".ruchat", "config"), (root / ".ruchat", "ruchat"), (folder, "ruchat")):
+        if place != root:
+            _warn_of_strays(place, stem, path or root / "ruchat.toml")
     if path is None:
         return {}
     layer = given(load_file(path, SettingsFile))
@@ -56,6 +69,11 @@ def _repository_layer(start: Path | None) -> dict[str, Any]:
                 f"Move it to your own {config_dir() / 'config.toml'}.",
             )
     return layer
+
+
+def _warn_of_strays(folder: Path, stem: str, instead: Path) -> None:
+    for name in tables_like(folder, stem):
+        warn_unread(folder / name, instead)
 
 
 def _variables() -> dict[str, Any]:

@@ -101,6 +101,7 @@ class Context:
     delivery: Delivery | None = None
     applied: Applied | None = None
     warnings: tuple[str, ...] = ()
+    hints: tuple[str, ...] = ()
     usage: Usage = field(default_factory=Usage)
     answers: Mapping[str, int] = field(default_factory=dict)  # by role
     windows: Mapping[str, int] = field(default_factory=dict)  # by model, where they have shrunk

@@ -1,4 +1,25 @@
-"""Failures that end a command. Expected failures inside a run are values, not exceptions."""
+"""Warnings, and failures that end a command. Expected failures inside a run are values, not exceptions."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_on_warning = ContextVar[Callable[[str], object]]("on_warning", default=lambda text: None)
+
+
+def warn(text: str) -> None:
+    """Of something that was read with a doubt, or passed over. Whoever is listening tells the user."""
+    _on_warning.get()(text)
+
+
+@contextmanager
+def warnings_to(listener: Callable[[str], object]) -> Iterator[None]:
+    token = _on_warning.set(listener)
+    try:
+        yield
+    finally:
+        _on_warning.reset(token)
 
 
 class RuchatError(Exception):
@@ -20,6 +41,12 @@ class StorageError(UsageError):
 
 class ServerDownError(UsageError):
     """No working model server answers at the address."""
+
+
+def storage_error(error: OSError) -> StorageError:
+    failures = error.args[0] if error.args and isinstance(error.args[0], list) else []  # of copying a folder
+    said = re.sub(r"^\[Errno \d+\] ", "", str(failures[0][-1] if failures else error))
+    return StorageError(f"{said}.", "Check the free disk space and the permissions.")
 
 
 class BackendError(RuchatError):

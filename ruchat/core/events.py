@@ -24,6 +24,7 @@ Status = Literal[
     "paused",
     "interrupted",
 ]
+Level = Literal["info", "repair", "warning", "hint"]
 
 
 class BaseEvent(Frozen):
@@ -98,7 +99,7 @@ class ToolRan(BaseEvent):
 class Noted(BaseEvent):
     kind: Literal["noted"] = "noted"
     key: str
-    level: Literal["info", "repair", "warning"]
+    level: Level
     text: str
 
 

@@ -12,7 +12,7 @@ from ruchat.core.spec import RunSpec
 from ruchat.core.team import DELEGATING, END, JUDGING_A_CHANGE, Limits, Usage
 from ruchat.core.work import DELEGATED, Attempt, Dialogue
 
-_OF_THE_WHOLE_RUN = ("status", "usage", "answers", "windows", "warnings", "guidance", "notes")
+_OF_THE_WHOLE_RUN = ("status", "usage", "answers", "windows", "warnings", "hints", "guidance", "notes")
 _BUDGETS = ("max_tokens", "max_calls", "max_seconds")
 
 
@@ -260,6 +260,8 @@ def _after_denial(context: Context, reason: str) -> Context:
 def _after_effect(context: Context, event: Effect) -> Context:
     if isinstance(event, e.Noted) and event.level == "warning":
         return replace(context, warnings=(*context.warnings, event.text))
+    if isinstance(event, e.Noted) and event.level == "hint":
+        return replace(context, hints=(*context.hints, event.text))
     if isinstance(event, e.ModelAnswered) and event.reply:
         role, before = event.request.role, context.usage
         usage = Usage(

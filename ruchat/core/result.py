@@ -136,6 +136,7 @@ class Result(Frozen):
     limit_reached: bool = False  # so that a resume with a higher one would go on
     messages: tuple[RunMessage, ...] = ()
     changed_tests: tuple[str, ...] = ()  # those that now expect something else, or are gone
+    hints: tuple[str, ...] = ()  # what the user could set or do
     damage: tuple[str, ...] = ()  # where the record cannot be read
 
 
@@ -160,6 +161,7 @@ def result_of(context: Context) -> Result:
         targets=tuple(failure.id for failure in context.root.targets or ()),
         verified_with_uncommitted_work=best is not None and spec.snapshot.dirty,
         warnings=context.warnings,
+        hints=context.hints,
         applied=context.applied,
         continues=spec.predecessor.run if spec.predecessor else None,
         pending=Pending.model_validate(question.model_dump()) if question else None,

@@ -1,6 +1,7 @@
 """The one way that git is called."""
 
 import os
+import shutil
 import subprocess
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -97,10 +98,14 @@ class Git:
             raise GitError(f"git {args[0]} could not be started: {error}.") from error
         if done.returncode not in ok:
             cause = clip(done.stderr.decode(errors="replace").strip(), 2000)
-            if "No space left on device" in cause or "Disk quota exceeded" in cause:
+            if "No space left on device" in cause or "Disk quota exceeded" in cause or self._is_full():
                 raise StorageError(f"git {args[0]} failed: {cause}", "Free some disk space.")
             raise GitError(f"git {args[0]} failed: {cause or f'exit status {done.returncode}'}")
         return done
+
+    def _is_full(self) -> bool:
+        """git does not always say why it could not write."""
+        return self.folder.is_dir() and not shutil.disk_usage(self.folder).free
 
     def text(self, *args: str, stdin: bytes = b"") -> str:
         """Output for people to read."""

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from functools import partialmethod
+from functools import cached_property, partialmethod
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -132,11 +132,11 @@ class ServedChroma:
 
     def upsert(self, collection: str, ids: Sequence[str], vectors: Sequence[Vector]) -> None:
         path = self._path(collection)
-        for batch in map(dict, batched(dict(zip(ids, vectors, strict=True)).items(), _AT_ONCE)):
+        for batch in map(dict, batched(dict(zip(ids, vectors, strict=True)).items(), self._at_once)):
             self._send("POST", f"{path}/upsert", {"ids": list(batch), "embeddings": list(batch.values())})
 
     def delete(self, collection: str, ids: Sequence[str]) -> None:
-        for batch in batched(set(ids), _AT_ONCE):
+        for batch in batched(set(ids), self._at_once):
             self._send("POST", f"{self._path(collection)}/delete", {"ids": batch})
 
     def nearest(self, collection: str, vector: Vector, count: int) -> list[str]:
@@ -145,6 +145,12 @@ class ServedChroma:
 
     def close(self) -> None:
         self._client.close()
+
+    @cached_property
+    def _at_once(self) -> int:
+        said = self._send("GET", "/pre-flight-checks", may_be_missing=True)
+        limit = said.get("max_batch_size") if isinstance(said, dict) else None
+        return min(limit, _AT_ONCE) if isinstance(limit, int) and limit > 0 else _AT_ONCE
 
     def _path(self, collection: str) -> str:
         found = self._send("GET", f"{self._collections}/{collection}")

@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ from ruchat.core.errors import (
     ServerDownError,
     StorageError,
     UsageError,
+    warnings_to,
 )
 from ruchat.core.events import ApprovalGiven, Event, Noted, RunEnded, RunResumed, RunStarted
 from ruchat.core.fold import advance
@@ -126,6 +127,7 @@ class Driver:
     history: History
     settings: Settings
     recorder: Recorder
+    _warnings: list[str] = field(default_factory=list)
 
     async def connect(self, stack: AsyncExitStack, *, may_be_away: bool = False) -> ChatModel:
         """To the models that the run began with. An approved commit may well need none of them."""
@@ -160,7 +162,8 @@ class Driver:
                     raise UsageError(f"--file: {error.cause}", "Name another file.") from error
             self._open(opening)
             world = World(model, bench, tuple(extensions.tools.values()))
-            await drive(self.recorder, stages, world, Mailbox(self.history.database, spec.id).deliver)
+            with warnings_to(self._warnings.append):
+                await drive(self.recorder, stages, world, self._between_stages)
         return self.finish()
 
     def finish(self) -> Result:
@@ -179,6 +182,12 @@ class Driver:
         assert child.stdin
         child.stdin.close()
         return result_of(self.recorder.context)
+
+    def _between_stages(self, recorder: Recorder) -> None:
+        while self._warnings:
+            if (text := self._warnings.pop(0)) not in recorder.context.warnings:
+                recorder.record(Noted(key=text, level="warning", text=text))
+        Mailbox(self.history.database, recorder.context.spec.id).deliver(recorder)
 
     def _open(self, opening: Sequence[Event]) -> None:
         context = self.recorder.context

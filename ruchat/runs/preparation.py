@@ -2,7 +2,7 @@
 
 import secrets
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from ruchat.config.layers import load_settings
 from ruchat.config.settings import Settings
 from ruchat.core.chat import ChatModel
 from ruchat.core.context import Context
-from ruchat.core.errors import UsageError
+from ruchat.core.errors import UsageError, warnings_to
 from ruchat.core.repository import Delivery, Snapshot
 from ruchat.core.spec import DEBUG_SEQUENCE, Imputations, Predecessor, RunSpec, cramped_window
 from ruchat.core.team import Team
@@ -102,6 +102,15 @@ class Prepared:
 
 
 async def prepare(order: Order, history: History, stack: AsyncExitStack) -> Prepared:
+    heard: list[str] = []
+    with warnings_to(heard.append):
+        prepared = await _prepare(order, history, stack)
+    snapshot = prepared.spec.snapshot
+    warned = snapshot.model_copy(update={"warnings": tuple(dict.fromkeys((*snapshot.warnings, *heard)))})
+    return replace(prepared, spec=prepared.spec.model_copy(update={"snapshot": warned}))
+
+
+async def _prepare(order: Order, history: History, stack: AsyncExitStack) -> Prepared:
     repository = history.repository
     sequence = load_file(Path(order.debug_sequence), DebugSequence) if order.debug_sequence else None
     goal = checked_goal(order.goal or (sequence.goal if sequence else ""), required=False)
@@ -109,7 +118,7 @@ async def prepare(order: Order, history: History, stack: AsyncExitStack) -> Prep
     profile = order.profile or (earlier.spec.profile if earlier else None)
     flags = _inherited(earlier) | dict(order.settings)
     settings = load_settings(
-        repository.root, profile, flags, active_team=history.database.choice(ACTIVE_TEAM)
+        Path(order.repo), profile, flags, active_team=history.database.choice(ACTIVE_TEAM)
     )
     if settings.no_check and (order.tests or "check" in order.settings):
         raise UsageError("--no-check contradicts --check and --test.", "Leave one of them out.")

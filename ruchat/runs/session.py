@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from ruchat.core.errors import UsageError
+from ruchat.core.errors import UsageError, storage_error
 from ruchat.core.result import INTERRUPTED, MessageKind, Pending, Result, RunMessage, result_of
 from ruchat.runs import control
 from ruchat.runs.history import History, JournalEntry
@@ -168,6 +168,8 @@ class _RunThread:
             outcome = result_of(context) if context else Result(run=None, status="running")
             if outcome.status == "running":
                 outcome = outcome.model_copy(update={"status": "interrupted", "reason": INTERRUPTED})
+        except OSError as error:
+            outcome = storage_error(error)
         except BaseException as error:  # noqa: BLE001 - `result` raises it
             outcome = error
         self._to_caller(self._settle, outcome)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ruchat.config.files import SUFFIXES, find_file, merge, suggest
+from ruchat.config.files import SUFFIXES, find_file, find_folder, merge, suggest
 from ruchat.config.roles import respelt, spelling_of
 from ruchat.config.settings import config_dir
 from ruchat.core.errors import UsageError
@@ -28,17 +28,15 @@ class Folders:
 
     @property
     def by_source(self) -> dict[str, Path]:
-        own = {"repository": self.root / ".ruchat" / "teams"} if self.root else {}
-        return {**own, "user": config_dir() / "teams", "built-in": BUILT_IN}
+        own = {"repository": find_folder(self.root, ".ruchat", "teams")} if self.root else {}
+        return {**own, "user": find_folder(config_dir(), "teams"), "built-in": BUILT_IN}
 
     def source_of(self, path: Path) -> str:
         return next((source for source, folder in self.by_source.items() if folder == path.parent), "file")
 
     def names(self) -> list[str]:
-        paths = (
-            path for folder in self.by_source.values() for end in SUFFIXES for path in folder.glob(f"*{end}")
-        )
-        return sorted({path.stem for path in paths if path.is_file()})
+        paths = (path for folder in self.by_source.values() for path in folder.glob("*") if path.is_file())
+        return sorted({path.stem for path in paths if path.suffix.lower() in SUFFIXES})
 
     def files_of(self, reference: str) -> list[Path]:
         """The strongest first."""

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ruchat.agent.tools.custom import StageTool, UsersTool, function_tool, stage_tool
+from ruchat.agent.tools.custom import StageTool, UsersTool, call_plugin, function_tool, stage_tool
 from ruchat.agent.tools.inspection import CHECKING, READING
 from ruchat.checks.runner import Runner
 from ruchat.checks.runners import built_in
@@ -22,6 +22,8 @@ from ruchat.core.retrieval import VectorStore
 from ruchat.core.team import SIGNALS
 
 GROUP = "ruchat.plugins"
+HOOK_SECONDS = 10
+LOAD_SECONDS = 120
 _OTHER_TOOLS = ("apply_patch", "request_scope", "give_up", "retrieve", "memorize")
 _BUILT_IN = {
     "tool": (*(tool.name for tool in (*READING, *CHECKING)), *_OTHER_TOOLS),
@@ -86,7 +88,10 @@ class Registry:
 
     def hook(self, function: Hook) -> None:
         """It is given each event of a run, as `ruchat runs trace --jsonl` prints it."""
-        self._extensions.hooks.append((self._plugin, function))
+        plugin = self._plugin
+        self._extensions.hooks.append(
+            (plugin, lambda event: call_plugin(plugin, lambda: function(event), HOOK_SECONDS))
+        )
 
 
 def load_extensions(settings: Settings) -> Extensions:
@@ -111,7 +116,7 @@ def load_plugin(name: str, extensions: Extensions) -> None:
             f"The plugin {name!r} is not installed beside ruchat.", suggest(name, installed.names)
         )
     try:
-        installed[name].load()(Registry(name, extensions))
+        call_plugin(name, lambda: installed[name].load()(Registry(name, extensions)), LOAD_SECONDS)
     except (Exception, SystemExit) as error:
         raise PluginError(name, "is broken", error) from error
 

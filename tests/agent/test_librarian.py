@@ -63,3 +63,16 @@ def test_a_lesson_is_kept_only_where_it_is_wanted(calc, ollama):
     run_agent(calc, replies, lessons=True)
     [lesson] = as_json(calc, "memory", "list")
     assert "`return a * b` failed" in lesson["text"] and "`return a + b` worked" in lesson["text"]
+
+
+def test_rules_in_another_letter_case_and_encoding_reach_the_worker(calc):
+    write(calc, {"agents.md": "Prices look like “€5”.".encode("cp1252")})
+    assert "“€5”" in run_agent(calc, {"Worker": [FIX]}, no_check=True).seen_by("Worker")[0]
+
+
+def test_files_that_only_look_like_ruchats_are_in_the_results_warnings(calc):
+    write(calc, {"AGENT.md": "Be brief.", "ruchat.yaml": "rounds: 1"})
+    warnings = run_agent(calc, {"Worker": [FIX]}, no_check=True).result.warnings
+    assert [
+        sum(f"{name} is not read" in each for each in warnings) for name in ("AGENT.md", "ruchat.yaml")
+    ] == [1, 1]

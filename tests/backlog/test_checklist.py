@@ -1,8 +1,13 @@
 """Checklists as people type them."""
 
+from contextlib import suppress
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from ruchat.backlog.adding import open_items
+from ruchat.core.errors import UsageError
 
 
 @pytest.mark.parametrize(
@@ -64,3 +69,39 @@ def test_a_list_with_no_boxes_counts_whole():
 def test_no_open_item_is_lost():
     text = "## Parser\n- [ ] Add tests\n## Lexer\n- [ ] Add tests\n- [ ] Weeks\n  - [x] Read the standard\n"
     assert open_items(text) == ["Parser: Add tests", "Lexer: Add tests", "Weeks"]
+
+
+def test_a_list_that_is_nested_without_end_is_refused():
+    with pytest.raises(UsageError, match="nested over 20 levels"):
+        open_items("".join(f"{'  ' * depth}- [ ] Step\n" for depth in range(1200)))
+
+
+PIECES = [
+    "- [ ] ",
+    "- [x] ",
+    "1. ",
+    "* ",
+    "  ",
+    "\t",
+    "\n",
+    "\r",
+    "> ",
+    "# ",
+    "```",
+    "<!--",
+    "-->",
+    "[",
+    "---",
+    "go",
+]
+
+
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(PIECES) | st.text(max_size=3), st.sampled_from([1, 1, 2, 3000])),
+        max_size=12,
+    )
+)
+def test_any_text_gives_goals_or_a_refusal(pieces):
+    with suppress(UsageError):
+        assert all(goal.strip() for goal in open_items("".join(piece * times for piece, times in pieces)))

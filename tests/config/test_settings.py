@@ -6,7 +6,7 @@ import pytest
 from ruchat.config.files import load_file
 from ruchat.config.layers import load_settings
 from ruchat.config.settings import SettingsFile, config_dir
-from ruchat.core.errors import UsageError
+from ruchat.core.errors import UsageError, warnings_to
 from ruchat.models.scripted import DebugSequence, load_script
 from ruchat.retrieval.collections import Collections
 from tests.support.repos import write
@@ -98,3 +98,18 @@ def test_every_example_is_valid(path):
 
 def test_the_example_collections_are_valid():
     assert load_file(CONFIGS / "db_config.json", Collections).by_name["docs"].holds_files
+
+
+def test_settings_in_another_letter_case_are_read(tmp_path):
+    write(tmp_path, {"Ruchat.TOML": "rounds = 7"})
+    assert load_settings(tmp_path).rounds == 7
+
+
+@pytest.mark.parametrize(
+    "name", ["ruchat.toml.txt", ".ruchat.toml", "ruchat.yml", ".ruchat/config.toml", "a/ruchat.toml"]
+)
+def test_settings_under_a_wrong_name_are_named_in_a_warning(tmp_path, name):
+    write(tmp_path, {name: "rounds = 7", ".git/HEAD": "", "a/ruchat.md": "", "ruchat": ""})
+    with warnings_to((heard := []).append):
+        assert load_settings(tmp_path / "a").rounds != 7
+    assert heard == [f"{tmp_path / name} is not read: ruchat looks for {tmp_path / 'ruchat.toml'}."]

@@ -116,3 +116,12 @@ def test_chromas_own_embedder_which_would_download_a_model_is_never_called(tmp_p
     with pytest.raises(ValueError, match="embedding function"):
         store._get("things").query(query_texts=["a text"])
     store.close()
+
+
+def test_a_write_keeps_to_the_servers_own_limit():
+    collection, ids = "/api/v2/tenants/t/databases/d/collections/things", [str(n) for n in range(700)]
+    with FakeOllama() as server:
+        server.overrides["/api/v2/pre-flight-checks"] = 200, {"max_batch_size": 300}
+        server.overrides[collection] = server.overrides[f"{collection}/upsert"] = 200, {"id": "things"}
+        ServedChroma(server.url, "", "t", "d").upsert("things", ids, [[1.0]] * len(ids))
+    assert [len(body["ids"]) for path, body, _ in server.calls if path.endswith("upsert")] == [300, 300, 100]

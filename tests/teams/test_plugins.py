@@ -251,3 +251,33 @@ def test_a_module_cannot_write(calc):
     )
     body = "(call $exit (call $make (i32.const 3) (i32.const 0) (i32.const 3)))"
     assert "exit code 63" in answers(calc, {"tool": "mine"}, **module(body, imports))[0]  # not permitted
+
+
+ENDLESS = """
+import sqlite3, threading
+own = sqlite3.connect(":memory:")  # usable only on the thread that made it
+
+def stuck(situation):
+    threading.Event().wait()
+
+def register(registry):
+    registry.hook(lambda event: own.execute("SELECT 1") and event["kind"] == "planned" and stuck(None))
+    registry.stage(stuck)
+"""
+
+
+def test_a_hook_that_never_ends_is_dropped_and_the_change_lands(calc, install, monkeypatch):
+    install("endless_hook", "endless_hook:register", {"endless_hook.py": ENDLESS})
+    monkeypatch.setattr("ruchat.teams.plugins.HOOK_SECONDS", 2)
+    result = run_agent(calc, {"Worker": [FIX]}, no_check=True, plugins=["endless_hook"]).result
+    assert result.status == "committed" and "took over 2 seconds" in " ".join(result.warnings)
+
+
+def test_a_stage_that_never_ends_keeps_to_the_time_budget(calc, install):
+    install(
+        "endless_stage", "endless_stage:register", {"endless_stage.py": ENDLESS.replace("registry.hook", "")}
+    )
+    team = calc.parent / "stuck.toml"
+    team.write_text(NO_PRINTS.replace("no_prints", "stuck"))
+    settings = {"no_check": True, "plugins": ["endless_stage"], "team": str(team), "max_seconds": 3}
+    assert run_agent(calc, {"Worker": [FIX]}, **settings).of(e.BudgetSpent)

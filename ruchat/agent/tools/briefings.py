@@ -9,15 +9,17 @@ from ruchat.agent.tools.tool import Tool, Workbench
 from ruchat.code.briefing import is_stub, needs, repository_map
 from ruchat.code.catalog import lexical_scores
 from ruchat.code.words import words
+from ruchat.config.files import chosen_among, users_text, warn_unread
 from ruchat.core.checks import Failure
 from ruchat.core.data import Frozen
-from ruchat.core.errors import ForbiddenPathError
+from ruchat.core.errors import ForbiddenPathError, UsageError, warn
 from ruchat.core.repository import is_test_path
 from ruchat.core.symbols import Symbol
-from ruchat.core.text import clip, split_lines
+from ruchat.core.text import clip, regex, split_lines
 from ruchat.goal.wording import declaration_for
 
 RULES_FILE = "AGENTS.md"
+_RULES_NAME = regex(r"(?i)(^|/)\.?agents?\.(md|markdown)(\.txt|\.md)?$")
 MAX_RULES_CHARACTERS = 32_000
 MAX_TEST_CHARACTERS = 1_500
 MAX_TESTS = 4
@@ -162,11 +164,18 @@ class ReadRules(Tool[str]):
     near: str = RULES_FILE
 
     async def run(self, bench: Workbench) -> str:
-        texts = []
+        texts, alike = [], [path for path in bench.worktree.view.entries if _RULES_NAME.search(path)]
         for folder in PurePosixPath(self.near).parents:
-            path = str(folder / RULES_FILE)
-            try:
-                texts.append((path in bench.worktree.view.entries and bench.text(path)) or "")
-            except ForbiddenPathError:
-                continue
+            wanted, here = (
+                str(folder / RULES_FILE),
+                [path for path in alike if PurePosixPath(path).parent == folder],
+            )
+            found = chosen_among(here, [wanted])[:1]
+            for path in () if found else here:
+                warn_unread(path, wanted)
+            for path in found:
+                try:
+                    texts.append(users_text(bench.worktree.read(path) or b"", path))
+                except (ForbiddenPathError, UsageError) as error:
+                    warn(f"{path} is not read. {error}")
         return "\n\n".join(text.strip() for text in texts if text.strip())[:MAX_RULES_CHARACTERS]

@@ -1,11 +1,16 @@
 """Tools that users add: a plugin's functions, and declared commands, whose arguments no shell reads."""
 
+import asyncio
 import inspect
 import os
 import sys
 import tempfile
+import threading
 from collections.abc import Callable
+from concurrent.futures import Future, wait
+from functools import partial
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any, ClassVar, Literal, get_type_hints
 from warnings import catch_warnings, simplefilter
 
@@ -18,6 +23,9 @@ from ruchat.core.chat import ToolSpec
 from ruchat.core.errors import ForbiddenPathError, UsageError
 from ruchat.core.extension import PluginError, Report, Situation, Tree
 from ruchat.sandbox.process import Finished, Launch, supervise
+
+_Calls = SimpleQueue[tuple[Future[Any], Callable[[], Any]]]
+_threads: dict[str, _Calls] = {}  # by plugin
 
 _WASM_HOST = Path(__file__).with_name("wasm_host.py")
 
@@ -49,10 +57,39 @@ class UsersTool(Inspection):
         return self.model_extra or {}
 
 
+def call_plugin(plugin: str, function: Callable[[], Any], seconds: float | None = None) -> Any:
+    call = _submit(plugin, function)
+    if not wait([call], seconds).done:
+        _threads.pop(plugin, None)
+        raise TimeoutError(f"it took over {seconds:g} seconds")
+    return call.result()
+
+
+def _submit(plugin: str, function: Callable[[], Any]) -> Future[Any]:
+    """Each plugin has one thread, which can be left behind if it hangs. An executor's would be waited for."""
+
+    def serve(calls: _Calls) -> None:
+        while True:
+            call, work = calls.get()
+            if call.set_running_or_notify_cancel():
+                try:
+                    call.set_result(work())
+                except BaseException as error:  # noqa: BLE001 - the caller gets it
+                    call.set_exception(error)
+
+    if (calls := _threads.setdefault(plugin, new := _Calls())) is new:
+        threading.Thread(target=serve, args=(calls,), name=f"plugin {plugin}", daemon=True).start()
+    calls.put((call := Future[Any](), function))
+    return call
+
+
 async def _called(plugin: str, function: Callable[..., Any], *given: Any, **named: Any) -> Any:
     try:
-        value = function(*given, **named)
+        value = await asyncio.wrap_future(_submit(plugin, partial(function, *given, **named)))
         return await value if inspect.isawaitable(value) else value
+    except asyncio.CancelledError:
+        _threads.pop(plugin, None)
+        raise
     except ForbiddenPathError:
         raise
     except (Exception, SystemExit) as error:
