@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol
 
 from ruchat.core.chat import ChatRequest
 from ruchat.core.context import Context
+from ruchat.core.errors import StorageError, warn
 from ruchat.core.events import Event, Noted, as_json
 from ruchat.core.extension import PluginError
 from ruchat.core.fold import advance
@@ -73,6 +74,16 @@ class Recorder:
             self.observer.on_event(before + number, event, contexts[number])
         for seq, event in enumerate(stamped if self.hooks else (), start=before + 1):
             self._call_hooks(seq, event)
+
+    def record_if_possible(self, event: Event) -> None:
+        """For what has happened already, which a full disk does not undo."""
+        try:
+            self.record(event)
+        except StorageError as error:
+            warn(text := f"The run's record could not be updated. {error}")
+            self.context = advance(self.context, event)
+            if text not in self.context.warnings:
+                self.context = advance(self.context, Noted(key=text, level="warning", text=text))
 
     def _call_hooks(self, seq: int, event: Event) -> None:
         """One that fails is dropped, and the run goes on."""

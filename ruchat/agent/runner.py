@@ -81,15 +81,14 @@ async def drive(
     except HaltError as halt:
         _end(recorder, halt.status, str(halt))
     except RuchatError as error:
-        _end(
-            recorder, "interrupted" if isinstance(error, BackendError | StorageError) else "error", str(error)
-        )
+        is_passing = isinstance(error, BackendError | StorageError)
+        _end(recorder, "interrupted" if is_passing else "error", str(error), error.hints)
     except OSError as error:
         _end(recorder, "interrupted", str(storage_error(error)))
 
 
-def _end(recorder: Recorder, status: Status, reason: str) -> None:
-    ended = RunEnded(status=status, reason=reason)
+def _end(recorder: Recorder, status: Status, reason: str, hints: tuple[str, ...] = ()) -> None:
+    ended = RunEnded(status=status, reason=reason, hints=hints)
     recorder.context = advance(recorder.context, ended)
     with suppress(StorageError):  # then the run shows as interrupted, since its process is gone
         recorder.record(ended)

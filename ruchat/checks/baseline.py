@@ -12,16 +12,29 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from ruchat.checks.environment import Environment, first_limits
+from ruchat.checks.results import unstarted
 from ruchat.checks.runner import Check
 from ruchat.checks.selection import repeats, select
 from ruchat.core.checks import CheckResult
-from ruchat.sandbox.toolchains import inherited
+from ruchat.sandbox.variables import inherited
 
 _HANGING = "was interrupted as hanging. If it is only slow, give --check-timeout."
 KEEP_SECONDS = 7 * 24 * 3600
 
 
 async def baseline_of(environment: Environment, tree: str, check: Check, cache: Path) -> CheckResult:
+    """With the hints of today, since the user's files and variables change while a result is kept."""
+    result = await _remembered(environment, tree, check, cache)
+    obstacles = environment.obstacles(check, result)
+    hints = {id: each.hint for id, each in obstacles.items() if each.hint}
+    links = tuple(sorted({each.link for each in obstacles.values()} - {""}))
+    notes = {"hints": tuple(dict.fromkeys(hints.values())), "blocked": tuple(hints), "wants": links}
+    if hints and not result.passed and len(hints) == len(result.failures) and result.status != "broken":
+        result = unstarted(check, f"{result.failures[0].summary.rstrip('.')}.", result.output)
+    return _explained(result).model_copy(update=notes)
+
+
+async def _remembered(environment: Environment, tree: str, check: Check, cache: Path) -> CheckResult:
     file = cache / "baselines" / f"{_key(environment, tree, check)}.json"
     with suppress(OSError, ValidationError):
         return CheckResult.model_validate_json(file.read_bytes())
@@ -35,7 +48,7 @@ async def baseline_of(environment: Environment, tree: str, check: Check, cache: 
 def _key(environment: Environment, tree: str, check: Check) -> str:
     settings, toolchain, sandbox = environment.settings, environment.toolchain, environment.toolchain.sandbox
     parts = [
-        (tree, check.name, check.command(), check.role, settings.setup, settings.timeout),
+        (tree, check.name, check.folder, check.command(), check.role, settings.setup, settings.timeout),
         (toolchain.checkout, toolchain.fingerprint(), sandbox.settings, sandbox.contained),
         inherited(os.environ, sandbox.settings.pass_env, sandbox.settings.network),
         max(file.stat().st_mtime_ns for file in Path(__file__).parent.rglob("*.py")),  # ruchat's own readers
@@ -66,11 +79,12 @@ async def _measure(environment: Environment, tree: str, check: Check) -> CheckRe
         if doubtful:
             again = await environment.run(tree, check, limits, select(check, result, doubtful))
             flaky |= {f.id for f in doubtful if f.id in again.passed or again.status == "passed"}
-    return _explained(result, flaky)
+    return result.model_copy(update={"excused": tuple(sorted(flaky))})
 
 
-def _explained(result: CheckResult, flaky: set[str]) -> CheckResult:
+def _explained(result: CheckResult) -> CheckResult:
     """Sets aside the failures that no patch is to blame or to thank for."""
+    flaky = set(result.excused)
     lacking = [failure for failure in result.failures if failure.kind == "dependency"]
     excused = flaky | {failure.id for failure in lacking}
     failures = tuple(failure for failure in result.failures if failure.id not in excused)

@@ -9,15 +9,16 @@ from pathlib import Path
 
 from ruchat.checks.baseline import baseline_of
 from ruchat.checks.environment import Environment, Timeouts, candidate_limits, first_limits
+from ruchat.checks.fitting import MOST_FITTINGS, fitted
 from ruchat.checks.formats import records
 from ruchat.checks.generated import Generated, failed_for, generated_for
 from ruchat.checks.programs import linters
-from ruchat.checks.results import check_for, is_unmet, report
-from ruchat.checks.runner import Check, Project, Runner
+from ruchat.checks.results import cannot_check, check_for, is_unmet, report
+from ruchat.checks.runner import Check, Project, Runner, within
 from ruchat.checks.selection import select_named, with_present_files
 from ruchat.checks.verdict import CheckState, Evaluation
 from ruchat.core.checks import Baseline, CheckSettings, Coverage, Example, Judgement, SandboxSettings
-from ruchat.core.text import clip, plain_text
+from ruchat.core.text import clip, plain_text, some_of
 from ruchat.git.worktree import Worktree
 from ruchat.sandbox.sandbox import Finished
 
@@ -69,16 +70,43 @@ class Checker:
         """The examples that fail join the checks from here on."""
         if not self._settings.enabled:
             return Baseline()
-        environment = await self._environment(tree)
-        with environment.holding(tree):
-            for example in examples:
-                if is_unmet(example, await baseline_of(environment, tree, check_for(example), self._cache)):
+        given = self._settings
+        for tries_left in reversed(range(MOST_FITTINGS)):
+            environment = await self._environment(tree)
+            with environment.holding(tree):
+                results = [await baseline_of(environment, tree, c, self._cache) for c in environment.checks]
+                settings = await fitted(environment, tree, results, self._cache)
+            if settings == self._settings or not tries_left:
+                break
+            self._settings, self._environments = settings, {}
+        for example in (each for each in examples if check_for(each) not in environment.checks):
+            with environment.holding(tree):
+                if is_unmet(
+                    example, result := await baseline_of(environment, tree, check_for(example), self._cache)
+                ):
                     environment.checks.append(check_for(example))
-            results = [await baseline_of(environment, tree, c, self._cache) for c in environment.checks]
+                    results.append(result)
         if not results:
             return Baseline(warnings=(NO_CHECKS,))
         warnings = [environment.toolchain.sandbox.warning, *(text for r in results for text in r.warnings)]
+        if linked := self._settings.link[len(given.link) :]:
+            warnings.append(
+                f"The checks get {some_of(linked)} from your checkout, as it is now. git ignores it."
+            )
         return Baseline(results=tuple(results), warnings=tuple(filter(None, warnings)))
+
+    def require_a_suite_for(self, tree: str, baseline: Baseline, paths: Sequence[str] = ()) -> None:
+        """Raises where the environment stops all the suites of a path or, with none, of the start folder."""
+        checks = self._environments[tree].checks if tree in self._environments else []
+        results = {result.name: result for result in baseline.results}
+        suites = [check for check in checks if check.role == "tests" and check.name in results]
+        near = [each for each in suites if within(f"{self._settings.start}/", each.folder)]
+        near = [each for each in near if each.folder == max((other.folder for other in near), key=len)]
+        groups = [[each for each in suites if each.holds(path)] for path in paths]
+        for group in groups if paths else [(self._settings.start and near) or suites]:
+            found = [results[check.name] for check in group if results[check.name].status != "empty"]
+            if found and all(each.status == "broken" and not each.may_be_the_bug for each in found):
+                raise cannot_check(found[0])
 
     async def judge(
         self,
@@ -108,10 +136,12 @@ class Checker:
             present = [path for path in affected if path in self._worktree.blobs()]
             evaluation = Evaluation(environment, tree, entries, set(targets), altered)
             judgement = await evaluation.judge(present, changed)
+            found = (environment.obstacles(each.check, each.after) for each in entries if each.after)
+            hints = tuple(dict.fromkeys(each.hint for some in found for each in some.values() if each.hint))
         names = {check.name for check in environment.checks}
         unrun = [f for f in baseline.failures if f.id in targets and f.check not in names]
         missed = tuple(failure for failure in unrun if failure.id not in judgement.fixed)
-        return judgement.model_copy(update={"remaining": judgement.remaining + missed})
+        return judgement.model_copy(update={"remaining": judgement.remaining + missed, "hints": hints})
 
     async def generated(self, base_tree: str, tree: str, fence: Collection[str] | None) -> Generated:
         if not (self._settings.enabled and self._settings.setup):

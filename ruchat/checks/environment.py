@@ -10,24 +10,27 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from glob import escape
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from ruchat.checks.formats import RECORDS
-from ruchat.checks.reading import REPORTS, CheckRun, gist, plain_files
-from ruchat.checks.results import interpret, unstarted
+from ruchat.checks.neighbours import path_dependencies
+from ruchat.checks.obstacles import Obstacle, Obstacles
+from ruchat.checks.pythons import installed_folders
+from ruchat.checks.reading import CheckRun
+from ruchat.checks.results import interpret, unprepared, unstarted
 from ruchat.checks.runner import Check, Project, Runner
 from ruchat.checks.runners import all_runners, checks_of
-from ruchat.checks.toolchain import Toolchain, generated_modules, installed_folders
+from ruchat.checks.toolchain import Toolchain, generated_modules
 from ruchat.core.checks import CheckResult, CheckSettings, SandboxSettings
 from ruchat.git.repository import Repository
 from ruchat.git.trees import TreeChange
 from ruchat.git.worktree import Worktree, written_to
 from ruchat.sandbox.sandbox import Finished, Place, Sandbox
 
-LEAST_TOTAL, LEAST_TEST = 15, 4
+LEAST_TOTAL, LEAST_TEST, LEAST_SILENCE = 15, 4, 120
+MOST_EXPLAINED = 200  # failures of one check
 SLOWDOWN = 5  # what a busy machine may cost
 
 _PROBE = Path(__file__).with_name("probe")
@@ -50,7 +53,7 @@ class Timeouts:
     silence: float  # for a command that prints nothing
 
 
-FIRST = Timeouts(total=1800, test=15, silence=120)
+FIRST = Timeouts(total=1800, test=15, silence=600)  # many runners and compilers print only at their end
 
 
 def first_limits(timeout: float | None) -> Timeouts:
@@ -64,7 +67,7 @@ def candidate_limits(check: Check, before: CheckResult, timeout: float | None) -
     test = max(LEAST_TEST, SLOWDOWN * before.slowest)
     if any(failure.kind == "hang" for failure in before.failures):
         test = min(test, FIRST.test)  # given longer, a test that is only slow would count as fixed
-    silence = max(FIRST.silence, SLOWDOWN * before.seconds)
+    silence = max(LEAST_SILENCE, SLOWDOWN * before.seconds)
     # Tests that have not run yet may take any time, and a build cache may have gone cold.
     if before.status == "broken" or any(f.kind in ("load", "dependency") for f in before.failures):
         return Timeouts(FIRST.total, max(test, FIRST.test), silence)
@@ -127,13 +130,18 @@ async def _watch(
             return Finished(137, _content(log), now - started, "time")
 
 
-def place_of(worktree: Worktree, project: Project, checkout: Path, settings: CheckSettings) -> Place:
+def place_of(
+    worktree: Worktree, project: Project, settings: CheckSettings, runners: Iterable[Runner]
+) -> Place:
     hidden: tuple[Path, ...] = ()
     if lent := worktree.repository.git.lookup("config", "--local", ENVIRONMENT_KEY):
         lender = Repository.discover(Path(lent))
-        checkout, hidden = lender.root, (lender.common_dir,)
+        project.checkout, hidden = lender.root, (lender.common_dir,)
+    checkout = project.checkout
     links = (*installed_folders(project, checkout), *generated_modules(project, checkout), *settings.link)
-    return Place(worktree.path, checkout, worktree.scratch, links, hidden)
+    links += tuple(path for runner in runners for path in runner.links(project) if (checkout / path).exists())
+    neighbours = tuple(sorted(path_dependencies(project, checkout)))
+    return Place(worktree.path, checkout, worktree.scratch, links, hidden, neighbours)
 
 
 @dataclass
@@ -143,7 +151,7 @@ class Environment:
     toolchain: Toolchain
     checks: list[Check]
     _prepared: str | None = None  # the tree that the setup commands last ran on
-    _setup_problem: str = ""
+    _setup_failure: CheckRun | None = None
     _written: dict[str, dict[str, TreeChange]] = field(default_factory=dict)  # by each tree's latest setup
 
     @classmethod
@@ -157,10 +165,10 @@ class Environment:
         added: Iterable[Runner] = (),
     ) -> "Environment":
         worktree.restore(tree)
-        project = Project(worktree)
-        place = place_of(worktree, project, checkout, settings)
+        project, runners = Project(worktree, checkout, settings.start), all_runners(added)
+        place = place_of(worktree, project, settings, runners)
         commands = "\n".join([*settings.commands, *settings.compare.values(), *settings.setup])
-        toolchain = await Toolchain.find(project, Sandbox(sandbox, place), all_runners(added), commands)
+        toolchain = await Toolchain.find(project, Sandbox(sandbox, place), runners, commands)
         return cls(worktree, settings, toolchain, checks_of(project, toolchain.runners, settings))
 
     @contextmanager
@@ -173,23 +181,32 @@ class Environment:
             self.worktree.restore(tree)
 
     async def run(self, tree: str, check: Check, limits: Timeouts, part: Sequence[str] = ()) -> CheckResult:
-        if problem := check.problem or await self.prepare(tree):
-            return unstarted(check, problem)
+        if check.problem:
+            return unstarted(check, check.problem)
+        if failed := await self.prepare(tree):
+            return unprepared(check, failed)
         with self.reports() as folder:
             return interpret(await self.execute(check, part, limits, folder), self.toolchain.runners)
 
-    async def prepare(self, tree: str) -> str:
-        """Puts the tree in place. Returns what is wrong, if its setup fails."""
+    def obstacles(self, check: Check, result: CheckResult) -> dict[str, Obstacle]:
+        """By the ids of the failures that they explain."""
+        finder = Obstacles(self.worktree, self.toolchain.sandbox)
+        alike = {(each.summary, each.locations[-1:]): each for each in result.failures[:MOST_EXPLAINED]}
+        found = {key: finder.behind(each, check.folder, result.output) for key, each in alike.items()}
+        return {f.id: each for f in result.failures if (each := found.get((f.summary, f.locations[-1:])))}
+
+    async def prepare(self, tree: str) -> CheckRun | None:
+        """Puts the tree in place. Returns the setup command that failed, if one did."""
         if self._prepared != tree or not self.settings.setup:  # restoring might undo the setup
             self.worktree.restore(tree)
-            self._prepared, self._setup_problem = tree, await self._set_up()
+            self._prepared, self._setup_failure = tree, await self._set_up()
             self._written[tree] = written_to(self.worktree) if self.settings.setup else {}
         # Bytecode is checked by size and second, so it can outlive a quick edit.
         for folder in {posixpath.dirname(path) for path in self.worktree.blobs() if path.endswith(".py")}:
             cache = self.worktree.path / folder / "__pycache__"
             if cache.is_dir() and cache.resolve() == cache:
                 shutil.rmtree(cache, ignore_errors=True)
-        return self._setup_problem
+        return self._setup_failure
 
     async def written_by_setup(self, tree: str, *, afresh: bool = False) -> dict[str, TreeChange]:
         if afresh or tree not in self._written:
@@ -206,26 +223,17 @@ class Environment:
     async def execute(
         self, check: Check, part: Sequence[str], limits: Timeouts, folder: Path, **extra: str
     ) -> CheckRun:
-        before = self._reports_in_tree(check)
+        began = folder.stat().st_ctime_ns
         roots = (self.toolchain.sandbox.root, self.worktree.path, folder)
         finished = await execute(self.toolchain, check, part, limits, folder, **extra)
-        run = CheckRun(check, finished, folder, self.worktree, roots)
-        for file, glob, _ in self._reports_in_tree(check) - before:
-            run.written.setdefault(file, set()).add(glob)
-        return run
+        return CheckRun(
+            check, finished, folder, self.worktree, roots, self.worktree.path / check.folder, began
+        )
 
-    def _reports_in_tree(self, check: Check) -> set[tuple[Path, str, int]]:
-        """With the time of their last change, which tells a new one from one that an earlier run left."""
-        globs = {g for each in self.toolchain.runners for g in each.reports if not g.startswith(REPORTS)}
-        root = self.worktree.path
-        found = ((f, g) for g in globs for f in plain_files(root, posixpath.join(escape(check.folder), g)))
-        return {(file, glob, file.stat().st_ctime_ns) for file, glob in found}
-
-    async def _set_up(self) -> str:
+    async def _set_up(self) -> CheckRun | None:
         for line in self.settings.setup:
             with self.reports() as folder:
                 run = await self.execute(Check(line, line), (), first_limits(None), folder)
             if run.exit_code:
-                said = run.clean(gist(run.output[-4000:])).partition("\n")[0] or f"status {run.exit_code}"
-                return f"the setup command `{line}` failed ({said[:200]}). Correct `setup`."
-        return ""
+                return run
+        return None

@@ -27,6 +27,8 @@ _FORMS = tuple(
     regex(form, re.M)
     for form in (
         r"^(?P<file>[^\s:][^:\n]*):(?P<line>\d+)(?::\d+)?:? (?!note:)(?P<message>\S.*)",
+        r"^\[ERROR\] (?P<file>[^\s\[][^:\n]*):\[(?P<line>\d+),\d+\] (?P<message>.+)",  # Maven
+        r"^e: (?P<file>(?:file://)?[^:\n]+):(?P<line>\d+):\d+ (?P<message>.+)",  # kotlinc
         r"^(?P<file>[^\s(][^(\n]*)\((?P<line>\d+),\d+\): (?P<message>.+)",  # tsc
         r"^(?P<message>\S.*)\n +--> (?P<file>.+?):(?P<line>\d+):\d+",  # rustc, ruff
         r"^(?:[Ww]ould reformat:?|\[warn\]|Diff in) (?P<file>.+?)(?:(?::| at line )\d+:)?$",
@@ -37,8 +39,8 @@ _STYLISH = regex(r"^(\S.*)\n((?: +\d+:\d+ .*\n?)+)", re.M)  # eslint
 _STACK = regex(r"^Traceback |^ +at \S.*:\d+", re.M)
 
 
-def read_junit(run: CheckRun, globs: Sequence[str]) -> Reading | None:
-    if not (files := run.take_reports(globs)):
+def read_junit(run: CheckRun, globs: Sequence[str], holding: bytes = b"") -> Reading | None:
+    if not (files := run.take_reports(globs, holding)):
         return None
     from defusedxml.ElementTree import ParseError, parse
 
@@ -64,12 +66,15 @@ def _read_case(run: CheckRun, reading: Reading, element: Any, suite: Any) -> Non
 
     case, path = TestCase.fromelem(element), run.path(element.get("file") or suite.get("file"))
     group, name = case.classname or suite.get("name"), case.name or ""
-    title = "::".join(filter(None, [group, name]))
+    path = path or run.source_of(group or "")
+    title = "::".join(dict.fromkeys(filter(None, [group, name])))
     id = run.numbered(f"{path}::{title}" if path else run.qualified(title))
     reading.slowest = max(reading.slowest, min(case.time or 0, 3600))
     if case.is_failure or case.is_error:
         message = "\n".join(each.message for each in case.result if each.message)
         text = plain("\n".join(each.text or "" for each in case.result)[:20_000])
+        if not text.strip() and case.system_out:  # as CTest has it
+            text, message = plain(case.system_out[-20_000:]), "" if message == "Failed" else message
         function = re.split(r"[(\[]", name)[0].strip() or None
         said = message or gist(text)
         reading.failures.append(run.failure(id, said, run.frames(text), path=path, name=function))
@@ -222,13 +227,15 @@ def _tap_message(block: str) -> str:
 def read_diagnostics(run: CheckRun) -> Reading | None:
     """Their ids ignore line numbers."""
     role = run.check.role
-    if _STACK.search(run.output):
+    if _STACK.search(run.output) and "COMPILATION ERROR" not in run.output:
         return None
     reading = Reading(lists_passes=False)
     for file, line, message in dict.fromkeys(_findings(run.output)):
         locations = run.locate([(file, line)])
         # Other lines of a test suite hold values, which would give one failure ever new ids.
-        if locations and (role != "tests" or re.match(r"(fatal )?error\b", message)):
+        if locations and (
+            role != "tests" or re.match(r"(fatal )?error\b", message) or file.endswith((".java", ".kt"))
+        ):
             stable = re.sub(r"\b(lines? |:)\d+|\(\d+ ?[>/] ?\d+.*?\)", "", run.clean(message))
             id = run.numbered(f"{run.check.name}: {locations[0].path}: {stable[:200]}")
             kind: FailureKind = "diagnostic" if role == "compare" else "load"

@@ -23,7 +23,7 @@ from ruchat.core.checks import CheckSettings, Language, SandboxSettings
 from ruchat.core.repository import Files, is_secret_path
 from ruchat.core.text import clip, plain, regex
 from ruchat.git import trees
-from ruchat.git.hidden import PRIVATE, hidden_among, installed_among
+from ruchat.git.hidden import hidden_among, installed_among
 from ruchat.git.view import remove
 from ruchat.git.worktree import Worktree, content_of, tree_with, written_to
 from ruchat.sandbox.probe import probe
@@ -234,8 +234,8 @@ class Programs:
     async def _found(self) -> Toolchain:
         if self._toolchain is None:
             with self.worktree.visiting(self.base):
-                project = Project(self.worktree)
-                place = place_of(self.worktree, project, self.worktree.repository.root, self.settings)
+                project = Project(self.worktree, self.worktree.repository.root, self.settings.start)
+                place = place_of(self.worktree, project, self.settings, all_runners(self.runners))
                 sandbox = Sandbox(self.sandbox, place)
                 self._toolchain = await Toolchain.find(project, sandbox, all_runners(self.runners), None)
         return self._toolchain
@@ -251,12 +251,16 @@ class Programs:
             (copy / path).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(worktree.path / path, copy / path, follow_symlinks=False)
         modules = set(generated_modules(Project(worktree), usual.checkout))
-        modules -= hidden_among(repository.git, modules, [usual.checkout, worktree.path], [PRIVATE])
+        modules -= hidden_among(
+            repository.git, modules, [usual.checkout, worktree.path], with_gitignore=False
+        )
         # Other checkouts of the repository, and ruchat's own, hold the hidden files too.
         listed = repository.git.fields("worktree", "list", "--porcelain", "-z")
         others = [Path(row.removeprefix("worktree ")) for row in listed if row.startswith("worktree ")]
         hidden = (*usual.hidden, *others, repository.common_dir, self.cache_dir)
-        return Place(copy, usual.checkout, scratch, (*toolchain.installed, *sorted(modules)), hidden)
+        return Place(
+            copy, usual.checkout, scratch, (*toolchain.installed, *sorted(modules)), hidden, usual.neighbours
+        )
 
     async def _run(self, toolchain: Toolchain, check: Check, usual_seconds: float) -> tuple[str, bool]:
         """Its report, and whether a limit stopped it."""

@@ -5,7 +5,9 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
@@ -29,6 +31,9 @@ _UNSTABLE = regex(r" at 0x[0-9a-fA-F]+|\s\(\d+(\.\d+)? ?m?s\)| in \d+\.\d+s| \+0
 _TEMPORARY = regex(r"/[^\s'\"]*/pytest-of-[^/]+/pytest-\d+/")
 _NOISE = regex(r"\s*(Use -v|\.\.\.Full output truncated|Full diff:|\? |at \S.*:\d+|Node\.js v|[\^~]+$|$)")
 _PYTHON_FRAME = regex(r'File "([^"\n]+)", line (\d+)')
+_JAVA_FRAME = regex(
+    r"^\s*at (?:\S*/)?((?:\w+\.)*)[\w$]+\.[^.(\n]+\((\w+)\.(?:java|kt|groovy|scala):(\d+)\)", re.M
+)
 _POSITION = regex(r"(?:\((?=/|file:)([^()\n]+?)|(?<![^\s(\[])([^\s():]+|file://[^\s():]+)):(\d+)(?=[:)\s]|$)")
 _CAUSE = regex(r"^(?:E\s+)?((?:\w+\.)*\w*(?:Error|Exception)\b.*|assert .*)$", re.M)
 _COMPLAINT = regex(r"error|fail|expected|assert|panic|not found|cannot|missing", re.I)
@@ -57,6 +62,12 @@ def plain_files(folder: Path, glob: str) -> list[Path]:
     """No pipe, and nothing behind a link, which a test could aim at any file of the user's."""
     files = (folder.parent.resolve() / folder.name).glob(glob)
     return [file for file in files if file.is_file() and file.resolve() == file]
+
+
+def _start_of(file: Path) -> bytes:
+    with suppress(OSError), file.open("rb") as stream:
+        return stream.read(2000)
+    return b""
 
 
 def hang_message(function: str = "") -> str:
@@ -94,7 +105,8 @@ class CheckRun:
     reports: Path  # the folder $RUCHAT_REPORTS
     files: Files
     roots: Sequence[Path]  # where the output may say that the files are
-    written: dict[Path, set[str]] = field(default_factory=dict)  # new reports in the tree, with their globs
+    folder: Path = Path(os.devnull)  # where it ran
+    began: int = 0  # by the file system's clock, which tells a new report from one that was left
     is_reported: bool = False  # a report was read, so the output would only repeat it
 
     def __post_init__(self) -> None:
@@ -106,12 +118,15 @@ class CheckRun:
         self._ids: Counter[str] = Counter()
         self._taken: set[Path] = set()
 
-    def take_reports(self, globs: Sequence[str]) -> list[Path]:
+    def take_reports(self, globs: Sequence[str], holding: bytes = b"") -> list[Path]:
         """The files that this very command wrote. Each is given out once."""
         own = [glob.removeprefix(REPORTS) for glob in globs if glob.startswith(REPORTS)]
         found = {file for glob in own for file in plain_files(self.reports, glob)}
-        found |= {file for file, matched in self.written.items() if matched.intersection(globs)}
-        found -= self._taken
+        beside = (
+            file for glob in globs if not glob.startswith(REPORTS) for file in plain_files(self.folder, glob)
+        )
+        found |= {file for file in beside if file.stat().st_ctime_ns >= self.began}
+        found = {file for file in found - self._taken if not holding or holding in _start_of(file)}
         self._taken |= found
         return sorted(found)
 
@@ -137,10 +152,32 @@ class CheckRun:
         """Innermost last. Python prints its stacks in that order; the others print the reverse."""
         if python := _PYTHON_FRAME.findall(text):
             return self.locate(python)
+        if java := _JAVA_FRAME.findall(text)[:200]:
+            return self.locate(
+                (self.source_of(package + file) or "", line) for package, file, line in java[::-1]
+            )
         for root in self._roots:  # which may hold spaces or brackets
             text = text.replace(f"file://{quote(root)}", _ROOT).replace(root, _ROOT)
         positions = [(first or second, line) for first, second, line in _POSITION.findall(text)]
         return self.locate(positions if ".py:" in text else positions[::-1])
+
+    def source_of(self, java_class: str) -> str | None:
+        tail = "/" + java_class.partition("$")[0].replace(".", "/")
+        return next(
+            (
+                path
+                for path in self._jvm_sources.get(tail.rpartition("/")[2], ())
+                if f"/{path}".rpartition(".")[0].endswith(tail)
+            ),
+            None,
+        )
+
+    @cached_property
+    def _jvm_sources(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path in (path for path in self.paths if path.endswith((".java", ".kt", ".groovy", ".scala"))):
+            found.setdefault(Path(path).stem, []).append(path)
+        return found
 
     def lines(self, path: str) -> list[str]:
         if path not in self._lines:

@@ -8,6 +8,7 @@ from ruchat.checks.formats import is_third_party, read_diagnostics, read_records
 from ruchat.checks.reading import CheckRun, Reading, gist, hang_message
 from ruchat.checks.runner import Check, Runner
 from ruchat.core.checks import CheckResult, Example, Failure
+from ruchat.core.errors import CannotCheckError
 from ruchat.core.text import clip, regex, some_of
 
 OUTPUT_LENGTH, DETAIL_CHARACTERS, FAILURES_SHOWN = 6000, 1500, 8
@@ -18,7 +19,9 @@ _PROGRAMS = {
     "javascript": 'node "$RUCHAT_PROBE/example.cjs"',
 }
 _NOT_INSTALLED = regex(
-    r"^.*: (?:command )?not found$|^\S+: No module named \S+$|^make.*: \S+: No such file or directory$", re.M
+    r"^.*: (?:command )?not found$|^\S+: No module named \S+$|^make.*: \S+: No such file or directory$"
+    r"|^error: Failed to spawn: .*|^ImportError: Couldn't import Django",
+    re.M,
 )
 _REMEDY = "Install the project's dependencies in the checkout, or set `setup` or `link` in ruchat.toml."
 
@@ -44,6 +47,23 @@ def unstarted(check: Check, problem: str, output: str = "") -> CheckResult:
         failures=(Failure(id=check.name, check=check.name, summary=problem, kind="check", hides=""),),
         output=output,
         warnings=(f"{check.name} cannot start: {problem}",),
+    )
+
+
+def cannot_check(result: CheckResult) -> CannotCheckError:
+    blocked = (
+        f"{result.name} cannot pass: {each.line}" for each in result.failures if each.id in result.blocked
+    )
+    cause = result.warnings[0] if result.status == "broken" else next(blocked)
+    return CannotCheckError(cause, result.hints or [cause.rpartition(". ")[2]])
+
+
+def unprepared(check: Check, setup: CheckRun) -> CheckResult:
+    tail = setup.output[-4000:]
+    said = setup.clean(gist(tail)).partition("\n")[0] or f"status {setup.exit_code}"
+    problem = f"the setup command `{setup.check.line}` failed ({said[:200]}). Correct `setup`."
+    return unstarted(check, problem, setup.clean(tail)).model_copy(
+        update={"may_be_the_bug": bool(setup.frames(tail))}
     )
 
 

@@ -1,5 +1,6 @@
 """What a test runner is: it finds suites in a Project, and each suite is a Check."""
 
+import os
 import posixpath
 import shlex
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -9,11 +10,13 @@ from typing import Literal
 
 from ruchat.checks.formats import read_junit
 from ruchat.checks.reading import CheckRun, Reading
-from ruchat.core.repository import Files
+from ruchat.core.repository import Files, is_test_path
 from ruchat.core.text import plain_text, regex
+from ruchat.git.trees import folders_of
 
 PYTHON = (".py", ".pyi")
 SCRIPT = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
+JVM = (".java", ".kt", ".groovy", ".scala")
 PYTHON_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini")
 PYTHON_TEST = regex(r"(^|/)(test[^/]*|[^/]*_tests?)\.py$")
 
@@ -36,15 +39,38 @@ def python_folders(project: "Project") -> list[str]:
     manifests = outermost(project.folders_with(*PYTHON_MANIFESTS))
     tests = filter(PYTHON_TEST.search, project.paths)
     loose = any(not any(within(path, folder) for folder in manifests) for path in tests)
-    return ["", *manifests] if loose else manifests
+    folders = ["", *manifests] if loose else manifests
+    return list(dict.fromkeys([*folders, *_project_at_start(project)]))
+
+
+def _project_at_start(project: "Project") -> list[str]:
+    """In a monorepo, the user's own project has a suite apart, as its modules' names may recur in others."""
+    for folder in filter(None, [project.start, *folders_of(project.start)]):
+        own = [path for path in project.paths if within(path, folder) and path.endswith(".py")]
+        has_both = any(map(PYTHON_TEST.search, own)) and not all(map(is_test_path, own))
+        is_declared = any(project.has(folder, name) for name in (*PYTHON_MANIFESTS, "requirements.txt"))
+        is_part = project.has(folder, "__init__.py") or posixpath.basename(folder) in ("src", "lib")
+        is_configured_above = any(
+            "pytest" in project.text(name) for name in PYTHON_MANIFESTS if name != "tox.ini"
+        )
+        if has_both and (is_declared or not (is_part or (is_configured_above and _is_alone(project, own)))):
+            return [folder]
+    return []
+
+
+def _is_alone(project: "Project", own: Sequence[str]) -> bool:
+    names = {posixpath.basename(path) for path in own} - {"__init__.py", "conftest.py"}
+    return not any(posixpath.basename(path) in names for path in set(project.paths) - set(own))
 
 
 class Project:
     """A tree's own `paths`, without what it vendors or keeps as samples."""
 
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: Files, checkout: Path = Path(os.devnull), start: str = "") -> None:
         self._files = files
-        self.paths = sorted(path for path in files.blobs() if not _FOREIGN.search(path))
+        self.checkout = checkout  # for what git ignores
+        self.start = start  # the folder that the user was in
+        self.paths = sorted(path for path in files.blobs() if not _FOREIGN.search(path.removeprefix(start)))
         self._known = set(self.paths)
         self.suites: list[Check] = []  # those that earlier runners have found
         self.can_import: Callable[[str, str], bool] = lambda folder, module: False
@@ -89,6 +115,10 @@ class Runner:
     def suite(self, folder: str, line: str = "", everything: Iterable[str] = ()) -> "Check":
         name = f"{self.name} ({folder})" if folder else self.name
         return Check(name, line or self.command, "tests", self, folder, tuple(everything))
+
+    def links(self, project: Project) -> list[str]:
+        """Ignored paths of the checkout that its suites need, such as installed packages."""
+        return []
 
     def needs_module(self, project: Project, folder: str) -> bool:
         """If so, and the project's Python lacks `module`, ruchat's own stands in."""

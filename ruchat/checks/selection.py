@@ -63,7 +63,7 @@ def with_present_files(
     new = [check.relative(path) for path in changed if check.holds(path)]
     present = files.blobs()
     kept = [name for name in check.everything if posixpath.normpath(f"./{check.folder}/{name}") in present]
-    suites = [each for each in detect(Project(files), runners) if each.name == check.name]
+    suites = [each for each in detect(Project(files, start=check.folder), runners) if each.name == check.name]
     found = [name for each in suites for name in each.everything if posixpath.normpath(name) in new]
     return replace(check, everything=tuple(dict.fromkeys([*kept, *found])) or check.everything)
 

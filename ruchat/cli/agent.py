@@ -37,6 +37,7 @@ def agent(
     check_timeout: Annotated[
         float | None, option("Checks", "SECONDS", "The time limit of each check.")
     ] = None,
+    no_verify: Annotated[bool, option("Checks", None, "Commit without git's hooks.", "--no-verify")] = False,
     attempts: c.Attempts = None,
     rounds: c.Rounds = None,
     max_tokens: c.MaxTokens = None,
@@ -71,6 +72,7 @@ def agent(
             team=team,
             **c.check_flags(check, no_check),
             check_timeout=check_timeout,
+            no_verify=no_verify or None,
             attempts=attempts,
             rounds=rounds,
             max_tokens=max_tokens,

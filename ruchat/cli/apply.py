@@ -1,21 +1,37 @@
 """`ruchat apply` and `ruchat undo`."""
 
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
-from ruchat.cli.common import HERE, Json, Repo, RunId, emit, out, plain, show_next
+import typer
+
+from ruchat.cli.common import HERE, Json, Message, Repo, RunId, emit, out, plain, show_next
 
 if TYPE_CHECKING:
     from ruchat.core.repository import Applied
 
 
-def apply(run: RunId = "last", repo: Repo = HERE, as_json: Json = False) -> None:
+def apply(
+    run: RunId = "last",
+    squash: Annotated[
+        bool, typer.Option("--squash", help="Make one commit of it and the runs that it follows up.")
+    ] = False,
+    anyway: Annotated[
+        bool, typer.Option("--anyway", help="Take the best candidate of a run that committed nothing.")
+    ] = False,
+    message: Message = None,
+    repo: Repo = HERE,
+    as_json: Json = False,
+) -> None:
     """Bring a run's change into your checkout.
 
     Example: ruchat apply last
     """
     from ruchat.runs.apply import apply_run, move_change
 
-    run, applied = move_change(repo, run, apply_run)
+    run, applied = move_change(
+        repo, run, partial(apply_run, squash=squash, anyway=anyway, message=message or "")
+    )
     _tell(run, applied, "applied", "Your checkout already holds that change.", as_json=as_json)
     show_next(repo, *[(f"undo {run}", "take it out again")] * (not as_json))
 

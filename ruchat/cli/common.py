@@ -37,6 +37,7 @@ Files = Annotated[
 ]
 TeamName = Annotated[str | None, typer.Option(metavar="NAME|FILE", help="A built-in team, or your own.")]
 Profile = Annotated[str | None, typer.Option(metavar="NAME", help="A profile of your settings.")]
+Message = Annotated[str | None, typer.Option(metavar="TEXT", help="The commit's message.")]
 Detach = Annotated[bool, typer.Option("--detach", help="Go on in the background, and return at once.")]
 
 

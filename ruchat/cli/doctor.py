@@ -8,7 +8,7 @@ _STYLES = {"ok": "", "warning": "yellow", "error": "red"}
 
 
 def doctor(profile: Profile = None, repo: Repo = HERE, as_json: Json = False) -> None:
-    """Check the set-up, and say what to mend first. It changes nothing, and exits 1 on an error."""
+    """Check the set-up, run the tests in the sandbox, and say what to mend first. Exits 1 on an error."""
     import asyncio
 
     from ruchat.doctor.examination import examine

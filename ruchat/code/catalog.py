@@ -142,8 +142,9 @@ class SymbolCache:
 class Catalog:
     """Reflects the tree as it was at first use: make a new one after an edit."""
 
-    def __init__(self, files: Files, syntax: Syntax, cache_dir: Path) -> None:
+    def __init__(self, files: Files, syntax: Syntax, cache_dir: Path, start: str = "") -> None:
         self.files = files
+        self.start = start  # the folder that the user was in
         self.syntax = syntax
         self._cache_dir = cache_dir
         self._symbols: dict[str, tuple[Symbol, ...]] = {}
@@ -202,7 +203,11 @@ class Catalog:
     def named(self, file_name: str) -> Sequence[str]:
         """The paths that end in a file name or a longer tail."""
         same = self._by_file_name.get(basename(file_name), [])
-        return [path for path in same if f"/{path}".endswith(f"/{file_name}")]
+        found = [path for path in same if f"/{path}".endswith(f"/{file_name}")]
+        return list(filter(self.is_near, found)) or found
+
+    def is_near(self, path: str) -> bool:
+        return not self.start or path.startswith(f"{self.start}/")
 
     @cached_property
     def _by_file_name(self) -> dict[str, list[str]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
 from importlib import import_module
@@ -12,6 +13,11 @@ from ruchat.code.languages import Language, language_of
 if TYPE_CHECKING:
     import tree_sitter
     from tree_sitter import Node
+
+MAX_SCANNED_BYTES = 50_000_000  # a scanner may read on to the end of a file from each of its lines
+MAX_PARSE_SECONDS = 10
+_ALWAYS_QUICK = 10_000  # bytes
+_CHUNK = 1024
 
 Match = tuple[int, dict[str, list["Node"]]]
 
@@ -33,11 +39,26 @@ def _query(language: Language) -> tree_sitter.Query:
 
 @lru_cache(maxsize=4)
 def parse(language: Language, text: str) -> tree_sitter.Tree:
+    """A text that is past the limits gets the tree of an empty one."""
     from tree_sitter import Parser
 
     # The C grammars need a newline to end a directive.
-    source = text if text.endswith("\n") else text + "\n"
-    return Parser(_grammar(language)).parse(source.encode(errors="replace"))
+    source = (text if text.endswith("\n") else text + "\n").encode(errors="replace")
+    parser, deadline, room = (
+        Parser(_grammar(language)),
+        time.monotonic() + MAX_PARSE_SECONDS,
+        MAX_SCANNED_BYTES,
+    )
+    if len(source) <= _ALWAYS_QUICK:
+        return parser.parse(source)
+
+    def read(offset: int, _point: object) -> bytes:
+        nonlocal room
+        room = room - _CHUNK if time.monotonic() < deadline else -1
+        return source[offset : offset + _CHUNK] if room >= 0 else b""
+
+    tree = parser.parse(read)
+    return parser.parse(source, tree) if room >= 0 else parser.parse(b"")  # so that nodes know their text
 
 
 @lru_cache(maxsize=4)

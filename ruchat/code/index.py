@@ -37,8 +37,8 @@ _COMMENT = regex(r"\s*(//|/\*|\*|#(?!\s*define)|@)")
 
 
 class CodeIndex(Catalog):
-    def __init__(self, files: Files, syntax: Syntax, cache_dir: Path) -> None:
-        super().__init__(files, syntax, cache_dir)
+    def __init__(self, files: Files, syntax: Syntax, cache_dir: Path, start: str = "") -> None:
+        super().__init__(files, syntax, cache_dir, start)
         self.resolver = Resolver(self)
         self._walk = cache(lambda roots: _Walk(self.resolver).run(dict(roots)))
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _ROLES = ("function", "class", "variable", "test", "scope")
+_MOST_ATTACHED = 300
 _NOT_AN_OWNER = regex(r"^(module\.exports|module|exports|this|window|globalThis)\b\.?|\.prototype$")
 _DECORATION = regex(r"<.*>|\[.*\]|[&*]|'\w+|\b(mut|dyn)\b|\s", re.DOTALL)
 
@@ -61,6 +62,8 @@ class TreeSitterSyntax:
             return is_comment(node) or node.type == "line_continuation"
 
         root = parse(language, text).root_node
+        if text.strip() and not root.child_count:
+            return None
         nodes = walk(root, lambda node: not is_prose(node) and not _is_literal(node))
         return [token for node in nodes if not is_prose(node) and (token := _token(node))]
 
@@ -168,7 +171,9 @@ def _outermost(language: Language, node: Node) -> Node:
 
 def _first_attached(language: Language, node: Node) -> Node:
     """The first of the attributes and comments that sit directly above a node."""
-    while before := node.prev_named_sibling:
+    for _ in range(_MOST_ATTACHED):  # each step back takes as long as all that lies before
+        if not (before := node.prev_named_sibling):
+            break
         is_attribute = before.type in ("attribute_item", "decorator")
         if not is_attribute and not (language.name != "python" and _documents(before, node)):
             break

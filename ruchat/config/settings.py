@@ -137,6 +137,10 @@ class Settings(Limits):
     """Commands that prepare a worktree."""
     commands: dict[str, str] = {}
     """[Command lines](../checks.md#commands) by name, which the Worker may run on its draft."""
+    no_verify: bool = False
+    """Commit without git's hooks."""
+    hook_timeout: PositiveFloat | None = None
+    """Seconds for the [hooks of a commit](../git.md#hooks-and-signing)."""
     link: OneOrMany = ()
     """Ignored files of the checkout that the checks need."""
     sandbox: SandboxSettings = SandboxSettings()

@@ -64,6 +64,10 @@ class CheckResult(Frozen):
     cut_short: bool = False  # ended by the limit for one test, although no test hung
     excused: tuple[str, ...] = ()  # flaky, or short of a dependency: they say nothing about a patch
     warnings: tuple[str, ...] = ()
+    hints: tuple[str, ...] = ()  # the settings that would take the sandbox out of its way
+    blocked: tuple[str, ...] = ()  # the failures that those are for
+    wants: tuple[str, ...] = ()  # harmless files that it misses, since git ignores them
+    may_be_the_bug: bool = False  # it is broken by tracked code
 
 
 def log_of(results: Iterable[CheckResult]) -> str:
@@ -80,6 +84,10 @@ class Baseline(Frozen):
     warnings: tuple[str, ...] = ()
 
     @property
+    def hints(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(hint for result in self.results for hint in result.hints))
+
+    @property
     def failures(self) -> tuple[Failure, ...]:
         """A test that two checks run appears once."""
         return tuple({failure.id: failure for result in self.results for failure in result.failures}.values())
@@ -93,6 +101,8 @@ class Judgement(Frozen):
     remaining: tuple[Failure, ...] = ()  # had to go and are still there, as they fail now
     regressed: tuple[Failure, ...] = ()
     warnings: tuple[str, ...] = ()
+    hints: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()  # packages that it needs, and that are not installed
     log: str = ""  # for people; no prompt holds it
 
     @property
@@ -119,6 +129,12 @@ class CheckSettings(Strict):
     timeout: PositiveFloat | None = None  # by default derived from the baseline
     setup: tuple[str, ...] = ()  # commands that prepare a worktree
     link: tuple[str, ...] = ()  # ignored files of the checkout that the checks need
+    start: str = ""  # the folder that the user was in
+    from_start: tuple[str, ...] = ()  # those of the commands that run there, and not at the root
+
+    def started_in(self, folder: str, has_typed_the_commands: bool) -> "CheckSettings":
+        from_start = self.commands if folder and has_typed_the_commands else ()
+        return self.model_copy(update={"start": folder, "from_start": from_start})
 
 
 class SandboxSettings(Strict):

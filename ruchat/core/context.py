@@ -9,7 +9,7 @@ from ruchat.core.checks import Failure
 from ruchat.core.repository import Applied, Delivery
 from ruchat.core.spec import RunSpec
 from ruchat.core.team import END, Edge, Limits, Node, Usage
-from ruchat.core.work import DRAFTED, Answer, Attempt, Dialogue, Finding, Places, Plan
+from ruchat.core.work import DRAFTED, Answer, Attempt, Candidate, Dialogue, Finding, Places, Plan
 
 MAX_WINDINGS_UP = 3
 
@@ -102,6 +102,7 @@ class Context:
     applied: Applied | None = None
     warnings: tuple[str, ...] = ()
     hints: tuple[str, ...] = ()
+    remedies: tuple[str, ...] = ()  # hints about how it ended
     usage: Usage = field(default_factory=Usage)
     answers: Mapping[str, int] = field(default_factory=dict)  # by role
     windows: Mapping[str, int] = field(default_factory=dict)  # by model, where they have shrunk
@@ -197,6 +198,8 @@ class Context:
     @property
     def repeats(self) -> int:
         """How many of the latest attempts, in a row, ended just as an earlier one of their kind did."""
+        if self.latest and self.latest.is_retried and not self.latest.complaint:
+            return 0
         ends = [(each.subject, each.method, each.complaint) for each in self.since_progress if each.complaint]
         fresh = (
             count for count, end in enumerate(reversed(ends)) if ends.index(end) == len(ends) - count - 1
@@ -239,6 +242,21 @@ class Context:
             attempt for attempt in reversed(self.attempts) if attempt.passed and attempt.denial is None
         )
         return max(standing, key=merit, default=None)
+
+    @property
+    def held_up(self) -> Attempt | None:
+        """The attempt that may land once the user has mended a hook, or installed a package."""
+        if best := self.best:
+            return best if best.hook_output is not None else None
+        return next(
+            (each for each in reversed(self.attempts) if each.judgement and each.judgement.missing), None
+        )
+
+    @property
+    def kept_candidate(self) -> Candidate | None:
+        """The best that the run has to show, whether or not it passed."""
+        attempts = (self.best, self.held_up, *reversed(self.attempts))
+        return next((each.candidate for each in attempts if each and each.candidate), None)
 
     def news_in(self, request: ChatRequest) -> tuple[Message, ...]:
         """Its messages, without those that the Worker's dialogue has had already."""

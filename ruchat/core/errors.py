@@ -1,7 +1,7 @@
 """Warnings, and failures that end a command. Expected failures inside a run are values, not exceptions."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -25,6 +25,8 @@ def warnings_to(listener: Callable[[str], object]) -> Iterator[None]:
 class RuchatError(Exception):
     """Has a `cause` and a `remedy`, both in words for a user."""
 
+    hints: tuple[str, ...] = ()
+
     def __init__(self, cause: str, remedy: str = "") -> None:
         super().__init__(f"{cause} {remedy}".strip())
         self.cause = cause
@@ -33,6 +35,14 @@ class RuchatError(Exception):
 
 class UsageError(RuchatError):
     """The call, the configuration or the machine's set-up is wrong."""
+
+
+class CannotCheckError(UsageError):
+    """The environment keeps the checks from running, so no change could be verified."""
+
+    def __init__(self, cause: str, hints: Iterable[str]) -> None:
+        super().__init__(cause, "Mend that and resume the run, or start one with --no-check.")
+        self.hints = tuple(dict.fromkeys(hints))
 
 
 class StorageError(UsageError):

@@ -258,11 +258,13 @@ class RunEnded(BaseEvent):
     kind: Literal["run_ended"] = "run_ended"
     status: Status
     reason: str | None = None
+    hints: tuple[str, ...] = ()  # they lapse when it is resumed
 
 
 class RunResumed(BaseEvent):
     kind: Literal["run_resumed"] = "run_resumed"
     limits: Limits | None = None  # where they were changed
+    retries: int | None = None  # the attempt that only the machine had kept from landing
 
 
 class CheckoutChanged(BaseEvent):

@@ -186,8 +186,10 @@ def _apply(context: Context, event: e.Event) -> Context:
                 return context
             return _amend(context, -1, reviews=(*context.latest.reviews, event.review))
         case e.CommitRefused():
-            trees = [attempt.candidate and attempt.candidate.tree for attempt in context.attempts]
-            return _amend(context, trees.index(event.tree), hook_output=event.output)
+            for index, attempt in enumerate(context.attempts):
+                if attempt.candidate and attempt.candidate.tree == event.tree:
+                    context = _amend(context, index, hook_output=event.output)
+            return context
         case e.Summarized():
             return replace(context, summary=event.summary, summarized=len(context.attempts))
         case e.GaveUp():
@@ -195,16 +197,37 @@ def _apply(context: Context, event: e.Event) -> Context:
         case e.Committed():
             return replace(context, delivery=event.delivery)
         case e.RunEnded():
-            return replace(context, status=event.status, reason=event.reason)
+            return replace(context, status=event.status, reason=event.reason, remedies=event.hints)
         case e.RunResumed():
             running = replace(
-                context, status="running", reason=context.reason if context.budget_spent else None
+                context,
+                status="running",
+                reason=context.reason if context.budget_spent else None,
+                remedies=(),
             )
-            return with_limits(running, event.limits) if event.limits else running
+            running = with_limits(running, event.limits) if event.limits else running
+            return running if event.retries is None else _retrying(running, event.retries)
         case e.CheckoutChanged():
             return replace(context, applied=event.applied)
         case _:
             assert_never(event)
+
+
+def _retrying(context: Context, index: int) -> Context:
+    """One that a hook refused goes to the commit again, and one that failed to the checks."""
+    earlier = context.attempts[index]
+    changes = {"hook_output": None, "is_retried": True} | ({} if earlier.passed else {"judgement": None})
+    kind = "commit" if earlier.passed else "checks"
+    stage = next((name for name, node in context.spec.team.stages.items() if node.kind == kind), END)
+    return replace(
+        context,
+        attempts=(*context.attempts, earlier.model_copy(update=changes)),
+        position=context.position.jump(stage),
+        effects={},
+        hold=None,
+        budget_spent=False,
+        reason=None,
+    )
 
 
 def _after_budget(context: Context, reason: str) -> Context:

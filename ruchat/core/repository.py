@@ -1,6 +1,6 @@
 """The user's repository: the files that a run may see, where it began, and where its change went."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Literal, Protocol
 
 from ruchat.core.data import Frozen
@@ -9,7 +9,7 @@ from ruchat.core.text import regex
 _TEST_PATH = regex(
     r"(^|/)(tests?|__tests__|specs?|testdata)/"
     r"|(^|/)(test_[^/]*|tests?|conftest|test-[^/]*)\.(py|[cm]?[jt]sx?|rs|c|cc|cpp|sh)$"
-    r"|[._-](test|spec)\.\w+$|_tests\.(py|rs)$|Tests?\.java$"
+    r"|[._-](test|spec)\.\w+$|_tests\.(py|rs)$|Tests?\.(java|kt)$"
 )
 _SECRET_NAME = regex(
     r"\.env([._-].*|rc)?|.*\.env|id_(rsa|dsa|ecdsa|ed25519)([_-][^.]*)?"
@@ -41,6 +41,13 @@ class HookRejection(Frozen):
     """A hook or the signing program refused the commit."""
 
     output: str
+    timed_out: bool = False
+
+
+class HookChange(Frozen):
+    """The change reaches into the hooks themselves, so none has run."""
+
+    hook_files: tuple[str, ...]
 
 
 class Rewritten(Frozen):
@@ -91,3 +98,10 @@ def stem(path: str) -> str:
     folder, _, name = path.rpartition("/")
     name = name.lstrip(".").partition(".")[0]
     return basename(folder) if name in ("__init__", "index", "mod") and folder else name
+
+
+def new_path(written: str, start: str, known: Collection[str]) -> str:
+    """A new file lies below the user's folder, unless only the root has the folder that it names."""
+    top = written.partition("/")[0] + "/"
+    has_top = [any(path.startswith(place + top) for path in known) for place in (f"{start}/", "")]
+    return written if not start or (has_top[1] and not has_top[0]) else f"{start}/{written}"

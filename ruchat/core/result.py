@@ -85,10 +85,9 @@ def _text(event: e.Event) -> str:
 
 
 def artifacts_of(context: Context) -> dict[str, str]:
-    candidates = (attempt.candidate for attempt in (context.best, *reversed(context.attempts)) if attempt)
     named = {
         "plan": context.plan.text if context.plan else "",
-        "diff": next((candidate.diff for candidate in candidates if candidate), ""),
+        "diff": context.kept_candidate.diff if context.kept_candidate else "",
         "answer": context.answer.text if context.answer else "",
         "baseline.log": context.baseline_log,
     }
@@ -161,7 +160,7 @@ def result_of(context: Context) -> Result:
         targets=tuple(failure.id for failure in context.root.targets or ()),
         verified_with_uncommitted_work=best is not None and spec.snapshot.dirty,
         warnings=context.warnings,
-        hints=context.hints,
+        hints=tuple(dict.fromkeys(context.hints + context.remedies)),
         applied=context.applied,
         continues=spec.predecessor.run if spec.predecessor else None,
         pending=Pending.model_validate(question.model_dump()) if question else None,
@@ -181,7 +180,7 @@ def conclude(context: Context) -> RunEnded:
     if context.delivery or context.handed_back:
         return RunEnded(status="committed")
     if context.spec.team.commits or context.budget_spent:
-        return RunEnded(status="failed", reason=_why_nothing_landed(context))
+        return RunEnded(status="failed", reason=_why_nothing_landed(context), hints=_ways_on(context))
     if count := sum(each.blocking for each in context.findings):
         return RunEnded(
             status="failed", reason=f"The review has {count} blocking finding{'s' * (count > 1)}."
@@ -192,7 +191,24 @@ def conclude(context: Context) -> RunEnded:
     return RunEnded(status="answered")
 
 
+def _ways_on(context: Context) -> tuple[str, ...]:
+    run, held = context.root.spec.id, context.held_up
+    kept = f"`ruchat runs diff {run}` shows the change, and `ruchat apply {run} --anyway` takes it as it is."
+    if held and held.judgement and held.judgement.missing:
+        packages = ", ".join(held.judgement.missing)
+        return (
+            f"Install {packages} if you want it. Then `ruchat runs resume {run}` checks the change again.",
+            kept,
+        )
+    if held:
+        again = f"Once the hook is mended, `ruchat runs resume {run}` commits again."
+        return f"{again} --no-verify skips the hooks of a run, and `hook_timeout` gives them more time.", kept
+    return (kept,) if context.best else ()
+
+
 def _why_nothing_landed(context: Context) -> str:
+    if (held := context.held_up) and held.judgement and held.judgement.missing:
+        return f"A change needs {', '.join(held.judgement.missing)}, which is not installed. It is kept."
     if best := context.best:
         if best.hook_output is not None:
             return f"A change passed its checks, but {best.complaint}"

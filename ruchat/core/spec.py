@@ -123,6 +123,9 @@ class RunSpec(Frozen):
     tests: tuple[str, ...] = ()
     profile: str | None = None  # of the settings; a host or a sandbox is never stored
     apply: bool = False
+    apply_on: str = ""  # the branch that was checked out when that was asked for
+    no_verify: bool = False
+    hook_timeout: float | None = None
     replies: dict[str, tuple[str, ...]] | None = None
     imputations: Imputations = Imputations()
     predecessor: Predecessor | None = None

@@ -153,6 +153,7 @@ class Attempt(Frozen):
     findings: tuple[Finding, ...] = ()
     hook_output: str | None = None  # set when git refused to commit it
     denial: str | None = None  # set when a person turned it down
+    is_retried: bool = False  # an earlier one, taken up again by a resume
 
     @property
     def candidate(self) -> Candidate | None:

@@ -17,7 +17,7 @@ from ruchat.config.settings import DeclaredTool, Settings, config_dir
 from ruchat.core.data import Frozen
 from ruchat.core.errors import RuchatError, UsageError
 from ruchat.database import ACTIVE_TEAM, MIGRATIONS, explained
-from ruchat.doctor import machine, server
+from ruchat.doctor import checks, machine, server
 from ruchat.doctor.notes import Note, failure, warning
 from ruchat.git.repository import Repository
 from ruchat.retrieval.stores import NO_CHROMA, OTHER_STORES, lacks_chroma
@@ -163,7 +163,14 @@ async def examine(repo: Path, profile: str | None) -> Examination:
         check("plugins", lambda: plugins(settings, extensions))
         check("teams", lambda: teams(repository, settings, extensions))
         notes += await server.models(settings, repository, extensions)
-        check("tests", lambda: machine.tests(repository, settings, extensions.runners.values()))
+        try:
+            notes += (
+                await checks.run(repository, repo, settings, extensions.runners.values())
+                if repository
+                else []
+            )
+        except RuchatError as error:
+            notes.append(failure("tests", error))
         check("sandbox", lambda: machine.sandbox(settings))
         check("index", lambda: index(repository, settings, extensions))
     notes.sort(key=lambda note: _URGENCY.index(note.status))

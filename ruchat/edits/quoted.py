@@ -15,6 +15,7 @@ from ruchat.edits.document import (
     loose,
     margin_of,
     reindent,
+    text_of,
     trimmed,
     unit_of,
 )
@@ -26,6 +27,10 @@ from ruchat.edits.paths import Label
 _HINT_SLACK = 3
 _FRAGMENT_TRIES = 50
 _PROBE_LENGTH = 120
+_RETYPED = 10_000  # characters
+_STRAIGHT = str.maketrans(
+    "\u2018\u2019\u201a\u201c\u201d\u201e\u2010\u2011\u2013\u2014\u00a0", "'''\"\"\"---- "
+)
 
 Span = tuple[int, int]
 
@@ -82,6 +87,7 @@ def replace_exactly(document: Document, old: str, new: str) -> bool:
 def replace_loosely(path: str, document: Document, old: str, new: str) -> None:
     """As a SEARCH block does, once the quote has been widened to whole lines."""
     if old.strip() and not find(document, lines_of(old)):
+        old, new = _in_its_typography(document, old, new)
         old, new = _widened(path, document, old, new)
     splice = _splice_for(path, document, lines_of(old), lines_of(new)) if old.strip() else None
     if splice is None:
@@ -139,6 +145,22 @@ def _target(draft: Draft, label: Label | None, searches: Sequence[Lines], *, is_
     raise draft.which_file(choices)
 
 
+def _in_its_typography(document: Document, old: str, new: str) -> tuple[str, str]:
+    """With the file's own quotes and dashes, in `old` and in what `new` keeps of it."""
+    text = document.text
+    straight = text.translate(_STRAIGHT)
+
+    def as_in_the_file(line: re.Match[str]) -> str:
+        at = -1 if line[0] in text else straight.find(line[0].translate(_STRAIGHT))
+        return text[at : at + len(line[0])] if at >= 0 else line[0]
+
+    is_plain = straight == text and old.translate(_STRAIGHT) == old
+    if is_plain or (own := re.sub(r"\S(?:.*\S)?", as_in_the_file, old[:_RETYPED]) + old[_RETYPED:]) == old:
+        return old, new
+    kept = align(old, new)
+    return own, "".join(own[kept[at]] if at in kept else letter for at, letter in enumerate(new))
+
+
 def _widened(path: str, document: Document, old: str, new: str) -> tuple[str, str]:
     text = document.text
     rows = (r"[ \t]+".join(map(re.escape, line.split())) for line in lines_of(old) if line.strip())
@@ -175,7 +197,9 @@ def _splice_for(
     path: str, document: Document, search: Sequence[str], replace: Sequence[str], hint: int | None = None
 ) -> Splice | None:
     """None where the text is absent. A line number settles a tie only if it all but hits one match."""
-    spans = find(document, search)
+    if not (spans := find(document, search)):
+        search, replace = map(lines_of, _in_its_typography(document, text_of(search), text_of(replace)))
+        spans = find(document, search)
     if len(spans) > 1 and hint is not None:
         for slack in (0, _HINT_SLACK):
             near = find(document, search, max(hint - slack, 0), max(hint + len(search) + slack, 0))

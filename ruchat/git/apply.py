@@ -1,6 +1,7 @@
 """Bringing a delivered change into the checkout or onto another commit, and taking it out again."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from ruchat.core.errors import RuchatError, UsageError
 from ruchat.core.repository import Applied, Snapshot
 from ruchat.git import trees
 from ruchat.git.command import Git
-from ruchat.git.landing import Changes, HeadMove, land, obstacles
+from ruchat.git.landing import Changes, HeadMove, land, obstacles, take_back_unfinished
 from ruchat.git.repository import Repository
 
 
@@ -66,6 +67,15 @@ def require_applicable(repository: Repository, commits: Sequence[str]) -> None:
 def undo_commit(repository: Repository, commit: str, applied: Applied | None = None) -> Applied:
     """History is never rewritten: a change that is committed gets a commit that reverts it."""
     git = repository.git
+    if applied is None and not _is_in_history(git, _existing(git, commit)):
+        before, after = _sides(git, commit)
+        now = repository.snapshot().tree
+        if trees.merge(git, base=after, ours=now, theirs=before) == now:
+            return Applied(mode="already", files=repository.changed_files(before, after))
+        raise UsageError(
+            "That change was never applied here, so what looks like it is your own work.",
+            "Nothing was changed.",
+        )
     # As it landed, the change is already fitted to what the user had done by then.
     commit = (applied and applied.commit and git.resolve(applied.commit)) or _existing(git, commit)
     before, after = _sides(git, commit)
@@ -119,6 +129,7 @@ def _carry(
 ) -> Applied:
     """Makes the change from the tree `old` to the tree `new` in the checkout."""
     repository.require_idle()
+    take_back_unfinished(repository.git)
     git, now = repository.git, repository.snapshot()
     merged = trees.merge(git, base=old, ours=now.tree, theirs=new)
     if isinstance(merged, trees.Clash):
@@ -181,6 +192,38 @@ def _was_merged(git: Git, commit: str) -> bool:
     if not git.resolve("HEAD") or not _precedes(git, commit, "HEAD"):
         return False
     return not git.text("rev-list", "-1", f"--grep=This reverts commit {commit}", f"{commit}..HEAD", "--")
+
+
+def _is_in_history(git: Git, commit: str) -> bool:
+    """Itself, a copy with its date and subject, or a commit that cites it, as a squashed merge does."""
+    if not git.resolve("HEAD"):
+        return False
+    stamp, since = git.text("log", "-1", "--format=%at %s", commit, "--"), git.resolve(f"{commit}^")
+    later = git.text("log", "-z", "--format=%H %at %s%n%b", "HEAD", *[f"^{since}"] * bool(since), "--").split(
+        "\0"
+    )
+    reverted = {id for each in later for id in re.findall(r"This reverts commit (\w+)", each)}
+    copies = (each for each in later if stamp in each or (commit in each and "This reverts" not in each))
+    return any(each.partition(" ")[0] not in reverted for each in copies)
+
+
+def loose_commit(git: Git, before: str, after: str, message: str) -> str:
+    """From one tree to another, on HEAD where that fits. No branch names it."""
+    head = git.resolve("HEAD")
+    parent = head if head and git.tree_of(head) == before else trees.scratch_commit(git, before)
+    return _signed_commit(git, [parent], after, message)
+
+
+def squashed(git: Git, commits: Sequence[str], message: str) -> str:
+    """One commit with the changes of all, and none of what lies between them."""
+    start = tree = _sides(git, _existing(git, commits[0]))[0]
+    for before, after in (_sides(git, _existing(git, each)) for each in commits):
+        merged = trees.merge(git, base=before, ours=tree, theirs=after)
+        if isinstance(merged, trees.Clash):
+            raise Conflict(merged.files)
+        tree = merged
+    first, *rest = (git.text("log", "-1", "--format=%B", each, "--").strip() for each in commits)
+    return loose_commit(git, start, tree, f"{message.strip() or (chr(10) * 2).join([first, *rest])}\n")
 
 
 def _existing(git: Git, commit: str) -> str:

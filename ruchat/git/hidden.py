@@ -7,15 +7,11 @@ from pathlib import Path
 from ruchat.core.repository import is_secret_path
 from ruchat.git import trees
 from ruchat.git.command import Git
+from ruchat.git.filters import encrypted_among
+from ruchat.git.ignore_files import IGNORE_FILE, private_rules
 
 _NAMES = ("node_modules", "site-packages")
 _MARKERS = ("pyvenv.cfg", "conda-meta")
-
-IGNORE_FILE = ".ruchatignore"
-RULE_FILES = (".gitignore", IGNORE_FILE)
-PRIVATE = f"--exclude-per-directory={IGNORE_FILE}"
-# Asked one by one, so that a `!` in one kind of file cannot undo a rule of the other.
-_RULES = ("--exclude-standard", PRIVATE)
 
 
 def is_python_environment(folder: str | Path) -> bool:
@@ -45,23 +41,31 @@ def installed_among(paths: Collection[str], roots: Sequence[Path]) -> set[str]:
 
 
 def hidden_among(
-    git: Git, paths: Collection[str], roots: Sequence[Path], kinds: Sequence[str] = _RULES
+    git: Git, paths: Collection[str], roots: Sequence[Path], *, with_gitignore: bool = True
 ) -> set[str]:
-    """Secret and installed files, and those that the ignore files under any root name. None need exist."""
+    """Secret and installed files, and those that the ignore files under any root name. None need exist.
+
+    The first root is the user's checkout.
+    """
     installed = installed_among(paths, roots)
     paths = [path for path in paths if path not in installed]
     folders = {folder for path in paths for folder in trees.folders_of(path)}
     files = [path for path in paths if path not in folders]
     if not files:
         return installed
-    hidden = installed | {path for path in files if is_secret_path(path)}
+    hidden = installed | {path for path in files if is_secret_path(path)} | encrypted_among(git, files)
     # Git applies any kind of ignore file to an index, so the paths become one. No content is read.
     placeholder = trees.TreeEntry(trees.PLAIN_FILE, git.value("hash-object", "--stdin"))
     with trees.scratch_index(git) as index:
         trees.set_entries(index, dict.fromkeys(sorted(files), placeholder))
         for root in roots:
-            rooted = index.with_env(GIT_WORK_TREE=str(root))
-            for rules in kinds:
-                hidden.update(rooted.fields("ls-files", "-z", "--cached", "--ignored", rules))
+            # Asked one by one, so that a `!` in one kind of file cannot undo a rule of the other.
+            hidden.update(_ignored(index, root, "--exclude-standard") if with_gitignore else ())
+            with private_rules(root, {"", *folders}, must_read=root == roots[0]) as copy:
+                hidden.update(_ignored(index, copy, f"--exclude-per-directory={IGNORE_FILE}") if copy else ())
     # One index cannot hold both `a` and `a/b`.
-    return hidden | hidden_among(git, folders.intersection(paths), roots, kinds)
+    return hidden | hidden_among(git, folders.intersection(paths), roots, with_gitignore=with_gitignore)
+
+
+def _ignored(index: Git, root: Path, rules: str) -> list[str]:
+    return index.with_env(GIT_WORK_TREE=str(root)).fields("ls-files", "-z", "--cached", "--ignored", rules)

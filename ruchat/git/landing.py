@@ -1,5 +1,6 @@
 """Changing the user's checkout: all of the files, the index and HEAD, or nothing."""
 
+import json
 import os
 import secrets
 import shutil
@@ -47,14 +48,66 @@ def _occupants(root: Path, path: str) -> set[str]:
 
 def land(git: Git, changes: Changes, move: HeadMove | None) -> None:
     """With a move, the change is also staged and HEAD advances; without, only the files change."""
-    with _uninterrupted(), _all_or_nothing() as (saved, rollback):
+    with _uninterrupted(), _on_record(git, changes), _all_or_nothing() as (saved, rollback):
         _write_files(git, changes, saved, rollback)
         if move:
             trees.set_entries(git, {path: change.new for path, change in changes.items()})
             rollback.callback(trees.set_entries, git, {path: change.old for path, change in changes.items()})
-            git.call("update-ref", "-m", move.reason, "HEAD", move.new, move.old)
+            _move_head(git, move)
     if move:
-        git.call("update-index", "-q", "--refresh", ok=(0, 1, 128))  # only spares git some work later
+        with suppress(UsageError):  # it only spares git some work later
+            git.call("update-index", "-q", "--refresh")
+
+
+def take_back_unfinished(git: Git) -> None:
+    """Takes back what a landing wrote before it was killed, unless the user has changed that since."""
+    try:
+        head, rows = json.loads(_record_of(git).read_bytes())
+    except (OSError, ValueError):
+        return
+    back = {
+        path: trees.TreeChange(trees.TreeEntry(*new), trees.TreeEntry(*old))
+        for path, (old, new) in rows.items()
+    }
+    if head == git.resolve("HEAD"):
+        listed = (row.partition("\t") for row in git.fields("ls-files", "-z", "--stage"))
+        staged = {path: facts.split()[1] for facts, _, path in listed if path in back}
+        ours = {
+            path: each.new
+            for path, each in back.items()
+            if staged.get(path, "") == each.old.id * each.old.exists
+        }
+        trees.set_entries(git, ours)
+        differing = set(obstacles(git, back))
+        with _uninterrupted(), _all_or_nothing() as (saved, rollback):
+            _write_files(git, {p: each for p, each in back.items() if p not in differing}, saved, rollback)
+    _record_of(git).unlink()
+
+
+def _record_of(git: Git) -> Path:
+    return Path(git.env["GIT_DIR"], "ruchat", "landing.json")
+
+
+@contextmanager
+def _on_record(git: Git, changes: Changes) -> Iterator[None]:
+    record = _record_of(git)
+    try:
+        record.parent.mkdir(exist_ok=True)
+        record.write_text(json.dumps([git.resolve("HEAD"), changes]))
+    except OSError as error:
+        raise UsageError(f"The repository cannot be written: {error}.", "Nothing was changed.") from error
+    try:
+        yield
+    finally:
+        record.unlink()
+
+
+def _move_head(git: Git, move: HeadMove) -> None:
+    try:
+        git.call("update-ref", "-m", move.reason, "HEAD", move.new, move.old)
+    except UsageError:
+        if git.resolve("HEAD") != move.new:  # else only what follows the move has failed
+            raise
 
 
 @contextmanager

@@ -12,7 +12,8 @@ from ruchat.core.errors import UsageError
 from ruchat.core.repository import Snapshot, is_secret_path
 from ruchat.git import trees
 from ruchat.git.command import Git, GitError, nul_joined
-from ruchat.git.hidden import IGNORE_FILE, hidden_among
+from ruchat.git.hidden import hidden_among
+from ruchat.git.ignore_files import is_ignore_file
 
 MAX_UNTRACKED_BYTES = 10_000_000
 MAX_UNTRACKED_FILES = 10_000
@@ -106,6 +107,10 @@ class Repository:
             for name in ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT")
         )
 
+    def branch(self) -> str:
+        """The one that is checked out, or `HEAD` where none is."""
+        return (self.git.lookup("symbolic-ref", "--quiet", "HEAD") or "HEAD").removeprefix("refs/heads/")
+
     def snapshot(self) -> Snapshot:
         return _take_snapshot(self.git, self.git_dir / "index")
 
@@ -114,7 +119,8 @@ class Repository:
 
     def outside_rules(self) -> bytes:
         """The usual ignore files that a tree need not hold."""
-        files = (self.root / IGNORE_FILE, self.common_dir / "info" / "exclude")
+        files = [file for file in sorted(self.root.iterdir()) if is_ignore_file(file.name)]
+        files.append(self.common_dir / "info" / "exclude")
         return b"\0".join(file.read_bytes() for file in files if file.is_file())
 
     def diff(self, old_tree: str, new_tree: str, *, context: int = 3) -> str:

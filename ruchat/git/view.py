@@ -19,7 +19,9 @@ from ruchat.core.errors import ForbiddenPathError
 from ruchat.core.text import regex
 from ruchat.git import trees
 from ruchat.git.command import Git
-from ruchat.git.hidden import RULE_FILES, hidden_among
+from ruchat.git.filters import run_from_checkout
+from ruchat.git.hidden import hidden_among
+from ruchat.git.ignore_files import is_ignore_file
 from ruchat.git.repository import Repository
 
 _SETTINGS = {
@@ -74,7 +76,8 @@ class Checkout:
     @property
     def git(self) -> Git:
         # Named outright, because the `.git` file is within the tests' reach.
-        return Git(self.path, {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.path)}, _SETTINGS)
+        places = {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.path)}
+        return Git(self.path, places, _SETTINGS | run_from_checkout(self.source.git))
 
     def open(self, head: str | None) -> None:
         """Makes the checkout, or mends what an earlier owner left. The caller holds its lock."""
@@ -176,7 +179,7 @@ class View:
             else:
                 del self.entries[path]
         self._unlisted.update(changes)
-        if any(path.endswith(RULE_FILES) for path in changes):
+        if any(path.endswith(".gitignore") or is_ignore_file(path) for path in changes):
             self._is_hidden, self._blobs, self._unlisted = {}, {}, set(self.entries)
 
     def blobs(self) -> Mapping[str, str]:

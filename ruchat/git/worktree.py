@@ -3,7 +3,6 @@
 import errno
 import fcntl
 import itertools
-import posixpath
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -13,7 +12,7 @@ from ruchat.core.errors import ForbiddenPathError, UsageError
 from ruchat.core.text import regex
 from ruchat.git import trees
 from ruchat.git.command import GitError
-from ruchat.git.hidden import IGNORE_FILE
+from ruchat.git.ignore_files import is_ignore_file
 from ruchat.git.repository import Repository
 from ruchat.git.view import MAX_FILE_BYTES, Checkout, View, normalize, remove, short_hash
 
@@ -146,7 +145,7 @@ class Worktree:
             _require_size(path, data)
         elif normalize(path) in self.view.entries:
             target = normalize(path)  # deleting a symlink leaves what it points to
-        if posixpath.basename(target).lower() == IGNORE_FILE:
+        if is_ignore_file(target):
             raise ForbiddenPathError(f"{path} says what ruchat may see, so only the user changes it.")
         return target
 
@@ -223,7 +222,7 @@ def written_to(worktree: Worktree) -> dict[str, trees.TreeChange]:
 
     listed = set(git.fields("ls-files", "-z", "--modified", "--others", "--exclude-standard"))
     named = [path for path in listed if path.isprintable() and not _CACHE.search(path)]
-    plain = {path for path in named if is_plain(path) and posixpath.basename(path) != IGNORE_FILE}
+    plain = {path for path in named if is_plain(path) and not is_ignore_file(path)}
     if not (paths := sorted(plain - view.hidden(plain))):
         return {}
     with trees.scratch_index(git) as index:

@@ -1,5 +1,6 @@
 """What a goal in plain English says about code."""
 
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from ruchat.code.catalog import Catalog, in_tests, owner_of
 from ruchat.code.languages import LANGUAGES
 from ruchat.code.words import identifiers, words
 from ruchat.core.checks import Location
-from ruchat.core.repository import basename
+from ruchat.core.repository import basename, new_path
 from ruchat.core.symbols import Symbol
 from ruchat.core.text import regex
 
@@ -145,7 +146,7 @@ def _files(catalog: Catalog, text: str) -> tuple[list[str], list[str], list[Loca
             not found and name.endswith(extensions) and not re.search(r"^[/~]|\.\.|\s|^[Nn]ode\.js$", name)
         )
         if is_new:
-            new_files.append(name)
+            new_files.append(new_path(name, catalog.start, catalog.paths))
         return "\ufffc" if found or is_new else match[0]
 
     prose = _FILE.sub(take, text)
@@ -155,8 +156,9 @@ def _files(catalog: Catalog, text: str) -> tuple[list[str], list[str], list[Loca
 def _paths(catalog: Catalog, name: str) -> Sequence[str]:
     if name.isalpha() and name.islower():  # "build" and "test" are words first
         return []
-    if name in catalog.paths:
-        return [name]
+    for path in (posixpath.normpath(posixpath.join(catalog.start, name)), name):
+        if path in catalog.paths:
+            return [path]
     same = catalog.named(name) or (catalog.named(f"{name}.md") if name.isupper() else [])
     if not same and "/" in name:  # a longer path, as a pasted traceback has
         same = [path for path in catalog.named(basename(name)) if name.endswith(f"/{path}")]
@@ -179,7 +181,7 @@ def _mentions(catalog: Catalog, prose: str, files: Sequence[str]) -> Iterator[Me
         found = _definitions(catalog, name)
         if not found and not marked and _SENTENCE_START.search(before):
             found = _definitions(catalog, name.lower())
-        yield Mention(name, before, after, marked, _narrow(found, files, spelt))
+        yield Mention(name, before, after, marked, _narrow(catalog, found, files, spelt))
         if (count := count + 1) == _MAX_MENTIONS:
             return
 
@@ -216,17 +218,20 @@ def _definitions(catalog: Catalog, name: str) -> Sequence[Symbol]:
     return placed or [symbol for symbol in found if symbol.kind == "method" and last.islower()]
 
 
-def _narrow(found: Sequence[Symbol], files: Sequence[str], spelt: set[str]) -> tuple[Symbol, ...]:
+def _narrow(
+    catalog: Catalog, found: Sequence[Symbol], files: Sequence[str], spelt: set[str]
+) -> tuple[Symbol, ...]:
     """Of several namesakes, those in the file, class or module that the goal also speaks of."""
     lowered = {word.lower() for word in spelt}
 
-    def fit(symbol: Symbol) -> tuple[bool, bool, bool, int]:
+    def fit(symbol: Symbol) -> tuple[bool, bool, bool, int, bool]:
         folders = identifiers(symbol.path.rpartition(".")[0]) - {symbol.short_name}
         return (
             not in_tests(symbol),
             symbol.path in files,
             owner_of(symbol).lower() in lowered,
             len(folders & lowered),
+            catalog.is_near(symbol.path),
         )
 
     best = max(map(fit, found), default=None)

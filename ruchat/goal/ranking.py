@@ -21,6 +21,7 @@ MAX_FAILURES = 30
 _MAX_PASSED = 250
 _SMALL_REPOSITORY = 30  # source files
 _WINDOW_MARGIN = 3
+_FAR = 0.5  # for what lies outside the folder that the user was in
 _NO_EVIDENCE = 0.05
 _STUB = "not implemented yet"
 _KIND_PRIOR = {"function": 1.0, "method": 1.0, "variable": 0.6, "lines": 0.5, "class": 0.3}
@@ -60,6 +61,12 @@ def rank(
         *_from_tests(index, failures, passed, coverage),
     ]
     clues = [clue for clue in clues if is_eligible(clue.symbol)]
+    clues = [
+        clue
+        if index.is_near(clue.symbol.path) or clue.symbol in asked.symbols or clue.symbol.path in asked.files
+        else clue._replace(strength=clue.strength * _FAR)
+        for clue in clues
+    ]
     clues += _without_evidence(index, within, {clue.symbol.path for clue in clues})
     clues += _from_stubs(index, clues)
     return _best(_combine(clues, asked), within, limit)
@@ -211,6 +218,7 @@ def _without_evidence(index: CodeIndex, within: Sequence[str], covered: set[str]
         return []
     else:
         paths = sorted(path for path in index.paths if family_of(path) and not is_test_path(path))
+        paths = list(filter(index.is_near, paths)) or paths
         paths = paths if len(paths) <= _SMALL_REPOSITORY else []
     clues = []
     for path in paths:

@@ -28,6 +28,7 @@ def choose_targets(index: CodeIndex, goal: str, failures: Sequence[Failure]) -> 
     by_name = [failure for failure in failures if _is_named(failure, goal)]
     if chosen := by_name or _reaching(index, asked, failures):
         return tuple(chosen)
+    failures = [each for each in failures if index.is_near(each.test_path or f"{index.start}/")] or failures
     if asked.about_failures:
         tests = [failure for failure in failures if failure.kind != "diagnostic"]
         return tuple(tests if tests and _ONLY_TESTS.search(goal) else failures)

@@ -1,5 +1,6 @@
 """What the wording of a goal or a plan says for certain: new files, signatures and renames."""
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -9,7 +10,7 @@ from ruchat.code.index import CodeIndex
 from ruchat.code.languages import language_of
 from ruchat.code.references import closing_bracket, split_at_commas
 from ruchat.code.words import identifiers
-from ruchat.core.repository import basename, is_test_path
+from ruchat.core.repository import basename, is_test_path, new_path
 from ruchat.core.symbols import Symbol
 from ruchat.core.text import regex
 
@@ -132,15 +133,15 @@ class Rename(NamedTuple):
     home: str = ""  # what qualifies the new name; unless the definition is already there, this is a move
 
 
-def files_named_in(text: str, known: Collection[str]) -> list[str]:
+def files_named_in(text: str, known: Collection[str], start: str = "") -> list[str]:
     """Known files and plainly meant new ones, in order. Tests count only where they are to be written."""
     prose = _NEGATED.sub("", _DATA.sub(" ", _NOT_PROSE.sub(" ", text))).replace("\\", "/")
-    paths = dict.fromkeys(path for _, path in sorted(_mentions(prose, known)))
+    paths = dict.fromkeys(path for _, path in sorted(_mentions(prose, known, start)))
     with_tests = _CHANGES_TESTS.search(prose) is not None
     return [path for path in paths if with_tests or not is_test_path(path)]
 
 
-def _mentions(prose: str, known: Collection[str]) -> Iterator[tuple[int, str]]:
+def _mentions(prose: str, known: Collection[str], start: str) -> Iterator[tuple[int, str]]:
     by_name = defaultdict(list)
     for path in known:
         by_name[basename(path)].append(path)
@@ -156,13 +157,15 @@ def _mentions(prose: str, known: Collection[str]) -> Iterator[tuple[int, str]]:
             token[0].rstrip(".-").removeprefix("./"),
             prose[max(token.start() - 160, 0) : token.start()],
         )
-        if found := _known_as(spelt, by_name):
+        near = posixpath.normpath(posixpath.join(start, spelt))
+        if found := [near] if near in by_name.get(basename(spelt), ()) else _known_as(spelt, by_name):
+            found = [path for path in found if path.startswith(f"{start}/")] or found
             if len(found) == 1 and (
                 not spelt.islower() or not spelt.isalpha() or spelt in ("readme", "changelog")
             ):
                 yield token.start(), found[0]
         elif new := _new_file(spelt, before):
-            yield token.start(), new
+            yield token.start(), new_path(new, start, known)
 
 
 def _known_as(spelt: str, by_name: dict[str, list[str]]) -> list[str]:

@@ -10,8 +10,10 @@ from urllib.parse import unquote
 
 import httpx
 
-from ruchat.core.errors import UsageError
+from ruchat.core.errors import BackendError, UsageError
 from ruchat.core.text import regex
+
+MAX_LINE_MB = 8
 
 _DEFAULT_PORTS = {"": 11434, "http": 80, "https": 443}
 _HOST_AND_PORT = regex(r"(?P<host>\[[^\]]*\]|[\w.-]*)(?::(?P<port>[0-9]{0,5}))?")
@@ -51,15 +53,23 @@ class Connection:
         await self.client.aclose()
 
 
+class OverlongLineError(BackendError):
+    pass
+
+
 async def lines_of(response: httpx.Response) -> AsyncIterator[bytes]:
     """Unlike `aiter_lines`, this does not end a line at U+0085 or U+2028 inside a JSON string."""
-    rest = b""
+    rest = bytearray()
     async for data in response.aiter_bytes():
-        *lines, rest = (rest + data).split(b"\n")
-        for line in filter(bytes.strip, lines):
-            yield line
+        rest += data
+        if b"\n" in data:
+            *lines, rest = rest.split(b"\n")
+            for line in filter(bytearray.strip, lines):
+                yield bytes(line)
+        if len(rest) > MAX_LINE_MB << 20:
+            raise OverlongLineError(f"The server sent a line of over {MAX_LINE_MB} MB.", "Read its log.")
     if rest.strip():
-        yield rest
+        yield bytes(rest)
 
 
 class _Transport(httpx.AsyncHTTPTransport):

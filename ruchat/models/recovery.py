@@ -154,7 +154,9 @@ class Recovery:
         reply = attempt.reply
         if attempt.ending == "malformed":
             return self._after_garbling(attempt)
-        if not reply.cut_off:
+        if attempt.ending == "oversized":
+            self._notice(f"The reply of {self._facts.name} is far too large for its limit, and is refused.")
+        if attempt.ending == "oversized" or not reply.cut_off:
             return None
         if is_surprise and attempt.ending == "length":
             return "thinks unasked; trying again with room for that"

@@ -15,8 +15,9 @@ _LONGEST_CYCLE = 4000
 _FEWEST_CYCLES = 4
 _SHORTEST_LOOP = 600  # characters; honest code, such as a small table of zeros, repeats for less
 _CANDIDATES = 16
+_LEAST_ROOM, _LONGEST_TOKEN = 500_000, 32  # characters; a server that sends more ignores its limit
 
-Ending = Literal["complete", "length", "looping", "overthought", "malformed"]
+Ending = Literal["complete", "length", "looping", "overthought", "malformed", "oversized"]
 
 _TEMPLATE_TOKENS = 5  # around each message
 _SHORTEST_ECHO = 8
@@ -66,11 +67,17 @@ class ReplyBuffer:
 
     def __post_init__(self) -> None:
         self._prompt = prompt_text(self.request)
+        tokens = self.request.max_tokens + self.request.thinking_tokens
+        self._room = max(_LEAST_ROOM, _LONGEST_TOKEN * tokens)
         self._prefill = self.tokenizer.control.restore(self.request.prefill)
 
     def add(self, piece: Piece) -> Ending | None:
         """None while there is more to wait for."""
         new = piece.thinking + piece.text
+        self._room -= len(new) + sum(len(call.as_json()) for call in piece.tool_calls)
+        if self._room < 0 or piece.ending == "oversized":
+            self._content = self._thinking = ""
+            return "oversized"
         same = new.strip() == (self._last.thinking + self._last.text).strip()
         self._equal_pieces = self._equal_pieces + 1 if same else 1
         self._last = piece

@@ -18,7 +18,7 @@ class Piece:
     text: str = ""
     thinking: str = ""
     tool_calls: tuple[ToolCall, ...] = ()  # whole ones
-    ending: Literal["complete", "length", "malformed"] | None = None
+    ending: Literal["complete", "length", "malformed", "oversized"] | None = None
     complaint: str = ""  # the server's, about a malformed call
     prompt_tokens: int = 0
     output_tokens: int = 0

@@ -1,9 +1,12 @@
 """Bringing a run's change into the checkout, taking it out again, and tidying up."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from itertools import takewhile
 from pathlib import Path
 
+from ruchat.agent.commit_message import message_for
 from ruchat.agent.recorder import Recorder
 from ruchat.config.settings import cache_dir
 from ruchat.core.context import Context
@@ -11,7 +14,7 @@ from ruchat.core.errors import UsageError
 from ruchat.core.events import CheckoutChanged
 from ruchat.core.repository import Applied
 from ruchat.core.result import FINISHED
-from ruchat.git.apply import apply_commit, require_applicable, undo_commit
+from ruchat.git.apply import apply_commit, loose_commit, require_applicable, squashed, undo_commit
 from ruchat.git.repository import Repository
 from ruchat.git.worktree import collect_worktrees
 from ruchat.runs.claims import Claim
@@ -22,32 +25,50 @@ RUNS_SEARCHED = 100
 Move = Callable[[History, Recorder], Applied]
 
 
-def apply_run(history: History, recorder: Recorder) -> Applied:
+def apply_run(
+    history: History, recorder: Recorder, *, squash: bool = False, anyway: bool = False, message: str = ""
+) -> Applied:
     """A follow-up brings with it the runs before it that are not in the checkout yet."""
-    repository, earlier = history.repository, list[Context]()
-    before = recorder.context.spec.predecessor
-    while before and not (context := history.recorded(before.run)).applied:
-        earlier, before = [context, *earlier] if context.delivery else earlier, context.spec.predecessor
-    if earlier:
-        require_applicable(repository, [_commit_of(each) for each in (*earlier, recorder.context)])
-    for each in earlier:
-        with Claim(repository.state_dir, each.spec.id):
-            _apply_one(repository, Recorder(recorder.journal, each))
-    return _apply_one(repository, recorder)
-
-
-def _apply_one(repository: Repository, recorder: Recorder) -> Applied:
-    applied = apply_commit(repository, _commit_of(recorder.context))
-    if applied.mode != "already":
-        recorder.record(CheckoutChanged(applied=applied))
+    repository = history.repository
+    earlier = list(takewhile(lambda each: not each.applied, _before(history, recorder.context)))[::-1]
+    commits = [_commit_of(repository, each, anyway=anyway) for each in (*earlier, recorder.context)]
+    if (squash and earlier) or message:
+        commits = [squashed(repository.git, commits, message)] * len(commits)
+    elif earlier:
+        require_applicable(repository, commits)
+    outcomes: dict[str, Applied] = {}
+    with ExitStack() as claims:
+        recorders = [_claimed(history, each, claims) for each in earlier]
+        for each, commit in zip((*recorders, recorder), commits, strict=True):
+            applied = outcomes[commit] = outcomes.get(commit) or apply_commit(repository, commit)
+            if applied.mode != "already":
+                each.record_if_possible(CheckoutChanged(applied=applied))
     return applied
 
 
 def undo_run(history: History, recorder: Recorder) -> Applied:
-    undone = undo_commit(history.repository, _commit_of(recorder.context), recorder.context.applied)
-    if undone.mode != "already":
-        recorder.record(CheckoutChanged(applied=None))
+    """The runs that were squashed into one commit with it go too."""
+    repository, applied = history.repository, recorder.context.applied
+    commit = _commit_of(repository, recorder.context, anyway=applied is not None)
+    with ExitStack() as claims:
+        earlier = _before(history, recorder.context) if applied and applied.commit else ()
+        recorders = [_claimed(history, each, claims) for each in earlier if each.applied == applied]
+        undone = undo_commit(repository, commit, applied)
+        for each in (*recorders, recorder) if undone.mode != "already" else ():
+            each.record_if_possible(CheckoutChanged(applied=None))
     return undone
+
+
+def _before(history: History, context: Context) -> Iterator[Context]:
+    """The runs that it follows up and that committed, the latest first."""
+    while before := context.spec.predecessor:
+        if (context := history.recorded(before.run)).delivery:
+            yield context
+
+
+def _claimed(history: History, context: Context, claims: ExitStack) -> Recorder:
+    claims.enter_context(Claim(history.repository.state_dir, context.spec.id))
+    return Recorder(history.journal, context)
 
 
 def move_change(repo: Path, reference: str, move: Move) -> tuple[str, Applied]:
@@ -76,8 +97,15 @@ def collect_garbage(repo: Path) -> list[Path]:
     return collect_worktrees(repository, cache_dir())
 
 
-def _commit_of(context: Context) -> str:
-    if context.delivery is None:
-        run = context.spec.id
-        raise UsageError(f"Run {run} made no commit.", f"`ruchat runs diff {run}` shows what it tried.")
-    return context.delivery.commit
+def _commit_of(repository: Repository, context: Context, *, anyway: bool) -> str:
+    spec, candidate = context.spec, context.kept_candidate
+    if context.delivery:
+        return context.delivery.commit
+    if not (anyway and candidate):
+        remedy = f"`ruchat runs diff {spec.id}` shows what it tried" + ", and --anyway takes that" * bool(
+            candidate
+        )
+        raise UsageError(f"Run {spec.id} made no commit.", f"{remedy}.")
+    if repository.git.resolve(candidate.tree, "tree") is None:
+        raise UsageError("The repository no longer holds that run's files.", "Start a new run.")
+    return loose_commit(repository.git, spec.snapshot.tree, candidate.tree, message_for(context, candidate))

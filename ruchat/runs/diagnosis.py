@@ -38,8 +38,14 @@ def _refusals(record: RunRecord, *kinds: str) -> list[Refusal]:
     return [each for each in outcomes if isinstance(each, Refusal) and each.kind in kinds]
 
 
+def _is_the_environments_fault(record: RunRecord) -> bool:
+    context = record.context
+    has_stopped = context.status == "error" and bool(context.remedies)
+    return has_stopped or bool(context.hints) or (context.status == "failed" and context.held_up is not None)
+
+
 def _halted(record: RunRecord, result: Result) -> Findings:
-    if result.status in ("interrupted", "error"):
+    if result.status in ("interrupted", "error") and not record.context.remedies:
         yield f"The run did not finish. {result.reason}", f"Mend that, then: ruchat runs resume {result.run}"
 
 
@@ -50,7 +56,10 @@ def _broken_test_environment(record: RunRecord, result: Result) -> Findings:
         *(each for attempt in context.attempts for each in attempt.failures),
     ]
     missing = [each.summary for each in failures if each.kind == "dependency"]
-    if trouble := [
+    if _is_the_environments_fault(record):
+        said = (result.reason or "The sandbox kept some checks from running.").partition("\n")[0]
+        yield f"The environment is at fault, not the model. {said}", " ".join(result.hints)
+    elif trouble := [
         *(each for event in record.events if isinstance(event, TargetsChosen) for each in event.broken),
         *missing,
     ]:
@@ -131,7 +140,7 @@ def _limit_reached(record: RunRecord, result: Result) -> Findings:
 
 
 def _no_fix_found(record: RunRecord, result: Result) -> Findings:
-    if result.status == "failed" and not result.findings:
+    if result.status == "failed" and not result.findings and not _is_the_environments_fault(record):
         yield (
             f"No change was delivered. {(result.reason or '').partition(chr(10))[0]}",
             "Name the function and what it should do, or use a larger model.",

@@ -25,7 +25,6 @@ from ruchat.core.errors import (
     ForbiddenPathError,
     RuchatError,
     ServerDownError,
-    StorageError,
     UsageError,
     warnings_to,
 )
@@ -68,7 +67,9 @@ async def resume(asked: Resumption, observer: Observer) -> Result:
         claim = stack.enter_context(Claim(history.repository.state_dir, run_id))
         context = history.recorded(run_id)
         answer = [_answer(history, context, asked.decision, claim.holder.user)] if asked.decision else []
-        resumed = RunResumed(limits=_raised(context, asked.limits))
+        held = context.held_up if context.status == "failed" else None
+        retries = context.attempts.index(held) if held else None
+        resumed = RunResumed(limits=_raised(context, asked.limits), retries=retries)
         settings = load_settings(history.repository.root, context.spec.profile)
         driver = Driver(history, settings, Recorder(history.journal, context, observer))
         if context.status in FINISHED and (
@@ -79,7 +80,7 @@ async def resume(asked: Resumption, observer: Observer) -> Result:
         opening: tuple[Event, ...] = (*answer, resumed)
         if asked.detach:
             return driver.detach(claim, opening, {})
-        return await driver.work(await driver.connect(stack, may_be_away=bool(answer)), opening)
+        return await driver.work(await driver.connect(stack, may_be_away=bool(answer or held)), opening)
 
 
 def _raised(context: Context, wanted: Mapping[str, Any]) -> Limits | None:
@@ -119,7 +120,7 @@ def workbench(history: History, settings: Settings, spec: RunSpec) -> Iterator[W
 
     with Worktree.acquire(history.repository, cache_dir()) as worktree:
         runners = load_runners(settings)
-        yield Workbench(spec, history.repository, worktree, settings.sandbox, cache_dir(), library, runners)
+        yield Workbench(spec, history.repository, worktree, settings, cache_dir(), library, runners)
 
 
 @dataclass(frozen=True)
@@ -197,14 +198,18 @@ class Driver:
     def _apply(self) -> None:
         from ruchat.runs.apply import apply_run
 
+        spec, branch = self.recorder.context.spec, self.history.repository.branch()
         try:
+            if spec.apply_on not in ("", branch):
+                raise UsageError(
+                    f"It was meant for {spec.apply_on}, and you have checked out {branch} since.",
+                    f"It stays on its own branch; `ruchat apply {spec.id}` brings it to where you are.",
+                )
             apply_run(self.history, self.recorder)
             note = Noted(key="apply", level="info", text="The change is in your checkout.")
-        except StorageError:
-            raise
         except RuchatError as error:
             note = Noted(key="apply", level="warning", text=f"The change was not applied. {error}")
-        self.recorder.record(note)
+        self.recorder.record_if_possible(note)
 
 
 async def main(run: str, descriptor: int) -> None:

@@ -72,3 +72,9 @@ def scope_paths(order: Order, root: Path) -> tuple[str, ...]:
             raise UsageError(f"--file {written} is a folder.", "Name each file with its own --file.")
         paths.append(path.relative_to(root).as_posix())
     return tuple(dict.fromkeys(paths))
+
+
+def start_folder(repo: Path, root: Path) -> str:
+    """Relative to the repository's root, which is the empty string."""
+    folder = Path(repo).resolve()
+    return folder.relative_to(root).as_posix() if root in folder.parents else ""

@@ -26,7 +26,7 @@ from ruchat.models.profiles import scripted_profile
 from ruchat.models.scripted import DebugSequence, Script, ScriptedModel, load_script
 from ruchat.retrieval.memories import COLLECTIONS
 from ruchat.runs.history import History
-from ruchat.runs.order import MAX_ATTACHED_CHARACTERS, Order, checked_goal, scope_paths
+from ruchat.runs.order import MAX_ATTACHED_CHARACTERS, Order, checked_goal, scope_paths, start_folder
 from ruchat.teams.files import Folders
 from ruchat.teams.loading import TeamLoader
 from ruchat.teams.plugins import load_extensions
@@ -163,12 +163,17 @@ async def _prepare(order: Order, history: History, stack: AsyncExitStack) -> Pre
         **dict(set_up(team, settings, roles, profiles)),
         prompts=built_in_prompts(),
         patch_limits=settings.patch,
-        checks=settings.check_settings(),
+        checks=settings.check_settings().started_in(
+            start_folder(order.repo, repository.root), "check" in order.settings
+        ),
         commands=settings.commands,
         files=files,
         tests=tuple(order.tests),
         profile=profile,
         apply=order.apply,
+        apply_on=repository.branch() if order.apply else "",
+        no_verify=settings.no_verify,
+        hook_timeout=settings.hook_timeout,
         replies=script.replies,
         imputations=imputations,
         remembers=remembers,

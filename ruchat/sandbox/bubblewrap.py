@@ -2,15 +2,23 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, assert_never
 
 from ruchat.core.checks import SandboxSettings
+from ruchat.core.repository import is_secret_path
+from ruchat.git.hidden import is_environment
 from ruchat.sandbox.links import CACHES, Link, real
 from ruchat.sandbox.probe import can_overlay
-from ruchat.sandbox.toolchains import installations, private_paths, shared_data_folders, toolchains
+from ruchat.sandbox.toolchains import (
+    cargo_settings,
+    private_paths,
+    programs_in,
+    shared_data_folders,
+    toolchains,
+)
 
 Kind = Literal["read", "write", "overlay", "empty", "symlink", "text"]
 
@@ -93,6 +101,11 @@ class Mounts:
             if mount.kind != "symlink" or self._is_hidden(path.parent / "_"):
                 yield path, mount
 
+    def hides(self, path: Path) -> bool:
+        above = self._above(path)
+        is_masked = above == path and self.table[path].kind == "text"
+        return is_masked or (self._is_hidden(path) and not any(path in each.parents for each in self.table))
+
     def _above(self, path: Path) -> Path | None:
         return next((place for place in (path, *path.parents) if place in self.table), None)
 
@@ -108,6 +121,7 @@ class Place:
     scratch: Path
     links: tuple[str, ...] = ()  # ignored paths of the checkout that must appear in the worktree
     hidden: tuple[Path, ...] = ()  # folders elsewhere that commands must not see
+    neighbours: tuple[Path, ...] = ()  # other projects that this one declares
 
 
 def user_paths(names: Sequence[str]) -> list[Path]:
@@ -136,40 +150,42 @@ def layout(
     for own in (place.worktree, place.scratch):
         mounts.table[mounts.follow(own)] = Mount("write", real(own))
 
-    tools = [*toolchains(home, env), *installations(programs), *map(Path, _SYSTEM_FILES)]
-    tools += [path for link in links for path in installations(link.source / "bin")]
-    mounts.reveal([*_ordinary_entries(home), *tools], never=shared_data_folders(home))
+    tools = [*toolchains(home, env), *programs_in(programs), *map(Path, _SYSTEM_FILES)]
+    tools += [path for link in links for path in programs_in(link.source / "bin")]
+    mounts.reveal([*place.neighbours, *tools], never=shared_data_folders(home))
     for other in place.hidden:
         if real(other) not in loosened:
             mounts.hide(other)
     if place.hidden:  # an environment may lie in one of them
         mounts.reveal(tools, never=shared_data_folders(home))
-    for secret in private_paths(home, env):
+    for secret in (*private_paths(home, env), *(s for each in place.neighbours for s in _secrets_in(each))):
         if real(secret) not in loosened:
             mounts.hide(secret)
-    if mounts.table.get(home) == Mount("empty"):
-        mounts.table.setdefault(home / ".gitconfig", Mount("text", _GIT_CONFIG))
+    for file, text in ((home / ".gitconfig", _GIT_CONFIG), cargo_settings(home, env)):
+        if text and mounts.hides(file):
+            mounts.table.setdefault(file, Mount("text", text))
 
     mounts.table.update(_link_mounts(links, checkout, bwrap))
     mounts.table.update(_git_mounts(worktree, checkout))
     return mounts
 
 
-def _ordinary_entries(home: Path) -> Iterator[Path]:
-    """Sibling projects, `~/go` and the like. Programs keep their credentials under hidden names."""
-    with suppress(OSError):
-        for entry in home.iterdir():
-            if not entry.name.startswith(".") and not entry.is_symlink() and entry.is_dir():
-                yield entry
+def _secrets_in(project: Path) -> Iterator[Path]:
+    for folder, folders, files in os.walk(project):
+        named = (Path(folder, name) for name in (*folders, *files) if name == ".git" or is_secret_path(name))
+        yield from (path for path in named if not path.is_symlink() and not is_environment(path))
+        folders[:] = [
+            n for n in folders if n not in (".git", "target") and not is_environment(Path(folder, n))
+        ]
 
 
 def _link_mounts(links: Sequence[Link], checkout: Path, bwrap: str) -> Iterator[tuple[Path, Mount]]:
     for link in links:
-        if link.pointer:
+        if link.pointer or link.is_copied:
             continue
         target = checkout / link.path
-        if link.path.name == "node_modules" and link.source.is_dir():
-            yield from _packages(link.source, target, bwrap)
+        if link.takes_caches and link.source.is_dir():
+            yield from _packages(link, target, bwrap)
         else:
             yield target, Mount("read", link.source)
         for secret in link.secrets:
@@ -177,12 +193,12 @@ def _link_mounts(links: Sequence[Link], checkout: Path, bwrap: str) -> Iterator[
                 yield target / secret, Mount("text")
 
 
-def _packages(source: Path, target: Path, bwrap: str) -> Iterator[tuple[Path, Mount]]:
+def _packages(link: Link, target: Path, bwrap: str) -> Iterator[tuple[Path, Mount]]:
     """Tools expect to make caches in node_modules. They may, and what they write is thrown away."""
-    if can_overlay(bwrap, source):
+    if can_overlay(bwrap, source := link.source):
         yield target, Mount("overlay", source)
         return
-    entries = [entry for entry in source.iterdir() if entry.name not in CACHES]
+    entries = [entry for entry in source.iterdir() if not link.is_cache(entry.name)]
     if len(entries) > _MOST_PACKAGE_MOUNTS:
         yield target, Mount("read", source)
         caches = [name for name in CACHES if (source / name).is_dir() and not (source / name).is_symlink()]
@@ -219,6 +235,8 @@ def _git_mounts(worktree: Path, checkout: Path) -> Iterator[tuple[Path, Mount]]:
     pointer = entry / "commondir"
     common = real(entry / os.fsdecode(pointer.read_bytes()).rstrip("\n")) if pointer.exists() else entry
     yield _GIT_MOUNTS / "git", Mount("read", common)
+    for key in (each for each in common.glob("*crypt*") if not each.is_symlink()):
+        yield _GIT_MOUNTS / "git" / key.name, Mount("empty" if key.is_dir() else "text")
     yield from _alternates(common / "objects", _GIT_MOUNTS / "git/objects")
     yield checkout / ".git", Mount("text", f"gitdir: {_GIT_MOUNTS / 'git' / entry.relative_to(common)}\n")
 

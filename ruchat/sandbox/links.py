@@ -13,8 +13,9 @@ from ruchat.git.command import Git, nul_split
 from ruchat.git.hidden import is_environment
 from ruchat.git.view import remove
 
-# Tools write to these folders inside node_modules, so each command gets its own.
-CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
+# Tools write to these inside node_modules and tox's environments, so each command gets its own.
+CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp", "file.lock")
+_COPIED_BYTES = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,21 @@ class Link:
     source: Path  # with symbolic links resolved
     pointer: bool  # a symbolic link out of the checkout: it is copied as one, and so reveals nothing
     secrets: tuple[PurePath, ...] = ()  # relative to the source
+
+    @property
+    def is_copied(self) -> bool:
+        """A test may well write to a small file, such as a log or a database."""
+        is_small = self.source.is_file() and self.source.stat().st_size < _COPIED_BYTES
+        return is_small and not self.pointer and not is_secret_path(self.path.as_posix())
+
+    @property
+    def takes_caches(self) -> bool:
+        return self.path.name == "node_modules" or self.path.parent.name in (".tox", ".nox")
+
+    def is_cache(self, name: str) -> bool:
+        return self.takes_caches and (
+            name in CACHES or (name in ("log", "tmp") and self.path.name != "node_modules")
+        )
 
 
 def find_links(names: Sequence[str], checkout: Path, worktree: Path, allowed: Sequence[Path]) -> list[Link]:
@@ -128,7 +144,7 @@ class StandIns:
             (target / ".gitignore").write_text("*\n")
             if not self._mounted:
                 _mirror(link, PurePath(), target)
-        elif self._mounted:
+        elif self._mounted and not link.is_copied:
             target.touch()
         else:
             shutil.copy2(link.source, target)
@@ -154,10 +170,9 @@ class StandIns:
 
 
 def _mirror(link: Link, inner: PurePath, target: Path) -> None:
-    packages = link.path.name == "node_modules"
     for entry in (link.source / inner).iterdir():
         path, copy = inner / entry.name, target / entry.name
-        if path in link.secrets or entry.name == ".gitignore" or (packages and entry.name in CACHES):
+        if path in link.secrets or entry.name == ".gitignore" or link.is_cache(entry.name):
             continue
         if entry.is_symlink():  # a workspace package points back into the tree, and so at the patched code
             copy.symlink_to(entry.readlink())

@@ -1,8 +1,9 @@
 """Runs a project's commands in a worktree, contained as far as the machine allows."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import assert_never
@@ -13,7 +14,7 @@ from ruchat.sandbox.bubblewrap import Mounts, Place, layout, user_paths
 from ruchat.sandbox.links import Link, StandIns, find_links, real
 from ruchat.sandbox.probe import Containment, isolation, probe, seatbelt
 from ruchat.sandbox.process import Finished, Launch, supervise
-from ruchat.sandbox.toolchains import TOOLCHAIN_FOLDERS, inherited
+from ruchat.sandbox.variables import TOOLCHAIN_FOLDERS, inherited
 
 __all__ = ["Finished", "Place", "Sandbox"]
 
@@ -53,6 +54,16 @@ class Sandbox:
         with self._stand_ins.in_place(), ExitStack() as open_files:
             launch = self._launch(argv, variables, self.root / cwd, open_files)
             return await supervise(launch, self.settings, timeout)
+
+    def show(self, projects: Collection[Path]) -> None:
+        if projects:
+            self.place = replace(self.place, neighbours=(*self.place.neighbours, *sorted(projects)))
+            self._layouts.clear()
+
+    def hides(self, path: Path) -> bool:
+        """Whether a path outside the checkout is there for the user, and was not for the commands so far."""
+        is_outside = os.access(path, os.F_OK) and not real(path).is_relative_to(self.root)
+        return is_outside and bool(self._layouts) and all(m.hides(real(path)) for m in self._layouts.values())
 
     def _launch(
         self, argv: Sequence[str], env: Mapping[str, str], cwd: Path, open_files: ExitStack

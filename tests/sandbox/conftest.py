@@ -82,5 +82,6 @@ def home(tmp_path, monkeypatch) -> Path:
     folder = tmp_path / "home"
     folder.mkdir()
     monkeypatch.setenv("HOME", str(folder))
-    monkeypatch.delenv("CARGO_HOME", raising=False)
+    for name in ("CARGO_HOME", "NVM_DIR", "GOPATH"):
+        monkeypatch.delenv(name, raising=False)
     return folder

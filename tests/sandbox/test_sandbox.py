@@ -81,14 +81,35 @@ def test_capabilities_are_dropped(contained):
     assert int(contained.sh("grep CapEff /proc/self/status").output.split()[1], 16) == 0
 
 
-def test_home_shows_toolchains_and_projects_but_no_credentials(contained, home, monkeypatch):
+def test_home_shows_only_what_toolchains_need(contained, home, monkeypatch):
     private = [".ssh/id", ".aws/credentials", ".netrc", ".cargo/credentials.toml", ".local/share/app/token"]
-    public = [".cargo/config.toml", ".nvm/nvm.sh", "go/pkg/a.go", ".local/bin/tool", ".odd/lib/part"]
+    private += [
+        ".cargo/config.toml",
+        ".nvm/.npmrc",
+        ".nvm/versions/node/v20/etc/npmrc",
+        ".odd/credentials.json",
+    ]
+    private += [
+        "Documents/tax.txt",
+        "other/.env",
+        ".odd/bin/.env",
+        ".odd/state",
+        "go/src/a.go",
+        "tools/notes",
+    ]
+    public = [
+        ".nvm/versions/node/v20/lib/a.js",
+        ".cargo/registry/a",
+        ".nvm/nvm.sh",
+        "go/pkg/mod/a.go",
+        ".local/bin/tool",
+        ".odd/lib/part",
+    ]
     write(home, dict.fromkeys(private, "private\n") | dict.fromkeys(public, "public\n"))
     write(home, {"dotfiles/kube/config": "private\n", ".odd/bin/odd": ""})
     (home / ".kube").symlink_to("dotfiles/kube")
     write(contained.checkout, {".env": "private\n"})
-    monkeypatch.setenv("PATH", f"{home}/.local/bin:{home}/.odd/bin:{os.environ['PATH']}")
+    monkeypatch.setenv("PATH", f"{home}/.local/bin:{home}/.odd/bin:{home}/tools:{home}:{os.environ['PATH']}")
     script = 'cat .env 2>&-; cd; cat "$@" dotfiles/kube/config 2>&-; touch .made'
     done = contained.sh(script, *private, *public)
     assert (done.exit_code, done.output.split()) == (0, ["public"] * len(public))
@@ -96,6 +117,15 @@ def test_home_shows_toolchains_and_projects_but_no_credentials(contained, home, 
     assert contained.sh("cat ~/.netrc", readable=("~/.netrc",)).output == "private\n"
     done = contained.sh("cat ~/.ssh/id ~/.netrc ~/.local/share/app/token 2>&-", readable=("~",))
     assert done.output == "private\n"
+
+
+def test_cargo_keeps_its_mirror_and_loses_its_tokens(contained, home):
+    mirror = '[source.crates-io]\nreplace-with = "ours"\n[registries.ours]\nindex = "sparse+https://crates.test/"\n'
+    write(
+        home, {".cargo/config.toml": f'{mirror}token = "private"\n[env]\nA = "private"\n', ".cargo/bin/a": ""}
+    )
+    seen = contained.sh("cat ~/.cargo/config.toml").output
+    assert "replace-with" in seen and "crates.test" in seen and "private" not in seen
 
 
 def test_a_repository_cannot_pass_private_files_off_as_a_toolchain(contained, home):

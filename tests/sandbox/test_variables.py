@@ -1,6 +1,6 @@
 import pytest
 
-from ruchat.sandbox.toolchains import inherited
+from ruchat.sandbox.variables import inherited
 
 
 @pytest.mark.parametrize("name", ["PATH", "CARGO_HOME", "PYENV_VERSION", "NVM_BIN", "NODE_ENV", "LC_ALL"])

@@ -20,6 +20,8 @@ async def checks(context: Context, step: Step) -> Outcome:
     judgement = await step.call(judge_for(context, attempt.candidate), attempt.candidate.tree)
     for warning in judgement.warnings:
         step.note("warning", warning)
+    for hint in judgement.hints:
+        step.lane(hint).note("hint", hint)
     if judgement.passed and context.spec.checks.setup:
         judged = await _with_generated(step, attempt.candidate, judgement)
         return Outcome("passed" if judged.judgement.passed else "failed", (judged,))

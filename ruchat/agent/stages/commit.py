@@ -1,9 +1,7 @@
 """Delivers the best candidate that passed its checks, with a message made from the goal and the evidence."""
 
-import re
-import textwrap
-
 from ruchat.agent import prompting
+from ruchat.agent.commit_message import message_for
 from ruchat.agent.runner import Outcome
 from ruchat.agent.stages.checks import judge_for
 from ruchat.agent.step import Step
@@ -11,17 +9,9 @@ from ruchat.agent.tools.recall import Memorize
 from ruchat.agent.tools.verification import Deliver
 from ruchat.core.context import Context
 from ruchat.core.events import CommitRefused, Committed, HandedBack
-from ruchat.core.repository import HookRejection, Rewritten
-from ruchat.core.text import slug_of
-from ruchat.core.work import Attempt, Candidate
-
-SUBJECT_WIDTH = 72
-MAX_LISTED = 10
-_PROOF = {
-    "fixed": "These checks failed before and pass now:",
-    "unbroken": "No check regressed, but none shows that the goal was met.",
-    "unchecked": "No check ran on this change.",
-}
+from ruchat.core.repository import HookChange, HookRejection, Rewritten
+from ruchat.core.text import slug_of, some_of
+from ruchat.core.work import Candidate
 
 
 async def commit(context: Context, step: Step) -> Outcome:
@@ -36,7 +26,7 @@ async def commit(context: Context, step: Step) -> Outcome:
         if is_gated:
             step.ask(candidate.tree, candidate.diff, is_diff=True)
         return Outcome("done", (HandedBack(),))
-    message = _message(context, best, candidate)
+    message = message_for(context, candidate)
     tool = Deliver(
         slug=slug_of(message.partition("\n")[0], "change"),
         message=message,
@@ -47,52 +37,27 @@ async def commit(context: Context, step: Step) -> Outcome:
     while True:
         if is_gated:
             step.ask(tree, diff, is_diff=True)
-        if not isinstance(delivery := await step.call(tool, tree), Rewritten):
+        delivery = await step.call(tool, tree)
+        if isinstance(delivery, HookChange):
+            files = some_of(delivery.hook_files)
+            step.note(
+                "warning", f"Commit hooks run outside the sandbox, and the change alters theirs: {files}."
+            )
+            tool, is_gated = tool.model_copy(update={"exact": True}), True
+        elif isinstance(delivery, Rewritten):
+            step.note("warning", "A commit hook rewrote the change, so it needs approval again.")
+            tree, diff = delivery.rewritten_tree, delivery.diff
+        else:
             break
-        step.note("warning", "A commit hook rewrote the change, so it needs approval again.")
-        tree, diff = delivery.rewritten_tree, delivery.diff
     if isinstance(delivery, HookRejection):
-        return Outcome("rejected", (CommitRefused(tree=candidate.tree, output=delivery.output),))
+        refused = CommitRefused(tree=candidate.tree, output=delivery.output)
+        return Outcome("done" if delivery.timed_out else "rejected", (refused,))  # no model can mend a hang
     for warning in (*prompting.doubts(candidate), *delivery.warnings):
         step.note("warning", warning)
     if context.spec.learns and (lesson := _lesson(context, candidate)):
         await step.call(Memorize(text=lesson), tree)
         step.note("info", f"Remembered: {lesson}")
     return Outcome("done", (Committed(delivery=delivery),))
-
-
-def _message(context: Context, attempt: Attempt, candidate: Candidate) -> str:
-    goal = "".join(each for each in context.spec.goal if each in "\n\t" or each.isprintable()).strip()
-    kept = [each.candidate for each in context.attempts if each.kept and each.candidate]
-    changed = [label.rpartition(":")[2] for each in (*kept, candidate) for label in each.symbols]
-    subject = _subject(goal, list(dict.fromkeys(changed)))
-    paragraphs = [subject]
-    if goal.rstrip(".").lower() not in subject.lower():
-        paragraphs.append("\n".join(textwrap.fill(line, SUBJECT_WIDTH) for line in goal.split("\n")[:40]))
-    if judgement := attempt.judgement:
-        fixed = judgement.fixed if judgement.evidence == "fixed" else ()
-        more = [f"- and {len(fixed) - MAX_LISTED} more"] if len(fixed) > MAX_LISTED else []
-        paragraphs.append(
-            "\n".join([_PROOF[judgement.evidence], *(f"- {id}" for id in fixed[:MAX_LISTED]), *more])
-        )
-    return "\n\n".join(paragraphs) + "\n"
-
-
-def _subject(goal: str, changed: list[str]) -> str:
-    """The goal's first sentence, and what was changed where the goal does not say."""
-    sentence = " ".join(re.split(r"(?<!e\.g)(?<!i\.e)\.\s|\n", goal.lstrip("# \n"))[0].split()).rstrip(".:")
-    subject = (
-        sentence
-        if len(sentence) <= SUBJECT_WIDTH
-        else f"{sentence[: SUBJECT_WIDTH - 3].rsplit(' ', 1)[0]}..."
-    )
-    first_word = subject.partition(" ")[0]
-    names = [name.rpartition(".")[2] for name in changed]
-    if first_word.isalpha() and first_word.islower() and first_word not in names:
-        subject = subject[0].upper() + subject[1:]
-    fuller = f"{subject}: update {', '.join(changed)}"
-    is_telling = not names or any(name.lower() in goal.lower() for name in names)
-    return (subject if is_telling or len(fuller) > SUBJECT_WIDTH else fuller) or "Apply a change"
 
 
 def _lesson(context: Context, landed: Candidate) -> str:

@@ -32,6 +32,8 @@ async def with_targets(context: Context, step: Step) -> tuple[Context, tuple[Eve
     found = await step.call(FindTargets())
     for warning in found.warnings:
         step.note("warning", warning)
+    for hint in found.hints:
+        step.lane(hint).note("hint", hint)
     chosen = TargetsChosen.model_validate(found.model_dump())
     return replace(context, targets=found.targets), (chosen,), found.already_met
 

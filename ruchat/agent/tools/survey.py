@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from ruchat.agent.tools.healing import resolve_path
 from ruchat.agent.tools.tool import Tool, Workbench
+from ruchat.checks.results import cannot_check
 from ruchat.checks.selection import resolve_test
 from ruchat.core.chat import ToolCall
 from ruchat.core.checks import Baseline, Failure, log_of
@@ -38,6 +39,7 @@ class Findings(Frozen):
     passing: int
     failing: int
     warnings: tuple[str, ...]
+    hints: tuple[str, ...] = ()
     broken: tuple[str, ...]
     log: str
     already_met: bool  # the goal asks only for passing tests, and they pass
@@ -49,18 +51,24 @@ class FindTargets(Tool[Findings]):
     async def run(self, bench: Workbench) -> Findings:
         baseline = await bench.baseline()
         _require_startable(baseline, (*bench.spec.files, *files_named_in(bench.spec.goal, ())))
+        goal = read_goal(bench.index, bench.spec.goal)
+        for paths in ((), bench.spec.files or goal.files):
+            bench.checker.require_a_suite_for(bench.base_tree, baseline, paths)
+        blocked = {id for result in baseline.results for id in result.blocked}
         if bench.spec.tests:
             chosen = {id for test in bench.spec.tests for id in _given_test(baseline, test)}
         else:
             chosen = {
                 failure.id for failure in choose_targets(bench.index, bench.spec.goal, baseline.failures)
-            }
+            } - blocked
         chosen |= {
             failure.id for result in baseline.results if result.required for failure in result.failures
         }
-        goal = read_goal(bench.index, bench.spec.goal)
         all_pass = {result.status for result in baseline.results} == {"passed"}
         wants_only_green = goal.about_failures and not goal.words and not _UNWRITTEN.search(goal.text)
+        must_pass = chosen or (blocked if wants_only_green else set())
+        if stopped := [each for each in baseline.results if must_pass.intersection(each.blocked)]:
+            raise cannot_check(stopped[0])
         none_ran = all(each.status == "broken" for each in baseline.results) and not chosen
         if wants_only_green and none_ran and bench.spec.checks.enabled and not bench.spec.files:
             raise UsageError("The goal is about tests, and none can run.", " ".join(baseline.warnings))
@@ -72,6 +80,7 @@ class FindTargets(Tool[Findings]):
             passing=sum(len(result.passed) for result in baseline.results),
             failing=len(baseline.failures),
             warnings=baseline.warnings,
+            hints=baseline.hints,
             broken=(
                 *(text for each in baseline.results if each.status == "broken" for text in each.warnings),
                 *(each.line for each in baseline.failures if each.kind == "dependency"),
@@ -85,7 +94,10 @@ def _require_startable(baseline: Baseline, to_be_written: tuple[str, ...]) -> No
     for result in baseline.results:
         modules = (PurePosixPath(path).stem for path in to_be_written)
         if result.required and result.status == "broken" and not any(m in result.command for m in modules):
-            raise UsageError(result.warnings[0], "Correct the check, or name the file to write with --file.")
+            error = UsageError(
+                result.warnings[0], "Correct the check, or name the file to write with --file."
+            )
+            raise cannot_check(result) if result.hints else error
 
 
 def _given_test(baseline: Baseline, test: str) -> tuple[str, ...]:
@@ -114,7 +126,11 @@ class Locate(Tool[Places]):
                 rank(bench.index, self.text, self.failures, passed=passed, coverage=lines, within=within)
             )
         known = bench.worktree.blobs()
-        named = [path for path in within or files_named_in(self.text, known) if bench.worktree.may_read(path)]
+        named = [
+            path
+            for path in within or files_named_in(self.text, known, bench.index.start)
+            if bench.worktree.may_read(path)
+        ]
         missing = missing_definitions(bench.index, self.text, self.failures, within)
         change = mechanical_change(bench.index, self.text, self.failures) if self.mechanical else {}
         return Places(

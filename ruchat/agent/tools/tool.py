@@ -15,8 +15,9 @@ from ruchat.checks.programs import Programs
 from ruchat.checks.runner import Runner
 from ruchat.code.index import CodeIndex
 from ruchat.code.syntax import TreeSitterSyntax
+from ruchat.config.settings import Settings
 from ruchat.core.chat import ToolSpec
-from ruchat.core.checks import Baseline, Judgement, SandboxSettings
+from ruchat.core.checks import Baseline, Judgement
 from ruchat.core.data import Strict
 from ruchat.core.retrieval import Library
 from ruchat.core.spec import RunSpec
@@ -36,7 +37,7 @@ class Workbench:
         spec: RunSpec,
         repository: Repository,
         worktree: Worktree,
-        sandbox: SandboxSettings,
+        settings: Settings,
         cache_dir: Path,
         library: Callable[[], Library],
         runners: Iterable[Runner] = (),
@@ -47,10 +48,11 @@ class Workbench:
         self.worktree = worktree
         self.library = library  # a function, since most runs never load it
         self.syntax = TreeSitterSyntax()
-        self.sandbox = sandbox
+        self.sandbox = settings.sandbox
+        self._links = settings.link  # of today, since a hint may have led the user to add one
         self._runners = tuple(runners)  # from plugins
         self.programs = Programs(
-            worktree, self.base_tree, spec.commands, spec.checks, sandbox, cache_dir, self._runners
+            worktree, self.base_tree, spec.commands, spec.checks, self.sandbox, cache_dir, self._runners
         )
         self._cache_dir = cache_dir
         self._turn = asyncio.Lock()
@@ -85,7 +87,9 @@ class Workbench:
         return Checker(
             self.worktree,
             self.repository.root,
-            self.spec.checks,
+            self.spec.checks.model_copy(
+                update={"link": tuple(dict.fromkeys(self.spec.checks.link + self._links))}
+            ),
             self.sandbox,
             self._cache_dir,
             self._runners,
@@ -95,7 +99,10 @@ class Workbench:
     def index(self) -> CodeIndex:
         tree = self.worktree.tree
         if self._index is None or self._index[0] != tree:
-            self._index = tree, CodeIndex(self.worktree, self.syntax, self.repository.state_dir)
+            self._index = (
+                tree,
+                CodeIndex(self.worktree, self.syntax, self.repository.state_dir, self.spec.checks.start),
+            )
         return self._index[1]
 
     async def baseline(self) -> Baseline:

@@ -1,13 +1,20 @@
 """Judging a candidate, and delivering exactly what was judged."""
 
+from dataclasses import replace
 from typing import ClassVar
 
 from ruchat.agent.tools.tool import Tool, Workbench
+from ruchat.checks.environment import LEAST_TOTAL, SLOWDOWN
 from ruchat.checks.generated import Generated
+from ruchat.checks.hook_environment import hooks_for
+from ruchat.checks.obstacles import missing_packages
 from ruchat.core.checks import Judgement
-from ruchat.core.repository import Delivery, HookRejection, Rewritten
+from ruchat.core.repository import Delivery, HookChange, HookRejection, Rewritten
 from ruchat.core.work import Candidate
 from ruchat.git.deliver import deliver
+from ruchat.git.hooks import HookSources
+
+HOOK_SECONDS = 120
 
 
 class Judge(Tool[Judgement]):
@@ -26,6 +33,7 @@ class Judge(Tool[Judgement]):
     async def _judge(self, bench: Workbench) -> Judgement:
         start, tree = bench.base_tree, bench.worktree.tree
         affected, baseline = bench.index.affected_tests(self.files), await bench.baseline()
+        bench.checker.require_a_suite_for(start, baseline, self.files)
         judgement = await bench.checker.judge(
             start,
             baseline,
@@ -40,21 +48,32 @@ class Judge(Tool[Judgement]):
         if shared and judgement.evidence == "fixed":
             warnings = (*judgement.warnings, f"The tests may owe their passing to the change in {shared[0]}.")
             judgement = judgement.model_copy(update={"evidence": "unbroken", "warnings": warnings})
-        if judgement.passed:
+        missing = missing_packages(judgement.regressed + judgement.remaining, bench.worktree.view.entries)
+        if judgement.passed or missing:
             bench.repository.keep(bench.spec.id, tree)
-        return judgement
+        return judgement.model_copy(update={"missing": missing})
 
 
-class Deliver(Tool[Delivery | HookRejection | Rewritten]):
+class Deliver(Tool[Delivery | HookRejection | Rewritten | HookChange]):
     name: ClassVar = "deliver"
     effect: ClassVar = "execute"
     is_repeatable: ClassVar = False
     slug: str
     message: str
     recheck: Judge  # for a tree that a hook has rewritten
-    exact: bool = False
+    exact: bool = False  # as a person has approved it
 
-    async def run(self, bench: Workbench) -> Delivery | HookRejection | Rewritten:
+    async def run(self, bench: Workbench) -> Delivery | HookRejection | Rewritten | HookChange:
+        spec, tree = bench.spec, bench.worktree.tree
+        sources = HookSources() if spec.no_verify else HookSources.of(bench.repository)
+        if not self.exact and (files := sources.changed(bench.repository, spec.snapshot.tree, tree)):
+            return HookChange(hook_files=tuple(files))
+        seconds = spec.hook_timeout or spec.checks.timeout or HOOK_SECONDS
+        if sources.scripts and seconds == HOOK_SECONDS:  # a hook may run the tests
+            seconds += SLOWDOWN * sum(each.seconds for each in (await bench.baseline()).results)
+        seconds = min(seconds, max(spec.limits.max_seconds or seconds, LEAST_TOTAL))
+        hooks = replace(hooks_for(bench.worktree, sources, spec.checks, seconds), skipped=spec.no_verify)
+
         async def fault_in(rewritten: str) -> str:
             bench.prepare(rewritten, read_only=False)
             judgement = await self.recheck.run(bench)
@@ -71,6 +90,7 @@ class Deliver(Tool[Delivery | HookRejection | Rewritten]):
             fault_in=fault_in,
             exact=self.exact,
             onto=bench.spec.predecessor.branch if bench.spec.predecessor else None,
+            hooks=hooks,
         )
 
 

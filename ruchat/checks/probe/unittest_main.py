@@ -1,4 +1,7 @@
-"""`python -m unittest`, reporting to the recorder. With `--files`, it loads exactly those."""
+"""`python -m unittest`, reporting to the recorder.
+
+With `--files`, it loads exactly those. With `--through`, a script or a module runs the tests, as Django's do.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +9,7 @@ import contextlib
 import importlib
 import os
 import re
+import runpy
 import sys
 import time
 import unittest
@@ -102,6 +106,22 @@ def load(file: str) -> unittest.TestSuite | None:
     return suite
 
 
+def run_through(argv: list[str]) -> int:
+    unittest.TextTestRunner.resultclass = ReportingResult  # type: ignore[assignment]
+    sys.argv, name = argv, argv[0]
+    try:
+        if name.endswith(".py"):
+            sys.path[0] = str(Path(name).absolute().parent)
+            runpy.run_path(name, run_name="__main__")
+        else:
+            runpy.run_module(name, run_name="__main__", alter_sys=True)
+    except SystemExit as stop:
+        if isinstance(stop.code, str):
+            raise
+        return int(stop.code or 0)
+    return 0
+
+
 def main(arguments: list[str]) -> int:
     if arguments[:1] == ["--files"]:
         suites = [load(file) for file in arguments[1:]]
@@ -109,6 +129,8 @@ def main(arguments: list[str]) -> int:
             unittest.TestSuite(suite for suite in suites if suite is not None)
         )
         code = int(not result.wasSuccessful() or any(suite is None for suite in suites))
+    elif arguments[:1] == ["--through"]:
+        code = run_through(arguments[1:])
     else:
         try:
             code = int(not unittest.main(None, argv=["unittest", *arguments], testRunner=ReportingRunner))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
 
-from ruchat.checks.runner import Check, Project, Runner
+from ruchat.checks.runner import Check, Project, Runner, within
 from ruchat.core.checks import CheckSettings
 
 
@@ -34,8 +34,12 @@ def detect(project: Project, runners: Iterable[Runner]) -> list[Check]:
 
 def checks_of(project: Project, runners: Iterable[Runner], settings: CheckSettings) -> list[Check]:
     detected = [] if settings.commands else detect(project, runners)
+    detected.sort(key=lambda check: not (check.folder and within(f"{settings.start}/", check.folder)))
     return [
         *(check for check in detected if check.name not in settings.compare),
-        *(Check(line, line, "required") for line in dict.fromkeys(settings.commands)),
+        *(
+            Check(line, line, "required", folder=settings.start * (line in settings.from_start))
+            for line in dict.fromkeys(settings.commands)
+        ),
         *(Check(name, line, "compare") for name, line in settings.compare.items()),
     ]

@@ -1,5 +1,6 @@
 """pytest, which a probe joins. Its output is read only where the probe cannot get in."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from ruchat.core.text import regex
 TEST_FILE = regex(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
 
 _PROBE = "ruchat_probe.pytest_plugin"
-_NEEDS_PYTEST = regex(r"^\s*(import|from) pytest\b|^(async )?def test|^class Test\w*(\(\))?:", re.M)
+NEEDS_PYTEST = regex(r"^\s*(import|from) pytest\b|^(async )?def test|^class Test\w*(\(\))?:", re.M)
 _FAILED = regex(r"^(?:FAILED|ERROR) (\S+\.py)((?:::[^\s\[]+)(?:\[.*?\])?)?(?: - (.*))?$", re.M)
 _SECTION = regex(r"^_+ (?:ERROR (?:collecting|at \w+ of) )?(.+?) _+\n((?:(?!_+ .+ _+$|={5}).*\n)*)", re.M)
 
@@ -33,15 +34,16 @@ class Pytest(Runner):
     def detect(self, project: Project) -> Iterator[Check]:
         for folder, inner, paths in python_projects(project):
             is_there = project.can_import(folder, self.module)
-            collectable = any(map(TEST_FILE.search, paths)) or _is_configured(project, folder)
+            collectable = any(map(TEST_FILE.search, paths)) or (_is_configured(project, folder) and not inner)
             if collectable and (is_there or self.needs_module(project, folder)):
-                line = self.command + "".join(f" --ignore={shlex.quote(each)}" for each in inner)
+                apart = (posixpath.relpath(each, folder or ".") for each in inner)
+                line = self.command + "".join(f" --ignore={shlex.quote(each)}" for each in apart)
                 problem = "" if is_there else "pytest is not installed. Install it in the project's .venv."
                 yield replace(self.suite(folder, line), problem=problem)
 
     def needs_module(self, project: Project, folder: str) -> bool:
         tests = (path for path in project.paths if within(path, folder) and TEST_FILE.search(path))
-        return _is_configured(project, folder) or any(_NEEDS_PYTEST.search(project.text(p)) for p in tests)
+        return _is_configured(project, folder) or any(NEEDS_PYTEST.search(project.text(p)) for p in tests)
 
     def variables(self, check: Check, cache: Path, offline: bool) -> dict[str, str]:
         return {"CI": ""} if "pytest" in check.line else {}  # it would print whole diffs, for minutes
@@ -78,8 +80,9 @@ class Pytest(Runner):
 def python_projects(project: Project) -> Iterator[tuple[str, list[str], list[str]]]:
     """Each folder, the projects inside it, and the paths that are its own."""
     folders = python_folders(project)
+    taken = [check.folder for check in project.suites if check.runner.suffixes == PYTHON]
     for folder in folders:
-        inner = [other for other in folders if other and not folder]
+        inner = sorted({other for other in (*folders, *taken) if other and within(other, folder)})
         paths = [p for p in project.paths if within(p, folder) and not any(within(p, one) for one in inner)]
         yield folder, inner, paths
 

@@ -1,8 +1,6 @@
 """Judges the changed files before a test run is spent on them."""
 
-import json
 import re
-import tomllib
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,7 +9,8 @@ from ruchat.core.symbols import Syntax, SyntaxProblem
 from ruchat.core.text import regex
 from ruchat.edits.changes import Change
 from ruchat.edits.document import RefusedError, align, excerpt, lines_of
-from ruchat.edits.paths import is_prose, is_test_data, suffix
+from ruchat.edits.guards.data_files import data_problems
+from ruchat.edits.paths import is_prose, is_test_data
 from ruchat.goal.permissions import Permissions
 
 _DIRECTIVE = regex(r"^(?:#!|//go:|// \+build|#.{0,40}coding[:=]).*", re.M)
@@ -98,19 +97,8 @@ def check_substance(changes: Sequence[Change], goal: Permissions, syntax: Syntax
 
 
 def problems_in(path: str, text: str, syntax: Syntax) -> Sequence[SyntaxProblem]:
-    """In TOML and JSON too."""
-    try:
-        if suffix(path) == ".toml":
-            tomllib.loads(text)
-        elif suffix(path) == ".json" and not re.search(
-            r"(^|/)([jt]sconfig[^/]*|\.(vscode|devcontainer)/.*|\.\w+rc\.json)$", path
-        ):
-            json.loads(text)
-    except (ValueError, RecursionError) as error:
-        line = re.search(r"line (\d+)", str(error))
-        message = re.split(r": line | \(at ", str(error))[0]
-        return [SyntaxProblem(line=int(line[1]) if line else text.count("\n") + 1, message=message)]
-    return syntax.problems(path, text)
+    """In data files too."""
+    return data_problems(path, text) or syntax.problems(path, text)
 
 
 def _is_cosmetic(change: Change, syntax: Syntax) -> bool:

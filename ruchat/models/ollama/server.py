@@ -18,7 +18,7 @@ from ruchat.core.errors import (
 )
 from ruchat.core.retrieval import Vector
 from ruchat.core.text import regex
-from ruchat.models.connection import Connection, lines_of
+from ruchat.models.connection import Connection, OverlongLineError, lines_of
 from ruchat.models.ollama.facts import PER_LAYER_KEYS, gpu_memory, is_cloud, read_facts, read_vocabulary
 from ruchat.models.ollama.wire import Chunk, Embedded, ListedModel, Listing, Shown, chat_body, error_text
 from ruchat.models.preferences import machine_memory
@@ -97,6 +97,8 @@ class OllamaServer(ModelServer):
                 else:
                     await response.aread()
                     yield _failure(request, response.status_code, error_text(response.text))
+        except OverlongLineError:
+            yield Piece(ending="oversized")
         except httpx.HTTPError as error:
             raise TransientError(f"the connection failed: {_reason(error)}") from error
 

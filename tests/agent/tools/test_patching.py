@@ -8,7 +8,8 @@ import pytest
 from ruchat.agent.tools.patching import ApplyPatch, CloseDraft
 from ruchat.agent.tools.tool import Workbench
 from ruchat.agent.tools.verification import Judge
-from ruchat.core.checks import CheckSettings, SandboxSettings
+from ruchat.config.settings import Settings
+from ruchat.core.checks import CheckSettings
 from ruchat.core.spec import RunSpec
 from ruchat.core.work import Scope
 from ruchat.git.repository import Repository
@@ -39,7 +40,7 @@ def bench(tmp_path, monkeypatch):
     )
     with Worktree.acquire(repository, tmp_path / "cache") as worktree:
         worktree.restore(spec.snapshot.tree)
-        yield Workbench(spec, repository, worktree, SandboxSettings(), tmp_path / "cache", list)
+        yield Workbench(spec, repository, worktree, Settings(), tmp_path / "cache", list)
 
 
 def test_a_draft_and_a_reply_on_top_of_it_are_one_change(bench):
