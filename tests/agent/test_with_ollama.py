@@ -9,7 +9,7 @@ from ruchat.core.errors import UsageError
 from ruchat.core.events import ModelAnswered
 from tests.support.agent import CALC, FIX, cli, returning, run_agent
 from tests.support.calls import FINISH, replace
-from tests.support.fake_ollama import FakeOllama
+from tests.support.fake_ollama import FakeOllama, done, piece
 from tests.support.repos import git, write
 from tests.support.serving import LARGE, MEDIUM, SMALL, is_review, prompt, writer
 
@@ -130,3 +130,11 @@ def test_a_real_model_is_asked_and_the_run_ends_cleanly(calc, live_chat_model, l
     assert run.result.usage.prompt_tokens > 30 and run.result.usage.output_tokens > 0
     assert run.context.attempts and run.result.status == ("committed" if run.context.best else "failed")
     assert git(calc, "status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize("megabytes", [1, 50])
+def test_a_flood_on_one_line_is_refused_and_the_run_goes_on(calc, monkeypatch, megabytes):
+    with FakeOllama(writer([piece("x" * (megabytes << 20)), done()], FIX), [MEDIUM]) as server:
+        monkeypatch.setenv("OLLAMA_HOST", server.url)
+        run = run_agent(calc, no_check=True, team="solo")
+    assert run.result.status == "committed" and max(map(len, run.seen_by("Worker"))) < 100_000

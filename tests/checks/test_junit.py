@@ -65,12 +65,5 @@ def test_a_bad_report_fails_the_check(project, monkeypatch, report, said):
     assert "a.xml cannot be read" in failure.summary and said in failure.summary
 
 
-def test_a_given_command_is_read_and_cached_apart_with_the_runner(project):
-    def passed(tree, runners):
-        return project(tree, runners=runners, commands=["sh suite.sh"]).baseline.results[0].passed
-
-    assert [passed(files(PASSING), []), passed(None, [Script()]), passed(None, [])] == [
-        (),
-        ("Sums::adds()",),
-        (),
-    ]
+def test_any_commands_report_is_read_without_a_runner(project):
+    assert project(files(PASSING), commands=["sh suite.sh"]).baseline.results[0].passed == ("Sums::adds()",)

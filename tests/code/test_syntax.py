@@ -141,3 +141,10 @@ def test_mangled_source_gives_symbols_inside_the_file(path, at, cut, junk):
 
 def test_every_language_has_an_example():
     assert {syntax.language(path) for path in SOURCES} == {language.name for language in LANGUAGES}
+
+
+def test_a_file_that_is_too_slow_to_parse_falls_back_to_windows_of_lines(index_of):
+    text = "def add(a, b):\n    return a - b\n" + "# a remark\n" * 30_000
+    index = index_of({"slow.py": text, "long.py": "def add(a, b):\n    return a - b\n\n\n" * 3000})
+    assert {symbol.kind for symbol in index.symbols("slow.py")} == {"lines"}
+    assert index.syntax.tokens("slow.py", text) is None and len(index.symbols("long.py")) == 3000

@@ -117,3 +117,20 @@ def test_only_the_first_line_may_have_lost_its_indent():
 def test_a_match_ignores_blank_lines_and_keeps_the_bytes_of_repeated_lines():
     text = "a = 1  \n\nb = 2\nc = 3\n"
     assert edited(block("\na = 1\nb = 2", "\na = 1\nb = 5"), text) == "a = 1  \nb = 5\nc = 3\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "search", "replace", "expected"),
+    [
+        (
+            "say(\u201cIt\u2019s on\u201d, 1)\n",
+            'say("It\'s on", 1)',
+            'say("It\'s on", 2)',
+            "say(\u201cIt\u2019s on\u201d, 2)\n",
+        ),
+        ("a \u201cb\u201d \u2013 c\n", '"b" - c', '"b" - "d"', 'a \u201cb\u201d \u2013 "d"\n'),
+        ('x = "one"\n', "x = \u201cone\u201d", "x = \u201ctwo\u201d", 'x = "two"\n'),
+    ],
+)
+def test_typographic_quotes_match_straight_ones_and_the_file_keeps_its_own(text, search, replace, expected):
+    assert edited(block(search, replace), text, "notes.txt") == expected

@@ -4,6 +4,8 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ruchat.agent.tools.healing import calls_in
+from ruchat.core.chat import Reply, split_reasoning
 from ruchat.core.work import Refusal
 from tests.support.edits import ADD, CALC, FIXED, attempt, block, fence, place
 
@@ -101,3 +103,40 @@ def test_no_reply_raises_or_leaves_the_scope(reply, focus, goal):
     else:
         assert result.changes
         assert set(result.changes) <= set(PLANNED)
+
+
+HUNK_LINES = st.sampled_from(
+    [
+        *DIFF.split("\n"),
+        "@@",
+        "@@ -0,0 +9999999999999999999 @@",
+        "@@ -1 +1 @@ def add",
+        "\\ No newline at end of file",
+    ]
+    + [
+        "diff --git a/calc.py b/new.py",
+        "rename from calc.py",
+        "rename to new.py",
+        "+++ /dev/null",
+        "-",
+        "+",
+        "",
+    ]
+)
+
+
+@settings(max_examples=200)
+@given(st.lists(HUNK_LINES | st.text("+- @\\a", max_size=5), max_size=20))
+def test_any_diff_gives_a_patch_or_a_refusal(lines):
+    result = attempt("\n".join(["--- a/calc.py", *lines]), FILES, planned=PLANNED)
+    assert result.message if isinstance(result, Refusal) else set(result.changes) <= set(PLANNED)
+
+
+@given(
+    st.lists(
+        st.sampled_from([*PIECES, '{"tool":', '"edit_file"', "<tool_call>", "[", "<think>"]), max_size=12
+    )
+)
+def test_any_reply_gives_calls_or_none(pieces):
+    reply = Reply(text=split_reasoning("".join(pieces).replace("\ud800", "") * 50).answer)
+    assert all(isinstance(call.name, str) for call in calls_in(reply))
