@@ -73,7 +73,7 @@ class HookSources:
             words = set(re.findall(r"[\w:-]+", text))
             recipes = {name for program in words & _RECIPES.keys() for name in _RECIPES[program]}
             parts = [_package_part(_text(root / "package.json"), words)]
-            parts += [_recipes_named(_text(root / name), words) for name in sorted(recipes)]
+            parts += [_recipes_called(_text(root / name), text) for name in sorted(recipes)]
             modules = {
                 f"{name.replace('.', '/')}.py" for name in re.findall(r"python[\d.]* -m ([\w.]+)", text)
             }
@@ -125,7 +125,11 @@ def _package_part(text: str, words: Collection[str]) -> str:
     return ""
 
 
-def _recipes_named(text: str, words: Collection[str]) -> str:
+def _recipes_called(text: str, caller: str) -> str:
+    """Those that it gives to make or just, or names as a recipe's prerequisites."""
+    words = " ".join(
+        re.findall(r"(?:\b(?:make|just)|\$\(MAKE\)|^[\w-]+ *:)([^;&|\n\"']*)", caller, re.M)
+    ).split()
     recipes = re.finditer(r"^([\w-]+) *:.*\n(?:[ \t].*\n?)*", text, re.M)
     return "".join(recipe[0] for recipe in recipes if recipe[1] in words)
 

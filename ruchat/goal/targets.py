@@ -26,9 +26,9 @@ def choose_targets(index: CodeIndex, goal: str, failures: Sequence[Failure]) -> 
     failures = [failure for failure in failures if not _is_named(failure, excused)]
     asked = read_goal(index, goal)
     by_name = [failure for failure in failures if _is_named(failure, goal)]
-    if chosen := by_name or _reaching(index, asked, failures):
+    if chosen := by_name or _near(index, _reaching(index, asked, failures)):
         return tuple(chosen)
-    failures = [each for each in failures if index.is_near(each.test_path or f"{index.start}/")] or failures
+    failures = _near(index, failures)
     if asked.about_failures:
         tests = [failure for failure in failures if failure.kind != "diagnostic"]
         return tuple(tests if tests and _ONLY_TESTS.search(goal) else failures)
@@ -41,6 +41,10 @@ def choose_targets(index: CodeIndex, goal: str, failures: Sequence[Failure]) -> 
         failures = [failure for failure in failures if not index.closeness(failure) or not failure.test_name]
     described = [failure for failure in failures if _is_described(index, asked, failure)]
     return tuple(described or (failures if asked.about_an_error else ()))
+
+
+def _near(index: CodeIndex, failures: Sequence[Failure]) -> Sequence[Failure]:
+    return [each for each in failures if index.is_near(each.test_path or f"{index.start}/")] or failures
 
 
 def in_code(goal: Goal) -> list[Symbol]:

@@ -36,7 +36,7 @@ def test_a_suite_that_lacks_a_secret_stops_the_run_until_it_is_allowed(calc, pri
     result = run_agent(calc, {"Worker": [FIX]}).result
     assert (result.status, result.usage.calls) == ("error", 0) and "--no-check" in result.reason
     assert 'link = [".env"]' in result.hints[0] and "readable = " in result.hints[0]
-    (diagnosis,) = as_json(calc, "runs", "diagnose")["diagnoses"][:1]
+    (diagnosis,) = as_json(calc, "runs", "diagnose")["findings"][:1]
     assert "environment" in diagnosis["cause"] and "link" in diagnosis["remedy"]
     doctor = [note for note in as_json(calc, "doctor")["checks"] if note["topic"] == "tests"]
     assert [note["status"] for note in doctor] == ["error"] and "link" in doctor[0]["remedy"]
@@ -73,7 +73,7 @@ def test_a_harmless_ignored_file_is_linked(calc, statement, ignored):
     ("statement", "setting"),
     [
         ("import socket; socket.create_connection(('127.0.0.1', {port}))", "network = true"),
-        ("open('{home}/Documents/rates.csv')", 'readable = ["~/Documents/rates.csv"]'),
+        ("open('../Documents/rates.csv')", 'readable = ["~/Documents/rates.csv"]'),
         ("import os; os.environ['SHOP_URL']", 'pass_env = ["SHOP_URL"]'),
         ("open('local.ini')", 'link = ["local.ini"]'),
     ],
@@ -81,7 +81,8 @@ def test_a_harmless_ignored_file_is_linked(calc, statement, ignored):
 def test_a_test_that_the_sandbox_hinders_gets_the_setting_and_blocks_no_patch(
     calc, home, monkeypatch, statement, setting
 ):
-    hindered = f"def test_add_live():\n    {statement.format(port=free_port(), home=home)}\n    assert add(1, 1) == 2\n"
+    statement = statement.format(port=free_port())
+    hindered = f"def test_add_live():\n    {statement}\n    assert add(1, 1) == 2\n"
     commit(calc, {".gitignore": "local.ini\n", "test_calc.py": f"{TESTS}\n\n{hindered}"})
     write(home, {"Documents/rates.csv": "", "calc/local.ini": "password = hush"})
     monkeypatch.setenv("SHOP_URL", "here")

@@ -112,8 +112,6 @@ HUNK_LINES = st.sampled_from(
         "@@ -0,0 +9999999999999999999 @@",
         "@@ -1 +1 @@ def add",
         "\\ No newline at end of file",
-    ]
-    + [
         "diff --git a/calc.py b/new.py",
         "rename from calc.py",
         "rename to new.py",

@@ -33,7 +33,8 @@ def test_a_change_is_not_applied_to_a_branch_that_it_was_not_meant_for(calc):
 def test_an_apply_that_was_killed_is_finished(calc, tmp_path, moment):
     result = fixed(calc, FIX + GREET)
     is_written = f'grep -q "a + b" "{calc}/calc.py"'
-    script = f'case "$*" in *"{moment}"*) {is_written} && kill -9 $PPID && exit;; esac\nexec {shutil.which("git")} "$@"'
+    script = f'case "$*" in *"{moment}"*) {is_written} && kill -9 $PPID && exit;; esac\n'
+    script += f'exec {shutil.which("git")} "$@"'
     write(tmp_path, {"bin/git": f"#!/bin/sh\n{script}\n"})
     (tmp_path / "bin/git").chmod(0o755)
     assert cli(calc, "apply", env={"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}).returncode == -9
