@@ -50,7 +50,8 @@ async def judge(
             worktree.restore(before)
             is_wanted = settings.check_examples and not task.tests and not judgements
             examples = examples_in(index_of(worktree), task.goal, task.files) if is_wanted else []
-            baseline, aims = await checker.baseline(before, examples), [*task.tests, *targets]
+            baseline = await checker.with_examples(before, await checker.baseline(before), examples)
+            aims = [*task.tests, *targets]
             judgement = await checker.judge(before, baseline, after, aims, altered_tests=altered)
             judgements.append(await checker.as_it_is(before, after, judgement))
         if not judgements[-1].passed:

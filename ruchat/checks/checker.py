@@ -3,10 +3,12 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ruchat.checks.added_tests import AddedTests
 from ruchat.checks.baseline import baseline_of
 from ruchat.checks.environment import Environment, Timeouts, candidate_limits, first_limits
 from ruchat.checks.fitting import MOST_FITTINGS, fitted
@@ -16,8 +18,18 @@ from ruchat.checks.programs import linters
 from ruchat.checks.results import cannot_check, check_for, is_unmet, report
 from ruchat.checks.runner import Check, Project, Runner, within
 from ruchat.checks.selection import select_named, with_present_files
+from ruchat.checks.snippets import observe
 from ruchat.checks.verdict import CheckState, Evaluation
-from ruchat.core.checks import Baseline, CheckSettings, Coverage, Example, Judgement, SandboxSettings
+from ruchat.core.checks import (
+    Baseline,
+    CheckSettings,
+    Coverage,
+    Example,
+    Judgement,
+    Observation,
+    SandboxSettings,
+    Snippet,
+)
 from ruchat.core.text import clip, plain_text, some_of
 from ruchat.git.worktree import Worktree
 from ruchat.sandbox.sandbox import Finished
@@ -66,8 +78,7 @@ class Checker:
     _runners: Sequence[Runner] = ()  # from plugins
     _environments: dict[str, Environment] = field(default_factory=dict)  # by base tree
 
-    async def baseline(self, tree: str, examples: Sequence[Example] = ()) -> Baseline:
-        """The examples that fail join the checks from here on."""
+    async def baseline(self, tree: str) -> Baseline:
         if not self._settings.enabled:
             return Baseline()
         given = self._settings
@@ -79,13 +90,6 @@ class Checker:
             if settings == self._settings or not tries_left:
                 break
             self._settings, self._environments = settings, {}
-        for example in (each for each in examples if check_for(each) not in environment.checks):
-            with environment.holding(tree):
-                if is_unmet(
-                    example, result := await baseline_of(environment, tree, check_for(example), self._cache)
-                ):
-                    environment.checks.append(check_for(example))
-                    results.append(result)
         if not results:
             return Baseline(warnings=(NO_CHECKS,))
         warnings = [environment.toolchain.sandbox.warning, *(text for r in results for text in r.warnings)]
@@ -94,6 +98,40 @@ class Checker:
                 f"The checks get {some_of(linked)} from your checkout, as it is now. git ignores it."
             )
         return Baseline(results=tuple(results), warnings=tuple(filter(None, warnings)))
+
+    async def with_examples(self, tree: str, baseline: Baseline, examples: Sequence[Example]) -> Baseline:
+        """The examples that fail join the checks from here on."""
+        if not (self._settings.enabled and examples):
+            return baseline
+        environment, results = await self._environment(tree), list(baseline.results)
+        for example, check in ((each, check_for(each)) for each in examples):
+            if all(result.name != check.name for result in results):
+                with environment.holding(tree):
+                    result = await baseline_of(environment, tree, check, self._cache)
+                if is_unmet(example, result):
+                    environment.checks += [check] * (check not in environment.checks)
+                    results.append(result)
+        warnings = baseline.warnings
+        if results and not baseline.results:
+            warnings = tuple(filter(None, [environment.toolchain.sandbox.warning]))
+        return Baseline(results=tuple(results), warnings=warnings)
+
+    async def observe(
+        self, base_tree: str, tree: str, snippets: Sequence[Snippet]
+    ) -> list[Observation | None]:
+        environment = await self._environment(base_tree)
+        with environment.holding(tree):
+            return await observe(environment, tree, snippets)
+
+    @asynccontextmanager
+    async def added_tests(
+        self, base_tree: str, baseline: Baseline, tree: str, paths: Sequence[str]
+    ) -> AsyncIterator[AddedTests]:
+        """A project's first tests bring their own suite."""
+        has_suite = any(each.role != "example" for each in (await self._environment(base_tree)).checks)
+        environment = await self._environment(base_tree if has_suite else tree)
+        with environment.holding(tree):
+            yield AddedTests(environment, baseline, paths)
 
     def require_a_suite_for(self, tree: str, baseline: Baseline, paths: Sequence[str] = ()) -> None:
         """Raises where the environment stops all the suites of a path or, with none, of the start folder."""

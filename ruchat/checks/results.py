@@ -14,7 +14,7 @@ from ruchat.core.text import clip, regex, some_of
 OUTPUT_LENGTH, DETAIL_CHARACTERS, FAILURES_SHOWN = 6000, 1500, 8
 COMPLAINT = "example failed: "  # as the probes print it
 _UNWRITTEN = regex("has no attribute|No module named|argument|not export|not a function|Cannot find module")
-_PROGRAMS = {
+PROGRAMS = {
     "python": '"${RUCHAT_PYTHON:-python3}" -m ruchat_probe.example',
     "javascript": 'node "$RUCHAT_PROBE/example.cjs"',
 }
@@ -27,7 +27,7 @@ _REMEDY = "Install the project's dependencies in the checkout, or set `setup` or
 
 
 def check_for(example: Example) -> Check:
-    line = f"{_PROGRAMS[example.language]} {shlex.quote(example.model_dump_json())}"
+    line = f"{PROGRAMS[example.language]} {shlex.quote(example.model_dump_json())}"
     return Check(example.name, line, "example")
 
 

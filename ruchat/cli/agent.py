@@ -27,6 +27,7 @@ def agent(
     approve: Annotated[
         bool, typer.Option("--approve", help="Commit only after you approve the diff.")
     ] = False,
+    message: c.Message = None,
     detach: c.Detach = False,
     profile: c.Profile = None,
     check: c.Checks = None,
@@ -67,6 +68,7 @@ def agent(
         repo=repo,
         files=file or (),
         tests=test or (),
+        message=message or "",
         settings=c.given_flags(
             model=model,
             team=team,

@@ -16,7 +16,9 @@ from ruchat.core.work import DRAFTED, MECHANICAL, Refusal
 WIDEST = 200
 
 _EVIDENCE = {
-    "fixed": "a check failed before and passes now, and nothing regressed",
+    "existing": "a check failed before and passes now, and nothing regressed",
+    "example": "the goal's own example failed before and passes now, and nothing regressed",
+    "written": "a test in this change fails on the old code and passes now, and nothing regressed",
     "unbroken": "nothing regressed, but no check shows that the goal was met; read the diff",
     "unchecked": "no check ran; read the diff",
 }
@@ -43,6 +45,12 @@ def narrate(event: e.Event, context: Context) -> Iterator[Text]:
             yield _line("Scoper", f"{'; '.join(checks)}: {event.passing} pass, {event.failing} fail")
             yield _line(
                 "Scoper", f"must fix: {some_of([each.id for each in event.targets]) or 'no failing check'}"
+            )
+        case e.Understood(intent=intent) if intent.kind not in ("unknown", "checks"):
+            yield _line("Scoper", f"goal: {intent.label}")
+        case e.Reproduced():
+            yield from (
+                _line("Scoper", f"reproduced: {each.failure.summary}") for each in event.reproductions
             )
         case e.Located(places=places) if places.suspects:
             yield _line("Scoper", f"suspects: {some_of([each.symbol.label for each in places.suspects])}")
@@ -94,6 +102,7 @@ def narrate(event: e.Event, context: Context) -> Iterator[Text]:
                 yield _line("Worker", f"{attempt} changes {some_of(list(outcome.files))}")
         case e.Judged(judgement=judgement) if judgement.passed:
             yield _line("Checks", f"passed: {judgement.evidence}", "green")
+            yield from [_line("Checks", f"in doubt: {judgement.doubt}", "yellow")] * bool(judgement.doubt)
         case e.Judged(kept=kept) if context.latest:
             undone = "back to the Worker" if context.latest.method == DRAFTED else "rolled back"
             verdict = "progress is kept; still failing" if kept else undone
@@ -163,7 +172,9 @@ def show_result(result: Result, diff: str, repo: Path, *, streamed: str = "") ->
         if diff:
             out.print(Text("\n") + coloured_diff(diff) + Text("\n"))
         out.print(plain(f"Committed {(result.commit or '')[:10]} on {result.branch}."), style="bold green")
-        out.print(f"Evidence: {result.evidence} ({_EVIDENCE[result.evidence or 'unchecked']}).")
+        out.print(
+            f"Evidence: {result.evidence} ({_EVIDENCE[result.proof or result.evidence or 'unchecked']})."
+        )
         for objection in result.objections:
             out.print(plain(f"Objection, {objection}"), style="yellow")
     elif result.answer is not None and result.status == "answered":

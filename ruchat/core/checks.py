@@ -6,11 +6,13 @@ from typing import Literal
 from pydantic import PositiveFloat, PositiveInt
 
 from ruchat.core.data import Frozen, Strict
+from ruchat.core.symbols import Symbol
 from ruchat.core.text import clip
 
 MAX_LOG_CHARACTERS = 12_000  # for each check
 
 Evidence = Literal["fixed", "unbroken", "unchecked"]
+Proof = Literal["existing", "example", "written"]
 FailureKind = Literal[
     "test",
     "hang",
@@ -21,7 +23,8 @@ FailureKind = Literal[
 ]
 
 EXAMPLE = "example: "  # starts the name of its check, and the id of its failure
-Language = Literal["python", "javascript"]
+GOAL = "the goal"  # the id of a failure that ruchat finds by comparing a change with the Intent
+Language = Literal["python", "javascript", "go", "rust"]
 
 
 class Location(Frozen):
@@ -97,6 +100,7 @@ class Judgement(Frozen):
     """A candidate's checks, compared with the baseline."""
 
     evidence: Evidence
+    proof: Proof | None = None  # what makes it `fixed`
     fixed: tuple[str, ...] = ()  # failed before, pass now
     remaining: tuple[Failure, ...] = ()  # had to go and are still there, as they fail now
     regressed: tuple[Failure, ...] = ()
@@ -104,13 +108,31 @@ class Judgement(Frozen):
     hints: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()  # packages that it needs, and that are not installed
     log: str = ""  # for people; no prompt holds it
+    doubt: str = ""  # why another candidate may be better, though this one passed
+    bypassed: Symbol | None = None  # a helper that may be the cause, and that it no longer calls
+    behaviour: str = ""  # equal for candidates that gave the same results
+    with_test: str = ""  # the tree that was judged, where a reproducing test has joined the candidate
 
     @property
     def passed(self) -> bool:
         return not self.remaining and not self.regressed
 
+    @property
+    def convinces(self) -> bool:
+        return self.passed and not self.doubt
+
+    def failing(self, failure: Failure) -> "Judgement":
+        evidence = "unbroken" if self.evidence == "fixed" else self.evidence
+        changes = {"remaining": (*self.remaining, failure), "evidence": evidence, "proof": None, "doubt": ""}
+        return self.model_copy(update=changes)
+
+    def proven(self, proof: Proof, fixed: Iterable[str]) -> "Judgement":
+        changes = {"evidence": "fixed", "proof": proof, "fixed": tuple(dict.fromkeys((*self.fixed, *fixed)))}
+        return self.model_copy(update=changes)
+
     def mends_some_of(self, failures: Sequence[Failure]) -> bool:
-        return not self.regressed and {each.id for each in self.remaining} < {each.id for each in failures}
+        left = {each.id for each in self.remaining}
+        return bool(left) and not self.regressed and left < {each.id for each in failures}
 
 
 class Coverage(Frozen):
@@ -151,11 +173,36 @@ class SandboxSettings(Strict):
     output_mb: PositiveInt = 16
 
 
-class Example(Frozen):
+class Snippet(Frozen):
+    """A call of the project's code that can run by itself."""
+
     language: Language
     call: str
+    imports: tuple[tuple[str, str], ...]  # each name that it uses, and the file that defines it
+    setup: tuple[str, ...] = ()  # statements that come first
+
+    @property
+    def text(self) -> str:
+        return "; ".join([*(each.rstrip(";") for each in self.setup), self.call])
+
+
+class Observation(Frozen):
+    """What came of running a Snippet."""
+
+    value: str = ""  # as its language shows it
+    error: str = ""  # the type and the message
+    is_deliberate: bool = False  # the project's code raised the error itself
+    effects: str = ""  # what it printed, and what became of its arguments
+    locations: tuple[Location, ...] = ()  # of the error, innermost last
+    lines: tuple[Location, ...] = ()  # that ran, where the language tells
+
+    @property
+    def outcome(self) -> str:
+        return self.error or self.value
+
+
+class Example(Snippet):
     expected: str  # a literal
-    imports: tuple[tuple[str, str], ...]  # each name that the call uses, and the file that defines it
     is_new: bool = False  # the call cannot be made before the change
 
     @property

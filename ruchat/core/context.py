@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from ruchat.core import events as e
 from ruchat.core.chat import ChatRequest, Message
-from ruchat.core.checks import Failure
+from ruchat.core.checks import GOAL, Failure
+from ruchat.core.intent import Intent, Reproduction
 from ruchat.core.repository import Applied, Delivery
 from ruchat.core.spec import RunSpec
 from ruchat.core.team import END, Edge, Limits, Node, Usage
@@ -90,6 +91,8 @@ class Context:
     reason: str | None = None
     targets: tuple[Failure, ...] | None = None  # None until the baseline has run
     other_failures: tuple[str, ...] = ()  # some that the goal does not seem to be about
+    intent: Intent | None = None
+    reproductions: tuple[Reproduction, ...] = ()
     places: Places | None = None
     rules: str = ""
     documents: str = ""
@@ -223,20 +226,33 @@ class Context:
 
     @property
     def open_failures(self) -> tuple[Failure, ...]:
-        """The targets that still fail on the current tree."""
-        return self.progress.failures if self.progress else self.targets or ()
+        """The targets that still fail on the current tree; with none, the report's own calls that do."""
+        calls = tuple(each.failure for each in self.reproductions if each.snippet and each.is_conclusive)
+        return self.progress.failures if self.progress else self.targets or calls
+
+    @property
+    def is_bug_report(self) -> bool:
+        return self.intent is not None and self.intent.kind == "fix"
+
+    def votes_for(self, attempt: Attempt) -> int:
+        """How many candidates that passed behave as it does, or were written just like it."""
+        behaviour = attempt.judgement.behaviour if attempt.judgement else ""
+        alike = (each for each in self.attempts if each.judgement and each.judgement.behaviour == behaviour)
+        return sum(each.passed for each in alike) if behaviour else 1
 
     @property
     def best(self) -> Attempt | None:
-        """Of those that passed: the Worker's choice, the best proven, least contested, latest."""
+        """Of those that passed: the Worker's choice, the best proven, least contested, most agreed on."""
 
         number = self.dialogue.stands_by if self.dialogue else None
         chosen = None if number is None else self.attempts[number]
 
-        def merit(attempt: Attempt) -> tuple[bool, bool, bool, bool, int]:
-            proven = attempt.judgement is not None and attempt.judgement.evidence == "fixed"
-            is_free = not self.blockers(attempt)
-            return attempt.hook_output is None, is_free, attempt is chosen, proven, -len(attempt.objections)
+        def merit(attempt: Attempt) -> tuple[int, ...]:
+            is_free = attempt.hook_output is None, not self.blockers(attempt)
+            trust = attempt.is_proven, not attempt.doubt, -len(attempt.objections), self.votes_for(attempt)
+            # A later one has heard the objections. Where nobody spoke, it is only a less likely sample.
+            is_first = not attempt.objections and attempt.method not in (DRAFTED, "sample")
+            return *is_free, attempt is chosen, *trust, is_first
 
         standing = (
             attempt for attempt in reversed(self.attempts) if attempt.passed and attempt.denial is None
@@ -253,9 +269,14 @@ class Context:
         )
 
     @property
+    def off_the_goal(self) -> Attempt | None:
+        """The first that broke no check, and was only found not to do what the goal asks."""
+        return next((each for each in self.attempts if {f.id for f in each.failures} == {GOAL}), None)
+
+    @property
     def kept_candidate(self) -> Candidate | None:
         """The best that the run has to show, whether or not it passed."""
-        attempts = (self.best, self.held_up, *reversed(self.attempts))
+        attempts = (self.best, self.held_up, self.off_the_goal, *reversed(self.attempts))
         return next((each.candidate for each in attempts if each and each.candidate), None)
 
     def news_in(self, request: ChatRequest) -> tuple[Message, ...]:
@@ -264,8 +285,16 @@ class Context:
         return request.messages[len(known) :] if request.messages[: len(known)] == known else request.messages
 
     def blockers(self, attempt: Attempt) -> list[str]:
-        """The blocking critics that have not approved it, or have found a fault in it."""
+        """The critics that keep it from landing. An advisory one does so only for a bug fix with no proof."""
         approving = {review.critic for review in attempt.reviews if review.verdict == "approve"}
         critics = self.spec.team.critics
         silent = [name for name, critic in critics.items() if critic.blocking and name not in approving]
-        return list(dict.fromkeys([*silent, *(each.critic for each in attempt.findings if each.blocking)]))
+        faulting = [each.critic for each in attempt.findings if each.blocking]
+        if self.is_bug_report and not attempt.is_proven and self.spec.replies is None:
+            trusted = [
+                name
+                for number, name in enumerate(critics)
+                if self.spec.actors[f"Critic_{number}"].profile.technique.trusted_critic
+            ]
+            faulting += [r.critic for r in attempt.reviews if r.verdict == "reject" and r.critic in trusted]
+        return list(dict.fromkeys([*silent, *faulting]))

@@ -7,6 +7,7 @@ from pydantic import Field
 from ruchat.core.chat import ChatRequest, Reply
 from ruchat.core.checks import Failure, Judgement
 from ruchat.core.data import Frozen
+from ruchat.core.intent import Intent, Reproduction
 from ruchat.core.repository import Applied, Delivery
 from ruchat.core.spec import RunSpec
 from ruchat.core.team import Limits, Signal
@@ -144,6 +145,16 @@ class TargetsChosen(BaseEvent):
     failing: int
     broken: tuple[str, ...] = ()  # why checks could not run
     log: str = ""
+
+
+class Understood(BaseEvent):
+    kind: Literal["understood"] = "understood"
+    intent: Intent
+
+
+class Reproduced(BaseEvent):
+    kind: Literal["reproduced"] = "reproduced"
+    reproductions: tuple[Reproduction, ...]
 
 
 class TestWritten(BaseEvent):
@@ -294,6 +305,8 @@ Event = Annotated[
     | Told
     | Answered
     | TargetsChosen
+    | Understood
+    | Reproduced
     | Located
     | Documented
     | Planned

@@ -146,7 +146,13 @@ def _apply(context: Context, event: e.Event) -> Context:
         case e.Denied():
             return _after_denial(context, event.reason)
         case e.Told():
-            return replace(context, guidance=(*context.guidance, event.text))
+            return _guided(context, event.text)
+        case e.Understood():
+            return replace(context, intent=event.intent)
+        case e.Reproduced():
+            binding = (each.failure for each in event.reproductions if each.is_binding)
+            known = (*context.reproductions, *event.reproductions)
+            return replace(context, reproductions=known, targets=(*(context.targets or ()), *binding))
         case e.Answered():
             notes = {**context.notes, event.by: event.answer.text} if event.by else context.notes
             return replace(context, answer=event.answer, notes=notes)
@@ -270,14 +276,19 @@ def _after_denial(context: Context, reason: str) -> Context:
         context = replace(context, tree=context.base_tree, attempts=tuple(attempts), returned=())
         planner = next((name for name, team in context.spec.team.subteams.items() if team.commits), stage)
     return replace(
-        context,
+        _guided(context, reason) if reason else context,
         position=context.position.next_round(planner),
         effects={},
         hold=None,
         turns=0,
         places=None if reason else context.places,
-        guidance=(*context.guidance, reason) if reason else context.guidance,
     )
+
+
+def _guided(context: Context, text: str) -> Context:
+    """What the user adds may overrule the names in the goal."""
+    intent = context.intent if context.intent and context.intent.changes_behaviour else None
+    return replace(context, guidance=(*context.guidance, text), intent=intent)
 
 
 def _after_effect(context: Context, event: Effect) -> Context:

@@ -42,6 +42,7 @@ class HookRejection(Frozen):
 
     output: str
     timed_out: bool = False
+    is_about_message: bool = False
 
 
 class HookChange(Frozen):

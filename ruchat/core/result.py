@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from ruchat.core import events as e
-from ruchat.core.checks import Evidence
+from ruchat.core.checks import EXAMPLE, Evidence, Judgement, Proof
 from ruchat.core.context import Context
 from ruchat.core.data import Frozen
 from ruchat.core.events import RunEnded, Status
@@ -137,6 +137,15 @@ class Result(Frozen):
     changed_tests: tuple[str, ...] = ()  # those that now expect something else, or are gone
     hints: tuple[str, ...] = ()  # what the user could set or do
     damage: tuple[str, ...] = ()  # where the record cannot be read
+    proof: Proof | None = None  # what makes it `fixed`
+
+
+def proof_of(context: Context, judgement: Judgement) -> Proof | None:
+    if judgement.evidence != "fixed":
+        return None
+    if judgement.proof or context.test_tree:
+        return judgement.proof or "written"
+    return "example" if all(id.startswith(EXAMPLE) for id in judgement.fixed) else "existing"
 
 
 def result_of(context: Context) -> Result:
@@ -152,6 +161,7 @@ def result_of(context: Context) -> Result:
         commit=delivery.commit if delivery else None,
         files=delivery.files if delivery else candidate.files if candidate else (),
         evidence=best.judgement.evidence if best and best.judgement else None,
+        proof=proof_of(context.root, best.judgement) if best and best.judgement else None,
         objections=best.objections if best else (),
         usage=context.usage.model_copy(update={"seconds": round(context.usage.seconds, 2)}),
         goal=spec.goal,
@@ -202,8 +212,9 @@ def _ways_on(context: Context) -> tuple[str, ...]:
         )
     if held:
         again = f"Once the hook is mended, `ruchat runs resume {run}` commits again."
+        kept += " With --message, it has your words."
         return f"{again} --no-verify skips the hooks of a run, and `hook_timeout` gives them more time.", kept
-    return (kept,) if context.best else ()
+    return (kept,) if context.best or context.off_the_goal else ()
 
 
 def _why_nothing_landed(context: Context) -> str:
@@ -214,8 +225,12 @@ def _why_nothing_landed(context: Context) -> str:
             return f"A change passed its checks, but {best.complaint}"
         if blockers := context.blockers(best):
             said = "\n".join(best.objections) or context.reason or "No verdict was given."
-            names = ", ".join(blockers)
+            names, critics = ", ".join(blockers), context.spec.team.critics
+            if not best.findings and not any(critics[name].blocking for name in blockers):
+                return f"No test shows that the change fixes the bug, and a critic objects ({names}).\n{said}"
             return f"A change passed its checks, but a blocking critic ({names}) did not approve.\n{said}"
+    if not best and (astray := context.off_the_goal):
+        return f"A change broke no check, but does not do what the goal asks. {astray.failures[0].summary}"
     count, last = len(context.attempts), context.finished
     cause = f"The team's graph ended at {last.stage}, before a commit." if last else ""
     if last and last.stage in context.notes:

@@ -135,6 +135,7 @@ class RunSpec(Frozen):
     subteams: dict[str, TeamSetup] = {}  # by stage
     candidates: int = 1  # how many a Worker writes at once, after its first has failed
     mandate: str = ""  # the user's goal, where a model wrote this one
+    message: str = ""  # for the commit, in the user's words
 
     @property
     def setup(self) -> TeamSetup:
@@ -144,6 +145,16 @@ class RunSpec(Frozen):
     def models(self) -> dict[str, str]:
         """The digest of each, those of sub-teams included."""
         return {actor.profile.model: actor.profile.digest for actor in self.setup.everyone()}
+
+    @property
+    def reads_intent(self) -> bool:
+        """False for a run that an earlier version began: its record has no place for those steps."""
+        return "intent" in self.prompts
+
+    def has_side_role(self, role: str) -> bool:
+        """Not where a script has no reply for it, or where the team has a stage with a role of that name."""
+        is_taken = self.team_name == DEBUG_SEQUENCE or any(node.role == role for _, node in self.team.nodes())
+        return self.reads_intent and not is_taken and (self.replies is None or role in self.replies)
 
     @property
     def users_words(self) -> str:

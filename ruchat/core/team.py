@@ -10,9 +10,14 @@ from pydantic_core import SchemaError, SchemaValidator, core_schema
 from ruchat.core.data import Frozen, Strict
 
 END = "end"
+SIDE_ROLES = (
+    "Intent",
+    "Reproduction",
+    "Subject",
+)  # each answers one short question that a run can do without
 ROLES = (
     *("Scoper", "Librarian", "Architect", "Worker", "Critic", "Validator"),
-    *("Summarizer", "Researcher", "Tester", "Manager"),
+    *("Summarizer", "Researcher", "Tester", "Manager", *SIDE_ROLES),
 )
 MAX_PROMPT_CHARACTERS = 20_000
 

@@ -7,6 +7,7 @@ from pydantic import PositiveInt
 from ruchat.core.chat import Message
 from ruchat.core.checks import Failure, Judgement
 from ruchat.core.data import Frozen, Strict
+from ruchat.core.intent import Intent
 from ruchat.core.symbols import Suspect, Symbol
 
 RefusalKind = Literal[
@@ -50,6 +51,7 @@ class Scope(Frozen):
     files: tuple[str, ...]  # may name files that do not exist yet
     focus: Symbol | None = None  # where a reply that names no file belongs
     goal: str = ""  # decides whether removals, cosmetic changes and changes to tests were asked for
+    intent: Intent | None = None  # and so does this
     limits: PatchLimits = PatchLimits()
     is_open: bool = False  # `files` is only advice, so any other file may change too
 
@@ -183,7 +185,15 @@ class Attempt(Frozen):
         if self.hook_output is not None:
             return f"git refused the commit:\n{self.hook_output}"
         failures = [failure.line for failure in self.failures[:3]]
-        return "\n".join(failures or self.objections)
+        return "\n".join(failures or (*self.objections, *filter(None, [self.doubt])))
+
+    @property
+    def doubt(self) -> str:
+        return self.judgement.doubt if self.judgement else ""
+
+    @property
+    def is_proven(self) -> bool:
+        return self.judgement is not None and self.judgement.evidence == "fixed"
 
 
 class DialogueEntry(Frozen):

@@ -25,7 +25,7 @@ class Splicer:
     """One file, and the definitions in a reply that are meant for it."""
 
     def __init__(self, draft: Draft, path: str, parts: Sequence[Part] | None = None) -> None:
-        self._path, self._syntax, self._goal = path, draft.syntax, Permissions(draft.scope.goal)
+        self._path, self._syntax, self._goal = path, draft.syntax, Permissions.of(draft.scope)
         self._document = draft.open(path)
         self._lines = list(self._document.lines)
         self._language = draft.syntax.language(path) or ""

@@ -164,7 +164,7 @@ def _apply(draft: Draft, path: str, blocks: list[Code]) -> bool:
             return True
     if has_grammar:
         return _edit_source(draft, path, document, blocks)
-    _replace_text(path, document, _likeliest(blocks, document.lines), Permissions(draft.scope.goal))
+    _replace_text(path, document, _likeliest(blocks, document.lines), Permissions.of(draft.scope))
     return True
 
 
@@ -250,7 +250,7 @@ def _replace_text(path: str, document: Document, block: Code, goal: Permissions)
 
 def _edit_source(draft: Draft, path: str, document: Document, blocks: list[Code]) -> bool:
     """Definitions are the safer reading, because they lose nothing. A whole file has to prove itself."""
-    goal, before, focus = Permissions(draft.scope.goal), list(document.lines), draft.scope.focus
+    goal, before, focus = Permissions.of(draft.scope), list(document.lines), draft.scope.focus
     for block in blocks:
         _refuse_gaps(path, block, before)
     snippets = [read_snippet(path, block.lines, draft.syntax) for block in blocks]

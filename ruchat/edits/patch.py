@@ -193,7 +193,7 @@ def _apply(answer: str, draft: Draft) -> bool:
 
 def _check_reply(changes: Sequence[Change], draft: Draft, *, quotes_nothing: bool) -> None:
     """A small model's slips, caught in the very reply that makes them."""
-    scope, syntax, goal = draft.scope, draft.syntax, Permissions(draft.scope.goal)
+    scope, syntax, goal = draft.scope, draft.syntax, Permissions.of(draft.scope)
     if scope.is_open:
         _refuse_stray(changes, draft)
         return

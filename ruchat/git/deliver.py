@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ruchat.core.errors import UsageError
 from ruchat.core.repository import Delivery, HookRejection, Rewritten, Snapshot
+from ruchat.core.text import well_formed
 from ruchat.git import trees
 from ruchat.git.command import Git, GitError
 from ruchat.git.hooks import Hooks, commit_with_hooks
@@ -166,3 +167,9 @@ def _free_branch(git: Git, slug: str) -> str:
     stem = f"ruchat-{words}" if "ruchat" in branches else f"ruchat/{words}"
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
     return next(name for name in names if name not in taken)
+
+
+def recent_subjects(git: Git, head: str | None) -> tuple[str, ...]:
+    listing = ("rev-list", "--no-merges", "--max-count=30", "--no-commit-header", "--format=%s")
+    subjects = well_formed(git.text(*listing, head, "--")).split("\n") if head else []
+    return tuple(each[:200] for each in subjects if each)

@@ -184,13 +184,18 @@ def _settings(repository: Repository, hooks: Hooks) -> dict[str, str]:
 async def _commit(worktree: Worktree, message: str, hooks: Hooks) -> HookRejection | None:
     flags, deadline = setting_flags(_settings(worktree.repository, hooks)), time.monotonic() + hooks.seconds
     # Files, not pipes: a daemon that a hook starts would hold a pipe open for ever.
-    with tempfile.TemporaryFile() as text, tempfile.TemporaryFile() as output, hooks.surroundings():
+    with (
+        tempfile.TemporaryFile() as text,
+        tempfile.TemporaryFile() as output,
+        tempfile.NamedTemporaryFile() as trace,
+        hooks.surroundings(),
+    ):
         text.write(message.replace("\0", "").encode(errors="replace"))
         text.seek(0)
         process = subprocess.Popen(
             ["git", *flags, "commit", "--quiet", "--cleanup=whitespace", "--file=-"],
             cwd=worktree.path,
-            env={**user_environment(), **hooks.variables},
+            env={**user_environment(), **hooks.variables, "GIT_TRACE2_EVENT": trace.name},
             stdin=text,
             stdout=output,
             stderr=output,
@@ -206,10 +211,25 @@ async def _commit(worktree: Worktree, message: str, hooks: Hooks) -> HookRejecti
             return None
         output.seek(max(0, output.seek(0, os.SEEK_END) - 100 * _MAX_OUTPUT))
         said = output.read().decode(errors="replace").replace(f"{worktree.path}/", "").strip()
+        is_about_message = _failed_hook(trace.read()) == "commit-msg"
     if timed_out:
         said = f"A commit hook, or signing, did not end within {hooks.seconds:.0f} seconds.\n{said}".strip()
     said = clip(said, _MAX_OUTPUT) or "A commit hook failed without saying why."
-    return HookRejection(output=said, timed_out=timed_out)
+    return HookRejection(
+        output=said, timed_out=timed_out, is_about_message=is_about_message and not timed_out
+    )
+
+
+def _failed_hook(trace: bytes) -> str:
+    """Only git's trace says which it was. A git that a hook starts writes there too."""
+    events = []
+    for line in trace.split(b"\n"):
+        with suppress(ValueError):
+            events.append(json.loads(line))
+    own = [each for each in events if each.get("sid") == events[0].get("sid")]
+    failed = {each["child_id"] for each in own if each["event"] == "child_exit" and each["code"]}
+    started = (each for each in own if each["event"] == "child_start" and each["child_id"] in failed)
+    return next((str(each.get("hook_name", "")) for each in started), "")
 
 
 def _end_group(process: subprocess.Popen[bytes]) -> None:

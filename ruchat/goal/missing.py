@@ -13,10 +13,12 @@ from ruchat.code.references import EVERYTHING, Binding, Reference, references
 from ruchat.code.resolver import FILE_SCOPED
 from ruchat.code.words import identifiers
 from ruchat.core.checks import Failure
+from ruchat.core.intent import Intent
 from ruchat.core.repository import is_test_path
 from ruchat.core.symbols import Symbol, SymbolKind
 from ruchat.core.text import regex
-from ruchat.goal.mentions import KINDS, Goal, Mention, read_goal
+from ruchat.goal.facts import Goal, Mention
+from ruchat.goal.intent import read_goal
 
 _MAX_FAILURES = 40
 _ABSENT = regex(
@@ -27,59 +29,27 @@ _ABSENT = regex(
     r"|implicit declaration|not declared|symbol:",
     re.IGNORECASE,
 )
-_NAME = r"`?[\w.:]+(?:\([^)]*\))?`?"
-_ASKS = regex(
-    r"(?<!\w)(?:add|implement|create|write|define|introduce|provide|(?:needs?|want) an?"
-    r"|extract(?: [^.]* into)?|give \S+|\ufffc (?:with|containing)"
-    r"|(?:should|must) (?:have|offer|expose))"
-    r"(?: (?!to\b|for\b|in\b|of\b|that\b|using\b|with\b|from\b|calls?\b|calling)[\w-]+){0,5}:?"
-    rf"(?: {_NAME}(?:,|,? and)(?: an?)?)* [`'\"]?$",
-    re.IGNORECASE,
-)
-_OTHER_THINGS = (
-    "param|arg|option|flag|field|key|attribute|variable|column|setting|check|call|import|test|module"
-)
-_SOMETHING_ELSE = regex(rf"(?:\([^)]*\))?[`'\"]? (?:{_OTHER_THINGS})|\s*=")
-_SOMETHING_ELSE_BEFORE = regex(rf"\b(?:{_OTHER_THINGS})(?:eter|ument|word)?s?(?: called| named)? [`'\"]?$")
-_ADJECTIVES = regex(r"new|helper|public|private|static|small|simple|utility|missing|async|pure|another")
 
 
 def missing_definitions(
-    index: CodeIndex, goal: str, failures: Sequence[Failure], within: Sequence[str] = ()
+    index: CodeIndex,
+    goal: str,
+    failures: Sequence[Failure],
+    within: Sequence[str] = (),
+    intent: Intent | None = None,
 ) -> list[Symbol]:
     """Each with `start` the line to insert it at, and `end` one less."""
-    asked = read_goal(index, goal)
+    asked = read_goal(index, goal, intent)
     asked = replace(asked, files=tuple(within), new_files=()) if within else asked
     found: dict[str, Symbol] = {}
     for failure in failures[:_MAX_FAILURES]:
         for symbol in wanted_by(index, asked, failure):
             found.setdefault(symbol.label, symbol)
     used = {symbol.short_name for symbol in found.values()}
-    for mention in filter(is_request, asked.mentions):
+    for mention in asked.requests:
         if mention.name.rpartition(".")[2] not in used and (placed := _place_request(index, asked, mention)):
             found.setdefault(placed.label, placed)
     return [symbol for symbol in found.values() if not within or symbol.path in within]
-
-
-def is_request(mention: Mention) -> bool:
-    """Whether the goal asks for this name to be defined."""
-    if not _ASKS.search(mention.before) or mention.name.startswith("test_") or mention.name.isupper():
-        return False
-    if _SOMETHING_ELSE.match(mention.after) or _SOMETHING_ELSE_BEFORE.search(mention.before):
-        return False
-    is_exception = mention.name.endswith(("Error", "Exception"))
-    if is_exception and not re.search("class|exception|custom|new", f"{mention.before} {mention.after[:12]}"):
-        return False
-    if mention.marked:
-        return True
-    if re.search(r"\b(called|named) ['\"]?$", mention.before):
-        return True
-    is_description = re.match(rf"['\"]? (?!that|which|to|in|on|for|and|with|(?:{KINDS}))\w", mention.after)
-    is_labelled = re.match(rf"['\"]? (?:{KINDS})", mention.after) or re.search(
-        rf"(?:{KINDS}|[Ii]mplement) ['\"]?$", mention.before
-    )
-    is_word = re.fullmatch(KINDS, mention.name) or _ADJECTIVES.fullmatch(mention.name)
-    return bool(is_labelled) and not is_description and not is_word
 
 
 def wanted_by(index: CodeIndex, goal: Goal, failure: Failure) -> Iterator[Symbol]:
@@ -148,7 +118,7 @@ def _module(index: CodeIndex, goal: Goal, importer: str, binding: Binding, blame
     if folder and (package := index.resolver.module_file(importer, folder)):
         return posixpath.join(posixpath.dirname(package), file_name)
     is_ours = _subject(importer) == stem or any(path.startswith(f"{folder}/") for path in index.paths)
-    is_asked_for = any(is_request(mention) and mention.name == binding.name for mention in goal.mentions)
+    is_asked_for = any(mention.name == binding.name for mention in goal.requests)
     return posixpath.join(folder, file_name) if is_ours or is_asked_for else None
 
 

@@ -1,11 +1,14 @@
-"""What the wording of a goal permits. A permission needs a verb and its object, and no negation."""
+"""What a goal permits: by its Intent, or by an English verb with its object and no negation."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from functools import cached_property
 
+from ruchat.core.intent import Intent, Kind
 from ruchat.core.repository import basename, stem
 from ruchat.core.text import regex
+from ruchat.core.work import Scope
 
 _REMOVE = (
     r"remov(?:e|ing)|delet(?:e|ing)|drop|renam(?:e|ing)|mov(?:e|ing)|replace|inline|merge|split|extract"
@@ -59,13 +62,21 @@ _REACH = 160
 @dataclass(frozen=True)
 class Permissions:
     text: str
+    intent: Intent = field(default_factory=Intent)
+
+    @classmethod
+    def of(cls, scope: Scope) -> "Permissions":
+        return cls(scope.goal, scope.intent or Intent())
+
+    def _is_read_as(self, *kinds: Kind) -> bool:
+        return self.intent.is_answer and self.intent.kind in kinds
 
     def names(self, name: str) -> bool:
         return mentions(self._lowered, name.lower())
 
     def removes(self, name: str) -> bool:
         """Whether it asks to remove, rename or move this definition, or one that holds it."""
-        objects = self._objects(_REMOVE)
+        objects = self._removed + " ".join(self.intent.gone).lower()
         named = any(mentions(objects, part) for part in name.lower().split("."))
         passive = re.search(r"\b(?:be|is|are) (?:removed|deleted|renamed|moved)\b", self._lowered)
         return named or bool(passive and self.names(name.rpartition(".")[2]))
@@ -78,7 +89,7 @@ class Permissions:
             stem(path).lower(),
             *("/".join(steps[start:end]) for end in range(len(steps)) for start in range(end)),
         ]
-        objects = self._objects(_REMOVE)
+        objects = self._removed
         return any(
             re.search(rf"(?<![\w/]){re.escape(place)}(?!/?\w)", objects)
             for place in (*places, path.lower())
@@ -87,7 +98,7 @@ class Permissions:
 
     @property
     def removes_something(self) -> bool:
-        return bool(self._objects(_REMOVE))
+        return bool(self._removed or self.intent.gone)
 
     @property
     def reverts(self) -> bool:
@@ -97,40 +108,52 @@ class Permissions:
     @property
     def restructures(self) -> bool:
         """Whether it leaves open which definitions go."""
-        return bool(re.search(_CLUTTER, self._objects(_REMOVE)) or self._objects("refactor|restructure"))
+        is_said = re.search(_CLUTTER, self._objects(_REMOVE)) or self._objects("refactor|restructure")
+        return bool(is_said) or self._is_read_as("refactor")
 
     @property
     def rewrites(self) -> bool:
-        return bool(self._objects("rewrite|shorten|replace|overwrite|regenerate|condense|empty|simplify"))
+        is_said = self._objects("rewrite|shorten|replace|overwrite|regenerate|condense|empty|simplify")
+        return bool(is_said) or self._is_read_as("refactor", "docs")
 
     @property
     def is_cosmetic(self) -> bool:
         """ "Make parse ignore comments" speaks of comments as data."""
         is_asked_for = _COSMETIC.search(self._objects(f"{_ADD}|{_EDIT}|improve|reword|remove")) is not None
-        return self._says(_COSMETIC) and (is_asked_for or not self._says(_BEHAVIOUR))
+        is_said = self._says(_COSMETIC) and (is_asked_for or not self._says(_BEHAVIOUR))
+        return is_said or self._is_read_as("docs")
+
+    def may_mean_comments_in(self, paths: Collection[str]) -> bool:
+        """Nothing is known of the intent, and the user named these files."""
+        return self.intent.kind == "unknown" and set(paths) <= set(self.intent.files)
 
     @property
     def is_repair(self) -> bool:
-        return self.wants_green or bool(re.search(r"\b(?:fix\w*|bugs?|broken|wrong|repair)\b", self._lowered))
+        is_said = re.search(r"\b(?:fix\w*|bugs?|broken|wrong|repair)\b", self._lowered)
+        return self.wants_green or bool(is_said) or self._is_read_as("fix")
 
     @property
     def wants_green(self) -> bool:
+        if self._is_read_as("checks", "tests"):
+            return self.intent.kind == "checks"
         return all(re.search(pattern, self._lowered) for pattern in (_SUITE, _VERDICT))
 
     @property
     def adds_tests(self) -> bool:
-        return bool(re.search(_TESTS, self._objects(_ADD)))
+        return bool(re.search(_TESTS, self._objects(_ADD))) or self._is_read_as("tests")
 
     def removes_test(self, source: str) -> bool:
         """Where the goal names tests, only those may go."""
         objects = self._objects(f"{_REMOVE}|{_SKIP}|rewrite|refactor|parametri[sz]e")
+        objects += f"{self._lowered} tests" * self._is_read_as("tests")
         named = re.findall(r"\btest_\w+\b(?!\.\w)", objects)
         is_meant = not named or any(mentions(source.lower(), name) for name in named)
         return is_meant and bool(re.search(_TESTS, objects))
 
     @property
     def edits_tests(self) -> bool:
-        return bool(re.search(_TESTS, self._objects(_EDIT)) or _FAULTY_TESTS.search(self._lowered))
+        is_said = re.search(_TESTS, self._objects(_EDIT)) or _FAULTY_TESTS.search(self._lowered)
+        return bool(is_said) or self._is_read_as("tests")
 
     def configures(self, path: str) -> bool:
         objects = self._objects(f"{_REMOVE}|{_EDIT}|{_ADD}|{_CONFIGURE}|fix")
@@ -139,6 +162,13 @@ class Permissions:
         in_place = is_named and objects and re.search(_RUNNER + r"|\btests?\b", self._lowered)
         dedicated = is_named and not re.search(r"(?i)package|pyproject|cargo|make|setup", path)
         return bool(about_runner or dedicated or (in_place and not self.wants_green))
+
+    @property
+    def _removed(self) -> str:
+        """The words for what is to go. Where a model reads the goal as a removal, they are all of it."""
+        return (
+            self._lowered if self._is_read_as("remove") and not self.intent.gone else self._objects(_REMOVE)
+        )
 
     @cached_property
     def _lowered(self) -> str:

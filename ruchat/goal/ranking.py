@@ -12,9 +12,11 @@ from ruchat.code.index import CodeIndex
 from ruchat.code.languages import family_of
 from ruchat.code.words import phrase, words
 from ruchat.core.checks import Coverage, Failure, Location
+from ruchat.core.intent import Intent
 from ruchat.core.repository import is_test_path
 from ruchat.core.symbols import Suspect, Symbol
-from ruchat.goal.mentions import Goal, read_goal
+from ruchat.goal.facts import Goal
+from ruchat.goal.intent import read_goal
 from ruchat.goal.targets import in_code
 
 MAX_FAILURES = 30
@@ -45,14 +47,15 @@ def rank(
     coverage: Coverage | None = None,
     within: Sequence[str] = (),
     limit: int = 12,
+    intent: Intent | None = None,
 ) -> list[Suspect]:
-    asked = read_goal(index, goal)
+    asked = read_goal(index, goal, intent)
 
     def is_eligible(symbol: Symbol) -> bool:
         if within:
             is_given_test = is_test_path(symbol.path)
-            return symbol.path in within and (asked.wants_tests or is_given_test or not symbol.is_test)
-        return asked.wants_tests or not in_tests(symbol)
+            return symbol.path in within and (asked.intent.about_tests or is_given_test or not symbol.is_test)
+        return asked.intent.about_tests or not in_tests(symbol)
 
     clues = [
         *_from_names(index, asked),
@@ -113,14 +116,14 @@ def _from_names(index: CodeIndex, goal: Goal) -> Iterator[Clue]:
                 first = False
                 for callee in index.callees(symbol):
                     yield Clue(callee, 0.2 * _KIND_PRIOR[callee.kind], f"used by {symbol.short_name}")
-                for test in filter(in_tests, index.callers(symbol) if goal.wants_tests else []):
+                for test in filter(in_tests, index.callers(symbol) if goal.intent.about_tests else []):
                     yield Clue(test, 0.4, f"tests {symbol.short_name}")
 
 
 def _from_words(index: CodeIndex, goal: Goal, within: Sequence[str], *, has_failures: bool) -> Iterator[Clue]:
-    scores = lexical_scores(index, goal.words, within, tests=goal.wants_tests or bool(within))
+    scores = lexical_scores(index, goal.words, within, tests=goal.intent.about_tests or bool(within))
     for path in goal.files:
-        local = lexical_scores(index, goal.words, [path], tests=goal.wants_tests)
+        local = lexical_scores(index, goal.words, [path], tests=goal.intent.about_tests)
         scores = local | scores
         symbols = index.symbols(path)
         if symbols and symbols[0].kind == "lines":

@@ -7,40 +7,49 @@ from ruchat.code.catalog import in_tests
 from ruchat.code.index import CodeIndex
 from ruchat.code.words import identifiers, words
 from ruchat.core.checks import Failure
+from ruchat.core.intent import Intent
 from ruchat.core.symbols import Symbol
 from ruchat.core.text import regex
-from ruchat.goal.mentions import Goal, read_goal
-from ruchat.goal.missing import is_request, wanted_by
+from ruchat.goal.facts import Goal
+from ruchat.goal.intent import read_goal
+from ruchat.goal.missing import wanted_by
 
 MAX_BYSTANDERS = 8
-_NOT_A_BUG = regex(r"\W*(please )?(rename|refactor|document|reformat|move|tidy)\b", re.IGNORECASE)
+_NOT_A_BUG = ("rename", "refactor", "docs", "remove")
 _ONLY_TESTS = regex(r"\A(?!.*\b(lint|typ|format|check))(?=.*\btests?\b)", re.I | re.S)
 _ADDS = regex(r"\b(add|create|write|document|rename|refactor)\b", re.IGNORECASE)
 _EXCUSED = regex(r"\b(?:ignore|ignoring|except|never mind|leave|not about)\b[^;,\n]*?(?=\.\s|[;,\n]|$)", re.I)
 
 
-def choose_targets(index: CodeIndex, goal: str, failures: Sequence[Failure]) -> tuple[Failure, ...]:
+def choose_targets(
+    index: CodeIndex, goal: str, failures: Sequence[Failure], intent: Intent | None = None
+) -> tuple[Failure, ...]:
     if not failures:
         return ()
     excused = " ".join(_EXCUSED.findall(goal))
     failures = [failure for failure in failures if not _is_named(failure, excused)]
-    asked = read_goal(index, goal)
+    asked = read_goal(index, goal, intent)
     by_name = [failure for failure in failures if _is_named(failure, goal)]
     if chosen := by_name or _near(index, _reaching(index, asked, failures)):
         return tuple(chosen)
     failures = _near(index, failures)
-    if asked.about_failures:
+    if asked.intent.about_checks:
         tests = [failure for failure in failures if failure.kind != "diagnostic"]
         return tuple(tests if tests and _ONLY_TESTS.search(goal) else failures)
-    if asked.about_an_error:
+    if asked.intent.about_an_error:
         errors = {name for name in identifiers(goal) if re.search(r"\w(Error|Exception)$", name)}
         if quoted := [failure for failure in failures if errors & identifiers(failure.summary)]:
             return tuple(quoted)
-    if _NOT_A_BUG.match(goal) or asked.wants_tests or _asks_for_addition(asked) or in_code(asked):
+    if (
+        asked.intent.kind in _NOT_A_BUG
+        or asked.intent.about_tests
+        or _asks_for_addition(asked)
+        or in_code(asked)
+    ):
         # Named code that no test reaches: only a failure without a test could still be about it.
         failures = [failure for failure in failures if not index.closeness(failure) or not failure.test_name]
     described = [failure for failure in failures if _is_described(index, asked, failure)]
-    return tuple(described or (failures if asked.about_an_error else ()))
+    return tuple(described or (failures if asked.intent.about_an_error else ()))
 
 
 def _near(index: CodeIndex, failures: Sequence[Failure]) -> Sequence[Failure]:
@@ -81,9 +90,9 @@ def _reaching(index: CodeIndex, goal: Goal, failures: Sequence[Failure]) -> list
         )
 
     reaching = [failure for failure in failures if reaches(failure)]
-    if not (goal.about_failures or goal.about_an_error):
+    if not (goal.intent.about_checks or goal.intent.about_an_error):
         reaching = _without_bystanders(index, goal, named, reaching)
-    if named or is_addition or goal.about_failures or not goal.words:
+    if named or is_addition or goal.intent.about_checks or not goal.words:
         return reaching
     # A file holds much else, so the rest of the goal chooses among the failures that reach it.
     described = [failure for failure in reaching if _is_described(index, goal, failure)]
@@ -106,7 +115,7 @@ def _without_bystanders(
 
 
 def _asks_for_addition(goal: Goal) -> bool:
-    return any(is_request(mention) and not mention.symbols for mention in goal.mentions)
+    return any(not mention.symbols for mention in goal.requests)
 
 
 def _reaches_symbols(index: CodeIndex, failure: Failure, named: set[Symbol]) -> bool:

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from itertools import takewhile
 from pathlib import Path
 
-from ruchat.agent.commit_message import message_for
+from ruchat.agent.commit_message import described_subject, in_style, message_for, own_subject
 from ruchat.agent.recorder import Recorder
 from ruchat.config.settings import cache_dir
 from ruchat.core.context import Context
@@ -15,6 +15,7 @@ from ruchat.core.events import CheckoutChanged
 from ruchat.core.repository import Applied
 from ruchat.core.result import FINISHED
 from ruchat.git.apply import apply_commit, loose_commit, require_applicable, squashed, undo_commit
+from ruchat.git.deliver import recent_subjects
 from ruchat.git.repository import Repository
 from ruchat.git.worktree import collect_worktrees
 from ruchat.runs.claims import Claim
@@ -108,4 +109,7 @@ def _commit_of(repository: Repository, context: Context, *, anyway: bool) -> str
         raise UsageError(f"Run {spec.id} made no commit.", f"{remedy}.")
     if repository.git.resolve(candidate.tree, "tree") is None:
         raise UsageError("The repository no longer holds that run's files.", "Start a new run.")
-    return loose_commit(repository.git, spec.snapshot.tree, candidate.tree, message_for(context, candidate))
+    subject = own_subject(context, candidate) or described_subject(context, candidate)
+    subject = in_style(subject, context, candidate, recent_subjects(repository.git, spec.snapshot.head))
+    message = spec.message or message_for(context, candidate, subject)
+    return loose_commit(repository.git, spec.snapshot.tree, candidate.tree, message)

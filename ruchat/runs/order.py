@@ -32,6 +32,7 @@ class Order:
     revision: str | None = None  # a commit or a range, which a reviewing team takes for the change
     base: str | None = None  # a commit to work on, in place of the checkout
     reads_only: bool = False  # refuses a team that commits
+    message: str = ""  # for the commit
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from ruchat.core.errors import UsageError, warnings_to
 from ruchat.core.repository import Delivery, Snapshot
 from ruchat.core.spec import DEBUG_SEQUENCE, Imputations, Predecessor, RunSpec, cramped_window
 from ruchat.core.team import Team
-from ruchat.core.text import clip
+from ruchat.core.text import clip, well_formed
 from ruchat.database import ACTIVE_TEAM
 from ruchat.git import trees
 from ruchat.git.repository import Repository, commit_snapshot, revision_snapshot
@@ -179,6 +179,7 @@ async def _prepare(order: Order, history: History, stack: AsyncExitStack) -> Pre
         remembers=remembers,
         learns=remembers and settings.lessons,
         answer_schema=schema,
+        message=well_formed(order.message).strip(),
         candidates=settings.candidates or (1 if "Worker" in settings.pins else profiles["Worker"].hosts),
     )
     if earlier and not _ABOUT_CHECKS & set(order.settings):

@@ -3,7 +3,7 @@ import pytest
 from ruchat.code.index import CodeIndex
 from ruchat.code.syntax import TreeSitterSyntax
 from ruchat.core.symbols import Symbol
-from ruchat.goal.wording import declaration_for, keeps_calls_valid, without_clauses_on
+from ruchat.goal.signatures import declaration_for, keeps_calls_valid, without_clauses_on
 from tests.support.repos import MemoryFiles
 
 

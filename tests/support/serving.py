@@ -14,10 +14,23 @@ def is_review(request):
     return "verdict" in request.get("format", {}).get("properties", {})
 
 
-def writer(*replies):
-    """Approves every diff, and gives the replies to all other questions in turn."""
+def side_role(request):
+    fields = request.get("format", {}).get("properties", {})
+    roles = {"Intent": "task" in fields, "Subject": "subject" in fields}
+    roles["Reproduction"] = "Write one short new test" in prompt(request)
+    return next((role for role, is_asked in roles.items() if is_asked), None)
+
+
+def writer(*replies, verdict=APPROVAL, **sides):
+    """Gives the replies in turn, but to no critic and no side role. Those that `sides` lacks get no help."""
     queue = iter(replies)
-    return lambda request: APPROVAL if is_review(request) else next(queue)
+
+    def respond(request):
+        if role := side_role(request):
+            return sides.get(role, "No idea.")
+        return verdict if is_review(request) else next(queue)
+
+    return respond
 
 
 def prompt(request):

@@ -154,6 +154,8 @@ def _options(context: Context, places: Places) -> Iterator[tuple[float, tuple[Pl
             for each in callers
         )
         yield 2.5, (first, *followers)
+    for helper in filter(None, (each.judgement.bypassed for each in context.attempts if each.judgement)):
+        yield 2.0, (PlanStep(file=helper.path, symbol=helper),)
     for suspect in places.suspects:
         yield suspect.score, (PlanStep(file=suspect.symbol.path, symbol=suspect.symbol),)
     if files := places.named_files or places.mechanical_files or context.spec.files:

@@ -5,9 +5,10 @@ from ruchat.agent.step import Step
 from ruchat.agent.tools.survey import Locate
 from ruchat.agent.tools.verification import AddGenerated, Judge, JudgeAsItIs, WholeChange
 from ruchat.checks.generated import failed_for
-from ruchat.core.checks import Judgement
+from ruchat.core.checks import GOAL, Judgement
 from ruchat.core.context import Context
 from ruchat.core.events import Judged
+from ruchat.core.intent import Intent
 from ruchat.core.team import DELEGATING
 from ruchat.core.text import some_of
 from ruchat.core.work import MECHANICAL, Attempt, Candidate
@@ -22,28 +23,42 @@ async def checks(context: Context, step: Step) -> Outcome:
         step.note("warning", warning)
     for hint in judgement.hints:
         step.lane(hint).note("hint", hint)
+    candidate = attempt.candidate
+    if judgement.with_test:
+        candidate = (await step.call(WholeChange(), judgement.with_test)).built_on(candidate)
     if judgement.passed and context.spec.checks.setup:
-        judged = await _with_generated(step, attempt.candidate, judgement)
+        judged = await _with_generated(step, candidate, judgement)
         return Outcome("passed" if judged.judgement.passed else "failed", (judged,))
     if judgement.passed:
-        return Outcome("passed", (Judged(judgement=judgement),))
+        return Outcome(
+            "passed", (Judged(judgement=judgement, candidate=candidate if judgement.with_test else None),)
+        )
     kept = await _is_progress(context, step, attempt, attempt.candidate, judgement)
     return Outcome("improved" if kept else "failed", (Judged(judgement=judgement, kept=kept),))
 
 
-def judge_for(context: Context, candidate: Candidate) -> Judge:
+def judge_for(context: Context, candidate: Candidate | None = None) -> Judge:
     targets = tuple(failure.id for failure in context.targets or ())
     # What these stages judge does not pass through this one again.
     is_final = context.spec.checks.setup and context.node.kind in ("commit", *DELEGATING)
     judge = JudgeAsItIs if is_final else Judge
-    return judge(targets=targets, files=candidate.files, altered_tests=candidate.altered_tests)
+    is_weighed = context.spec.reads_intent and context.node.kind != "commit"
+    tool = judge(
+        targets=targets,
+        files=(),
+        intent=context.intent or Intent() if is_weighed else None,
+        reproductions=context.reproductions,
+        is_strict=not context.spec.actors["Worker"].profile.technique.trusted_critic,
+    )
+    return tool.of(candidate) if candidate else tool
 
 
 async def _with_generated(step: Step, candidate: Candidate, judgement: Judgement) -> Judged:
     """What was verified is what is committed, so a migration that `setup` wrote joins the candidate."""
     generated = await step.call(AddGenerated(), candidate.tree)
     if generated.fenced_out or not generated.files:
-        return Judged(judgement=failed_for(judgement, generated.fenced_out, "which --file does not allow"))
+        fenced = failed_for(judgement, generated.fenced_out, "which --file does not allow")
+        return Judged(judgement=fenced, candidate=candidate if judgement.with_test else None)
     whole = await step.call(WholeChange(), generated.tree)
     if not whole.files:
         return Judged(judgement=failed_for(judgement, generated.files, "which undoes the whole change"))
@@ -59,7 +74,7 @@ async def _is_progress(
         {each.id for each in failures} for failures in (context.open_failures, judgement.remaining)
     )
     earlier = context.progress.judgement if context.progress else None
-    if judgement.regressed or after & set(earlier.fixed if earlier else ()):
+    if judgement.regressed or GOAL in after or after & set(earlier.fixed if earlier else ()):
         return False
     if attempt.method == MECHANICAL:
         return True

@@ -1,9 +1,10 @@
 """Delivers the best candidate that passed its checks, with a message made from the goal and the evidence."""
 
 from ruchat.agent import prompting
-from ruchat.agent.commit_message import message_for
+from ruchat.agent.commit_message import CONVENTIONAL
 from ruchat.agent.runner import Outcome
 from ruchat.agent.stages.checks import judge_for
+from ruchat.agent.stages.commit_wording import Wording
 from ruchat.agent.step import Step
 from ruchat.agent.tools.recall import Memorize
 from ruchat.agent.tools.verification import Deliver
@@ -26,17 +27,18 @@ async def commit(context: Context, step: Step) -> Outcome:
         if is_gated:
             step.ask(candidate.tree, candidate.diff, is_diff=True)
         return Outcome("done", (HandedBack(),))
-    message = message_for(context, candidate)
+    wording = Wording(context, step.lane("message:"), candidate)
+    message = await wording.first()
     tool = Deliver(
-        slug=slug_of(message.partition("\n")[0], "change"),
+        slug=slug_of(CONVENTIONAL.sub("", message.partition("\n")[0], 1), "change"),
         message=message,
         recheck=judge_for(context, candidate),
         exact=is_gated,
     )
-    tree, diff = candidate.tree, candidate.diff
+    tree, diff, approved = candidate.tree, candidate.diff, ""
     while True:
-        if is_gated:
-            step.ask(tree, diff, is_diff=True)
+        if is_gated and tree != approved:
+            step.ask(approved := tree, diff, is_diff=True)
         delivery = await step.call(tool, tree)
         if isinstance(delivery, HookChange):
             files = some_of(delivery.hook_files)
@@ -47,12 +49,19 @@ async def commit(context: Context, step: Step) -> Outcome:
         elif isinstance(delivery, Rewritten):
             step.note("warning", "A commit hook rewrote the change, so it needs approval again.")
             tree, diff = delivery.rewritten_tree, delivery.diff
+        elif (
+            isinstance(delivery, HookRejection)
+            and delivery.is_about_message
+            and (message := await wording.mended(delivery.output))
+        ):
+            tool = tool.model_copy(update={"message": message})
         else:
             break
     if isinstance(delivery, HookRejection):
         refused = CommitRefused(tree=candidate.tree, output=delivery.output)
-        return Outcome("done" if delivery.timed_out else "rejected", (refused,))  # no model can mend a hang
-    for warning in (*prompting.doubts(candidate), *delivery.warnings):
+        is_about_code = not (delivery.timed_out or delivery.is_about_message)
+        return Outcome("rejected" if is_about_code else "done", (refused,))
+    for warning in filter(None, (*prompting.doubts(candidate), best.doubt, *delivery.warnings)):
         step.note("warning", warning)
     if context.spec.learns and (lesson := _lesson(context, candidate)):
         await step.call(Memorize(text=lesson), tree)

@@ -1,6 +1,6 @@
 """Reviews the real diff from several angles at once, on one frozen Context."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Literal
 
@@ -11,16 +11,17 @@ from ruchat.agent.asking import ask, read_json
 from ruchat.agent.prompting import Prompt, Prompter
 from ruchat.agent.runner import Outcome
 from ruchat.agent.step import BudgetSpentError, Step
+from ruchat.agent.tools.reviewing import ReadAround
 from ruchat.core.context import Context
 from ruchat.core.data import Frozen
 from ruchat.core.events import Reviewed
-from ruchat.core.repository import is_test_path
 from ruchat.core.team import Critic
 from ruchat.core.text import some_of
 from ruchat.core.work import Review
 
 VALIDATOR = Critic(task="Was the goal met?")
 VERDICT_TOKENS = 200
+MOST_CANDIDATES = 3
 VERDICT_SCHEMA = {
     "type": "object",
     "properties": {
@@ -56,11 +57,27 @@ class Verdict(Frozen):
 
 async def critics(context: Context, step: Step) -> Outcome:
     panel = _panel(context, step)
-    lanes = {role: partial(_review, context, role, name, critic) for role, (name, critic) in panel.items()}
+    around: tuple[str, ...] = ()
+    if panel and context.spec.reads_intent and context.latest and (candidate := context.latest.candidate):
+        around = await step.lane("around:").call(ReadAround(since=context.spec.snapshot.tree), candidate.tree)
+    lanes = {
+        role: partial(_review, context, role, name, critic, around) for role, (name, critic) in panel.items()
+    }
     reviews = dict(zip(panel, await step.side_by_side(lanes), strict=True))
     objected = any(_buys_a_round(context, role, panel[role][1], review) for role, review in reviews.items())
     said = tuple(Reviewed(review=review) for review in reviews.values() if review)
-    return Outcome("objected" if objected else "done", said)
+    return Outcome("objected" if objected or _wants_another(context) else "done", said)
+
+
+def _wants_another(context: Context) -> bool:
+    """A doubt buys one more candidate. A weak model writes several, until two agree or one has proof."""
+    latest, passed = context.latest, sum(each.passed for each in context.attempts)
+    if latest is None or latest.judgement is None or not latest.passed:
+        return False
+    if context.spec.actors["Worker"].profile.technique.trusted_critic:
+        return bool(latest.doubt) and passed == 1
+    is_alone = bool(latest.judgement.behaviour) and context.votes_for(latest) == 1
+    return bool(latest.doubt or is_alone) and passed < MOST_CANDIDATES
 
 
 def _panel(context: Context, step: Step) -> dict[str, tuple[str, Critic]]:
@@ -77,7 +94,9 @@ def _panel(context: Context, step: Step) -> dict[str, tuple[str, Critic]]:
     return panel
 
 
-async def _review(context: Context, role: str, name: str, critic: Critic, step: Step) -> Review | None:
+async def _review(
+    context: Context, role: str, name: str, critic: Critic, around: Sequence[str], step: Step
+) -> Review | None:
     prompter, attempt = Prompter(context, step, role), context.latest
     diff = prompting.without_headers(attempt.candidate.diff) if attempt and attempt.candidate else ""
     evidence = attempt.judgement.evidence if attempt and attempt.judgement else "unchecked"
@@ -86,14 +105,15 @@ async def _review(context: Context, role: str, name: str, critic: Critic, step: 
         step.note(
             "warning", f"The diff is too long for the window of the critic {name}, which saw part of it."
         )
-    doubts = prompting.doubts(attempt.candidate) if attempt and attempt.candidate else []
+    doubts = [*prompting.doubts(attempt.candidate), attempt.doubt] if attempt and attempt.candidate else []
     required = {
         "task": critic.task,
         "diff": shown,
-        "evidence": "\n".join([EVIDENCE[evidence], *doubts, *_about_the_draft(context, name)]),
+        "evidence": "\n".join(filter(None, [EVIDENCE[evidence], *doubts, *_about_the_draft(context, name)])),
     }
     optional = {
         "rules": context.rules,
+        "around": around,
         "background": prompting.background(context),
         "summary": context.summary,
     }
@@ -114,8 +134,6 @@ def _about_the_draft(context: Context, critic: str) -> Iterator[str]:
     candidate = context.latest.candidate if context.latest else None
     if not (candidate and context.plan and context.dialogue and context.is_drafting):
         return
-    if any(map(is_test_path, candidate.files)):
-        yield "A test that the change adds is run too, but is not counted as proof."
     if left := [each for each in context.plan.steps if each.action and each.file not in candidate.files]:
         yield f"Planned, and left alone: {some_of([f'{each.file} ({each.action})' for each in left])}."
     reviews = (

@@ -1,6 +1,6 @@
 """Reviews a change that someone else made: the checks first, then each critic on each part of the diff."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,8 @@ from ruchat.agent.runner import Outcome
 from ruchat.agent.stages.critics import UNREADABLE, Verdict
 from ruchat.agent.step import Step
 from ruchat.agent.tools.briefings import RULES_FILE, ReadRules
-from ruchat.agent.tools.reviewing import ChangedLine, Changes, FindRegressions, ReadChanges
+from ruchat.agent.tools.reviewing import ChangedLine, Changes, FindRegressions, ReadAround, ReadChanges
+from ruchat.code.words import identifiers
 from ruchat.core.context import Context
 from ruchat.core.data import Frozen
 from ruchat.core.events import Inspected
@@ -52,8 +53,13 @@ async def reviewer(context: Context, step: Step) -> Outcome:
     for warning in checked.warnings:
         step.note("warning", warning)
     rules = await step.call(ReadRules(near=next(iter(changes.files), RULES_FILE)), tree)
+    around = (
+        await step.lane("around:").call(ReadAround(since=since), tree) if context.spec.reads_intent else ()
+    )
     lanes = {
-        f"Critic_{number}": partial(_inspect, context, f"Critic_{number}", name, critic, changes, rules)
+        f"Critic_{number}": partial(
+            _inspect, context, f"Critic_{number}", name, critic, changes, rules, around
+        )
         for number, (name, critic) in enumerate(context.spec.team.critics.items())
     }
     findings = (*checked.findings, *(each for found in await step.side_by_side(lanes) for each in found))
@@ -62,7 +68,14 @@ async def reviewer(context: Context, step: Step) -> Outcome:
 
 
 async def _inspect(
-    context: Context, role: str, name: str, critic: Critic, changes: Changes, rules: str, step: Step
+    context: Context,
+    role: str,
+    name: str,
+    critic: Critic,
+    changes: Changes,
+    rules: str,
+    around: Sequence[str],
+    step: Step,
 ) -> list[Finding]:
     prompter = Prompter(context, step, role)
     if not critic.blocking and not prompter.asks(when=prompter.technique.advisory_critics > 0):
@@ -72,10 +85,12 @@ async def _inspect(
         step.note("warning", f"{model} often objects to correct code, so its findings only advise.")
     blocks = critic.blocking and prompter.technique.trusted_critic
     found = []
-    for path, lines in _parts(prompter, changes):
+    parts = list(_parts(prompter, changes))
+    for path, lines in parts:
         changed = [each.number for each in lines if each.is_change]
         required = {"task": critic.task, "path": path, "diff": "\n".join(map(_numbered, lines))}
-        prompt = Prompt("reviewer", required, {"rules": rules, "background": prompting.background(context)})
+        optional = {"rules": rules, "elsewhere": _elsewhere(parts, lines), "around": around}
+        prompt = Prompt("reviewer", required, {**optional, "background": prompting.background(context)})
         reply = await ask(prompter, prompt, REVIEW_TOKENS, json_schema=_schema(changed))
         opinion = read_json(reply, Opinion) if reply else None
         if opinion and opinion.verdict == "reject":
@@ -102,6 +117,17 @@ def _parts(prompter: Prompter, changes: Changes) -> Iterator[Part]:
                 used = size
             pieces[-1].append(line)
         yield from ((path, piece) for piece in pieces if any(each.is_change for each in piece))
+
+
+def _elsewhere(parts: Sequence[Part], own: list[ChangedLine]) -> list[str]:
+    """The other parts' changed lines. Those that share most names with this part come first."""
+    names = identifiers(" ".join(each.text for each in own))
+    others = [
+        "\n".join([f"+++ {path}", *(each.text[:WIDEST_LINE] for each in lines if each.is_change)])
+        for path, lines in parts
+        if lines is not own
+    ]
+    return sorted(others, key=lambda text: -len(identifiers(text) & names))
 
 
 def _numbered(line: ChangedLine) -> str:

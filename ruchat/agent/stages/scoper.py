@@ -1,16 +1,20 @@
 """Runs the checks for a baseline, and ranks the places that the goal and the failures point at."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from functools import reduce
 
 from ruchat.agent import prompting
 from ruchat.agent.asking import converse, reading_tools
 from ruchat.agent.prompting import Prompt, Prompter
 from ruchat.agent.runner import Outcome
+from ruchat.agent.stages.understanding import read_intent, reported_calls, written_test
 from ruchat.agent.step import Step
 from ruchat.agent.tools.survey import FindTargets, Locate, is_obvious
 from ruchat.core.chat import Reply
 from ruchat.core.context import Context
-from ruchat.core.events import Event, GaveUp, Located, TargetsChosen
+from ruchat.core.events import Event, GaveUp, Located, Reproduced, TargetsChosen, Understood
+from ruchat.core.fold import advance
+from ruchat.core.intent import Reproduction
 from ruchat.core.work import NOTHING_TO_DO, Places
 
 
@@ -18,24 +22,51 @@ async def scoper(context: Context, step: Step) -> Outcome:
     context, events, is_met = await with_targets(context, step)
     if is_met:
         return Outcome("stuck", (*events, GaveUp(reason=NOTHING_TO_DO)))
+    is_fresh = bool(events) and context.spec.reads_intent
+    if is_fresh and (calls := await reported_calls(context, step.lane("calls:"))):
+        context, events = _after(
+            context, events, *_about_a_bug(context, calls), Reproduced(reproductions=calls)
+        )
     places = await locate(context, step)
     prompter = Prompter(context, step, "Scoper")
     if prompter.asks(when=prompter.technique.plans and leaves_a_choice(context, places)):
         places = await _consult(prompter, places)
+    if is_fresh and (tests := await written_test(context, step.lane("test:"), places)):
+        events = (*events, Reproduced(reproductions=tests))
     return Outcome("done", (*events, Located(places=places)))
+
+
+def _after(context: Context, events: tuple[Event, ...], *more: Event) -> tuple[Context, tuple[Event, ...]]:
+    return reduce(advance, more, context), (*events, *more)
+
+
+def _about_a_bug(context: Context, calls: Sequence[Reproduction]) -> list[Event]:
+    """A call that goes wrong as the goal says settles what no phrase did."""
+    intent = context.intent
+    is_open = intent and not intent.is_answer and intent.kind in ("unknown", "extend", "checks")
+    return (
+        [Understood(intent=intent.read_as("fix"))] if intent and is_open and any(c.old for c in calls) else []
+    )
 
 
 async def with_targets(context: Context, step: Step) -> tuple[Context, tuple[Event, ...], bool]:
     """Runs the baseline unless that was done. Also gives its event, and whether the goal is met already."""
     if context.targets is not None:
         return context, (), False
-    found = await step.call(FindTargets())
+    events: tuple[Event, ...] = ()
+    if context.spec.reads_intent:
+        context, events = _after(
+            context, (), Understood(intent=await read_intent(context, step.lane("intent:")))
+        )
+    found = await step.call(FindTargets(intent=context.intent))
     for warning in found.warnings:
         step.note("warning", warning)
     for hint in found.hints:
         step.lane(hint).note("hint", hint)
     chosen = TargetsChosen.model_validate(found.model_dump())
-    return replace(context, targets=found.targets), (chosen,), found.already_met
+    if found.targets and context.intent and context.intent.kind == "unknown":
+        events = (Understood(intent=context.intent.read_as("checks")),)
+    return *_after(context, (), *events, chosen), found.already_met
 
 
 async def locate(context: Context, step: Step) -> Places:
@@ -45,6 +76,7 @@ async def locate(context: Context, step: Step) -> Places:
         failures=context.open_failures,
         coverage=technique.coverage,
         mechanical=technique.mechanical,
+        intent=context.intent,
     )
     places, before = await step.call(tool), context.spec.predecessor
     is_aimed = (

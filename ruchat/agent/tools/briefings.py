@@ -16,7 +16,7 @@ from ruchat.core.errors import ForbiddenPathError, UsageError, warn
 from ruchat.core.repository import is_test_path
 from ruchat.core.symbols import Symbol
 from ruchat.core.text import clip, regex, split_lines
-from ruchat.goal.wording import declaration_for
+from ruchat.goal.signatures import declaration_for
 
 RULES_FILE = "AGENTS.md"
 _RULES_NAME = regex(r"(?i)(^|/)\.?agents?\.(md|markdown)(\.txt|\.md)?$")

@@ -6,8 +6,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BeforeValidator, Field
 
 from ruchat.agent.tools.editing import Edit
-from ruchat.agent.tools.patching import as_changes
-from ruchat.agent.tools.tool import Tool, Workbench
+from ruchat.agent.tools.tool import Tool, Workbench, as_changes
 from ruchat.core.chat import ToolSpec
 from ruchat.core.checks import Language
 from ruchat.core.data import Frozen

@@ -10,13 +10,13 @@ from pydantic.json_schema import SkipJsonSchema
 from ruchat.agent.tools.tool import Call, Tool, Workbench
 from ruchat.core.data import Frozen
 from ruchat.core.errors import ForbiddenPathError, UsageError
+from ruchat.core.intent import Rename
 from ruchat.core.text import some_of
 from ruchat.core.work import Refusal, Scope
 from ruchat.edits.patch import Patch, replace_in, write_step
 from ruchat.edits.refactor.moving import circular_names, importers_after_move, mentions_left, move_definition
 from ruchat.edits.refactor.rename import renamed
 from ruchat.git.view import normalize
-from ruchat.goal.wording import Rename
 
 
 class Edited(Frozen):

@@ -8,7 +8,6 @@ from pydantic.json_schema import SkipJsonSchema
 
 from ruchat.agent.tools.tool import Call, Tool, Workbench
 from ruchat.agent.tools.verification import Judge
-from ruchat.code.index import CodeIndex
 from ruchat.core.checks import Failure
 from ruchat.core.errors import ForbiddenPathError
 from ruchat.core.symbols import Suspect
@@ -16,13 +15,11 @@ from ruchat.core.text import plain_text, split_lines
 from ruchat.core.work import Candidate, Refusal, Scope
 from ruchat.edits.changes import Change, check_size, with_moves
 from ruchat.edits.document import RefusedError
-from ruchat.edits.guards.whole_change import Overlay, guard_change
+from ruchat.edits.guards.whole_change import guard_change
 from ruchat.edits.patch import Patch, build_patch, rewrite
 from ruchat.edits.refactor.mechanical import completions, mechanical_change
 from ruchat.edits.refactor.moving import importers_after_move
 from ruchat.edits.refactor.nudges import nudges
-from ruchat.git import trees
-from ruchat.git.worktree import Worktree, content_of
 
 NUDGING_SECONDS = 45
 MAX_NUDGES = 30
@@ -54,7 +51,7 @@ class ApplyMechanically(Tool[Candidate | Refusal]):
     failures: tuple[Failure, ...]
 
     async def run(self, bench: Workbench) -> Candidate | Refusal:
-        texts = mechanical_change(bench.index, self.scope.goal, self.failures)
+        texts = mechanical_change(bench.index, self.scope.goal, self.failures, self.scope.intent)
         return await _write_candidate(
             bench, rewrite(texts, bench.worktree, self.scope, bench.syntax), self.scope, complete=False
         )
@@ -78,7 +75,7 @@ class TryNudges(Tool[Candidate | Refusal]):
     effect: ClassVar = "execute"
     suspects: tuple[Suspect, ...]
     failures: tuple[Failure, ...]
-    targets: tuple[str, ...]
+    judge: Judge  # for any files
     scope: Scope
 
     async def run(self, bench: Workbench) -> Candidate | Refusal:
@@ -95,9 +92,8 @@ class TryNudges(Tool[Candidate | Refusal]):
             candidate = await _write_candidate(bench, patch, self.scope, complete=False)
             if isinstance(candidate, Refusal):
                 continue
-            judge = Judge(targets=self.targets, files=candidate.files, altered_tests=candidate.altered_tests)
-            judgement = await judge.run(bench)
-            if judgement.passed:
+            judgement = await self.judge.of(candidate).run(bench)
+            if judgement.convinces:
                 return candidate
             if judgement.mends_some_of(self.failures):
                 partial.append((len(judgement.remaining), candidate))
@@ -123,13 +119,6 @@ class GiveUp(Call):
     name: ClassVar = "give_up"
     is_answer: ClassVar = True
     reason: str
-
-
-def as_changes(worktree: Worktree, changed: Mapping[str, trees.TreeChange]) -> list[Change]:
-    return [
-        Change.of(path, *(content_of(worktree, path, side) for side in sides))
-        for path, sides in changed.items()
-    ]
 
 
 async def _write_candidate(
@@ -164,18 +153,18 @@ async def _close(bench: Workbench, scope: Scope, *, is_draft: bool) -> Candidate
     start, tree, repository = bench.spec.snapshot.tree, bench.worktree.tree, bench.repository
     if tree in (start, bench.base_tree):
         return Refusal(kind="unchanged", message="The change leaves the code as it was at the start.")
-    plain = _changes_since(bench, bench.base_tree)
+    plain = bench.changes_since(bench.base_tree)
     changes = with_moves(plain)
     try:
         check_size(
-            changes if start == bench.base_tree else with_moves(_changes_since(bench, start)),
+            changes if start == bench.base_tree else with_moves(bench.changes_since(start)),
             scope.limits,
             bench.syntax,
         )
     except RefusedError as error:
         return error.refusal
     baseline = await bench.baseline()
-    before = _index_with(bench, {each.path: each.before for each in plain})
+    before = bench.index_with({each.path: each.before for each in plain})
     case = guard_change(changes, before, bench.index, scope, baseline, is_draft=is_draft)
     if isinstance(case, Refusal):
         return case
@@ -190,15 +179,6 @@ async def _close(bench: Workbench, scope: Scope, *, is_draft: bool) -> Candidate
     )
 
 
-def _changes_since(bench: Workbench, tree: str) -> list[Change]:
-    worktree = bench.worktree
-    return as_changes(worktree, trees.changes(worktree.checkout.git, tree, worktree.tree))
-
-
-def _index_with(bench: Workbench, contents: Mapping[str, bytes | None]) -> CodeIndex:
-    return CodeIndex(Overlay(bench.worktree, dict(contents)), bench.syntax, bench.repository.state_dir)
-
-
 def _complete(bench: Workbench, texts: Mapping[str, str], scope: Scope) -> bool:
     patch = rewrite(texts, bench.worktree, scope, bench.syntax)
     if isinstance(patch, Patch):
@@ -210,7 +190,7 @@ def _importers(bench: Workbench, moves: Sequence[Change]) -> dict[str, str]:
     """The texts that follow these moves, found by undoing them all and making them again one by one."""
     contents = {each.source: each.data for each in moves} | dict.fromkeys(each.path for each in moves)
     for move in moves:
-        texts = importers_after_move(_index_with(bench, contents), move.source, move.path)
+        texts = importers_after_move(bench.index_with(contents), move.source, move.path)
         contents |= {move.path: contents[move.source], move.source: None}
         contents |= {path: text.encode() for path, text in texts.items()}
     return {path: text for path, data in contents.items() if data and (text := plain_text(data))}

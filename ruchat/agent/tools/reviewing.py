@@ -3,13 +3,16 @@
 from typing import ClassVar
 
 from ruchat.agent.tools.tool import Tool, Workbench
+from ruchat.code.catalog import in_tests
 from ruchat.core.data import Frozen
 from ruchat.core.repository import is_test_path
-from ruchat.core.text import regex
+from ruchat.core.text import clip, regex
 from ruchat.core.work import Finding
 from ruchat.git import trees
 
 MAX_REGRESSIONS = 10
+MOST_DEFINITIONS = 8
+DEFINITION_CHARACTERS = 2500
 _HUNK = regex(r"@@ -\S+ \+(\d+)")
 
 
@@ -57,6 +60,34 @@ def _lines(patch: str) -> tuple[ChangedLine, ...]:
             lines.append(ChangedLine(number=max(number, 1), text=text.rstrip("\r")))
             number += text[0] != "-"
     return tuple(lines)
+
+
+class ReadAround(Tool[tuple[str, ...]]):
+    """The functions that a change touches, their callers, and the signatures that they use."""
+
+    name: ClassVar = "read_around"
+    since: str
+
+    async def run(self, bench: Workbench) -> tuple[str, ...]:
+        index, files = bench.index, (await ReadChanges(since=self.since).run(bench)).files
+        holders = (index.at(path, line.number) for path in files for line in files[path] if line.is_change)
+        touched = [each for each in dict.fromkeys(holders) if each and each.kind in ("function", "method")]
+        touched = [each for each in touched if not in_tests(each)][:MOST_DEFINITIONS]
+        callers = [caller for each in touched for caller in index.callers(each) if not in_tests(caller)]
+        whole = list(dict.fromkeys([*touched, *callers]))[: 3 * MOST_DEFINITIONS]
+        used = dict.fromkeys(
+            callee for each in touched for callee in index.callees(each) if callee not in whole
+        )
+        return (
+            *(
+                f"{each.path}:{each.start}\n{clip(index.source(each), DEFINITION_CHARACTERS)}"
+                for each in whole
+            ),
+            *(
+                f"{each.path}:{each.start}\n{index.signature(each)}"
+                for each in list(used)[: 2 * MOST_DEFINITIONS]
+            ),
+        )
 
 
 class Regressions(Frozen):

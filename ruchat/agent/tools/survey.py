@@ -1,5 +1,6 @@
 """Finding what fails and where to look, with no model."""
 
+from functools import partial
 from pathlib import PurePosixPath
 from typing import ClassVar
 
@@ -11,16 +12,18 @@ from ruchat.core.chat import ToolCall
 from ruchat.core.checks import Baseline, Failure, log_of
 from ruchat.core.data import Frozen
 from ruchat.core.errors import UsageError
+from ruchat.core.intent import Intent, Reproduction
 from ruchat.core.repository import basename
 from ruchat.core.symbols import Suspect, Symbol
 from ruchat.core.text import regex
 from ruchat.core.work import Places, PlanStep
 from ruchat.edits.refactor.mechanical import mechanical_change
-from ruchat.goal.mentions import read_goal
+from ruchat.goal.files import files_named_in
+from ruchat.goal.intent import Readings, read_goal, readings_of
 from ruchat.goal.missing import missing_definitions
 from ruchat.goal.ranking import rank
+from ruchat.goal.reports import reported_calls, reproductions_of
 from ruchat.goal.targets import choose_targets
-from ruchat.goal.wording import asks_for_new_signature, files_named_in
 
 CLEAR_LEAD = 1.5  # a suspect that scores this many times the next one leaves no real choice
 _UNWRITTEN = regex(r"(?i)implement|\b(?:fill|finish|stub|todo)")
@@ -30,6 +33,42 @@ def is_obvious(suspects: tuple[Suspect, ...]) -> bool:
     if named := [suspect for suspect in suspects if suspect.named]:
         return named == [suspects[0]]
     return len(suspects) == 1 or (len(suspects) > 1 and suspects[0].score >= CLEAR_LEAD * suspects[1].score)
+
+
+class Reading(Readings):
+    failures: tuple[str, ...]  # a line for each of the first few
+    has_targets: bool  # under the likeliest reading
+
+
+class ReadGoal(Tool[Reading]):
+    name: ClassVar = "read_goal"
+    text: str
+
+    async def run(self, bench: Workbench) -> Reading:
+        failures = (await bench.baseline()).failures
+        found = readings_of(bench.index, self.text, bench.spec.files, has_failures=bool(failures))
+        given = bench.spec.tests or any(
+            each.required and each.failures for each in (await bench.baseline()).results
+        )
+        return Reading(
+            **dict(found),
+            failures=tuple(each.line[:200] for each in failures[:3]),
+            has_targets=bool(given or choose_targets(bench.index, self.text, failures, found.likeliest)),
+        )
+
+
+class RunReportedCalls(Tool[tuple[Reproduction, ...]]):
+    name: ClassVar = "run_reported_calls"
+    effect: ClassVar = "execute"
+    text: str
+    intent: Intent
+
+    async def run(self, bench: Workbench) -> tuple[Reproduction, ...]:
+        intent, found = self.intent, list[Reproduction]()
+        for reported in reported_calls(bench.index, self.text, bench.spec.files, intent):
+            (old,) = await bench.observe([reported.snippet])
+            found += reproductions_of(reported, old, self.text, intent)
+        return tuple(dict.fromkeys(found)) if bench.may_observe else ()
 
 
 class Findings(Frozen):
@@ -47,11 +86,12 @@ class Findings(Frozen):
 
 class FindTargets(Tool[Findings]):
     name: ClassVar = "find_targets"
+    intent: Intent | None = None
 
     async def run(self, bench: Workbench) -> Findings:
         baseline = await bench.baseline()
         _require_startable(baseline, (*bench.spec.files, *files_named_in(bench.spec.goal, ())))
-        goal = read_goal(bench.index, bench.spec.goal)
+        goal = read_goal(bench.index, bench.spec.goal, self.intent)
         for paths in ((), bench.spec.files or goal.files):
             bench.checker.require_a_suite_for(bench.base_tree, baseline, paths)
         blocked = {id for result in baseline.results for id in result.blocked}
@@ -59,13 +99,14 @@ class FindTargets(Tool[Findings]):
             chosen = {id for test in bench.spec.tests for id in _given_test(baseline, test)}
         else:
             chosen = {
-                failure.id for failure in choose_targets(bench.index, bench.spec.goal, baseline.failures)
+                failure.id
+                for failure in choose_targets(bench.index, bench.spec.goal, baseline.failures, goal.intent)
             } - blocked
         chosen |= {
             failure.id for result in baseline.results if result.required for failure in result.failures
         }
         all_pass = {result.status for result in baseline.results} == {"passed"}
-        wants_only_green = goal.about_failures and not goal.words and not _UNWRITTEN.search(goal.text)
+        wants_only_green = goal.intent.about_checks and not goal.words and not _UNWRITTEN.search(goal.text)
         must_pass = chosen or (blocked if wants_only_green else set())
         if stopped := [each for each in baseline.results if must_pass.intersection(each.blocked)]:
             raise cannot_check(stopped[0])
@@ -113,42 +154,44 @@ class Locate(Tool[Places]):
     failures: tuple[Failure, ...] = ()
     coverage: bool = False
     mechanical: bool = False
+    intent: Intent | None = None  # of the text
 
     async def run(self, bench: Workbench) -> Places:
         within, tree = bench.spec.files, bench.worktree.tree
         results = (await bench.baseline()).results if self.failures else ()
         passed = [id for result in results for id in result.passed]
-        suspects = tuple(rank(bench.index, self.text, self.failures, passed=passed, within=within))
+        intent = self.intent or read_goal(bench.index, self.text).intent
+        ranked = partial(
+            rank, bench.index, self.text, self.failures, passed=passed, within=within, intent=intent
+        )
+        suspects = tuple(ranked())
         if self.coverage and self.failures and not is_obvious(suspects):
             lines = await bench.checker.coverage(tree, [failure.id for failure in self.failures])
             bench.worktree.restore(tree)
-            suspects = tuple(
-                rank(bench.index, self.text, self.failures, passed=passed, coverage=lines, within=within)
-            )
+            suspects = tuple(ranked(coverage=lines))
         known = bench.worktree.blobs()
         named = [
             path
             for path in within or files_named_in(self.text, known, bench.index.start)
             if bench.worktree.may_read(path)
         ]
-        missing = missing_definitions(bench.index, self.text, self.failures, within)
-        change = mechanical_change(bench.index, self.text, self.failures) if self.mechanical else {}
+        missing = missing_definitions(bench.index, self.text, self.failures, within, intent)
+        change = mechanical_change(bench.index, self.text, self.failures, intent) if self.mechanical else {}
         return Places(
             suspects=suspects,
             missing=tuple(missing),
             named_files=tuple(path for path in named if path in known),
             new_files=tuple(path for path in named if path not in known),
-            reshaped=self._reshaped(bench, suspects),
+            reshaped=self._reshaped(bench, suspects, intent) if intent.kind == "signature" else (),
             mechanical_files=tuple(change) if not within or set(change) <= set(within) else (),
         )
 
-    def _reshaped(self, bench: Workbench, suspects: tuple[Suspect, ...]) -> tuple[Symbol, ...]:
-        named = [
-            each.symbol for each in suspects if each.named and each.symbol.kind in ("function", "method")
-        ]
-        if not named or not asks_for_new_signature(self.text):
+    def _reshaped(
+        self, bench: Workbench, suspects: tuple[Suspect, ...], intent: Intent
+    ) -> tuple[Symbol, ...]:
+        subject = next((each.symbol for each in suspects if each.symbol.name in intent.subjects), None)
+        if subject is None:
             return ()
-        subject = min(named, key=lambda symbol: self.text.find(symbol.short_name))
         # A test that fails already calls it in the new way.
         ahead = {subject, *(bench.index.test_of(failure) for failure in self.failures)}
         callers = [caller for caller in bench.index.callers(subject) if caller not in ahead]

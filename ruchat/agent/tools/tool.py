@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import abstractmethod
-from collections.abc import Awaitable, Callable, Hashable, Iterable
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from inspect import cleandoc
 from pathlib import Path
@@ -17,18 +17,28 @@ from ruchat.code.index import CodeIndex
 from ruchat.code.syntax import TreeSitterSyntax
 from ruchat.config.settings import Settings
 from ruchat.core.chat import ToolSpec
-from ruchat.core.checks import Baseline, Judgement
+from ruchat.core.checks import Baseline, Judgement, Observation, Snippet
 from ruchat.core.data import Strict
 from ruchat.core.retrieval import Library
 from ruchat.core.spec import RunSpec
 from ruchat.core.text import plain_text
+from ruchat.edits.changes import Change
+from ruchat.edits.guards.whole_change import Overlay
+from ruchat.git import trees
 from ruchat.git.repository import Repository
-from ruchat.git.worktree import Worktree
+from ruchat.git.worktree import Worktree, content_of
 from ruchat.goal.examples import examples_in
 
 Value = TypeVar("Value")
 
 Outcome = TypeVar("Outcome")
+
+
+def as_changes(worktree: Worktree, changed: Mapping[str, trees.TreeChange]) -> list[Change]:
+    return [
+        Change.of(path, *(content_of(worktree, path, side) for side in sides))
+        for path, sides in changed.items()
+    ]
 
 
 class Workbench:
@@ -59,6 +69,7 @@ class Workbench:
         self._clean_tree: str | None = None
         self._index: tuple[str, CodeIndex] | None = None
         self._baseline: Baseline | None = None
+        self._observed: dict[tuple[str, Snippet], Observation | None] = {}
         self.judgements: dict[tuple[str, Hashable], Judgement] = {}  # by tree and question
 
     def aim(self, spec: RunSpec, base_tree: str) -> None:
@@ -105,20 +116,42 @@ class Workbench:
             )
         return self._index[1]
 
+    def index_with(self, contents: Mapping[str, bytes | None]) -> CodeIndex:
+        files = Overlay(self.worktree, dict(contents))
+        return CodeIndex(files, self.syntax, self.repository.state_dir, self.spec.checks.start)
+
+    def changes_since(self, tree: str) -> list[Change]:
+        return as_changes(self.worktree, trees.changes(self.worktree.checkout.git, tree, self.worktree.tree))
+
     async def baseline(self) -> Baseline:
-        """The checks on the base tree. The files are left as they were found."""
-        if not self.spec.checks.enabled:
+        """The checks on the base tree, with the goal's examples. The files are left as they were found."""
+        spec, tree = self.spec, self.worktree.tree
+        if not spec.checks.enabled:
             return Baseline()
         if self._baseline is None:
-            spec, tree = self.spec, self.worktree.tree
             if tree != self.base_tree:
                 self.worktree.restore(self.base_tree)
             is_wanted = spec.checks.examples and not spec.tests
             examples = examples_in(self.index, spec.goal, spec.files) if is_wanted else []
-            self._baseline = await self.checker.baseline(self.base_tree, examples)
+            known = await self.checker.baseline(self.base_tree)
+            self._baseline = await self.checker.with_examples(self.base_tree, known, examples)
             if tree != self.worktree.tree:
                 self.worktree.restore(tree)
         return self._baseline
+
+    @property
+    def may_observe(self) -> bool:
+        """Nobody has chosen such calls as safe, so they run only where a model's script may."""
+        return self.spec.checks.enabled and self.spec.checks.examples and self.programs.runs_scripts
+
+    async def observe(self, snippets: Sequence[Snippet], tree: str = "") -> list[Observation | None]:
+        here = self.worktree.tree
+        tree = tree or here
+        if self.may_observe and (new := [each for each in snippets if (tree, each) not in self._observed]):
+            seen = await self.checker.observe(self.base_tree, tree, new)
+            self._observed |= {(tree, each): one for each, one in zip(new, seen, strict=True)}
+            self.worktree.restore(here)
+        return [self._observed.get((tree, each)) for each in snippets]
 
     def text(self, path: str) -> str | None:
         """None for a missing or binary file."""

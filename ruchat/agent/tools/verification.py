@@ -1,17 +1,20 @@
 """Judging a candidate, and delivering exactly what was judged."""
 
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, Self
 
+from ruchat.agent.tools.proving import Weighing, doubted
 from ruchat.agent.tools.tool import Tool, Workbench
 from ruchat.checks.environment import LEAST_TOTAL, SLOWDOWN
 from ruchat.checks.generated import Generated
 from ruchat.checks.hook_environment import hooks_for
 from ruchat.checks.obstacles import missing_packages
 from ruchat.core.checks import Judgement
+from ruchat.core.intent import Intent, Reproduction
 from ruchat.core.repository import Delivery, HookChange, HookRejection, Rewritten
 from ruchat.core.work import Candidate
-from ruchat.git.deliver import deliver
+from ruchat.git import trees
+from ruchat.git.deliver import deliver, recent_subjects
 from ruchat.git.hooks import HookSources
 
 HOOK_SECONDS = 120
@@ -23,12 +26,53 @@ class Judge(Tool[Judgement]):
     targets: tuple[str, ...]
     files: tuple[str, ...]
     altered_tests: tuple[str, ...] = ()
+    intent: Intent | None = None  # with none, only the checks have a say
+    reproductions: tuple[Reproduction, ...] = ()
+    is_strict: bool = False
+
+    def of(self, candidate: Candidate) -> Self:
+        return self.model_copy(update={"files": candidate.files, "altered_tests": candidate.altered_tests})
 
     async def run(self, bench: Workbench) -> Judgement:
         key = bench.worktree.tree, self
         if key not in bench.judgements:
-            bench.judgements[key] = await self._judge(bench)
+            judgement = await self._judge(bench)
+            if judgement.passed and self.intent:
+                judgement = await self._weighed(Weighing(bench, self.intent, self.is_strict), judgement)
+            bench.judgements[key] = judgement
         return bench.judgements[key]
+
+    async def _weighed(self, weighing: Weighing, judgement: Judgement) -> Judgement:
+        judgement = weighing.by_names(judgement)
+        if not weighing.bench.spec.checks.enabled:
+            return judgement
+        if judgement.passed:
+            judgement = await weighing.by_calls(judgement, self.reproductions)
+        if judgement.passed and judgement.evidence != "fixed":
+            judgement = await weighing.by_added_tests(judgement)
+        test = next((each for each in self.reproductions if each.tree), None)
+        if test and judgement.convinces and judgement.evidence != "fixed":
+            judgement = await self._with_test(weighing.bench, test, judgement)
+        if judgement.passed and judgement.evidence != "fixed" and weighing.intent.changes_behaviour:
+            judgement = await weighing.by_behaviour(judgement)
+        return weighing.by_cause(judgement) if judgement.passed else judgement
+
+    async def _with_test(self, bench: Workbench, test: Reproduction, judgement: Judgement) -> Judgement:
+        """A test that the candidate passes joins it, and is its proof."""
+        tree, repository = bench.worktree.tree, bench.repository
+        joined = trees.merge(repository.git, base=bench.base_tree, ours=tree, theirs=test.tree)
+        if isinstance(joined, trees.Clash):
+            return judgement
+        files = repository.changed_files(bench.spec.snapshot.tree, joined)
+        bench.worktree.restore(joined)
+        found = await self.model_copy(update={"files": files})._judge(bench)
+        bench.worktree.restore(tree)
+        if not found.passed:
+            failure = (*found.regressed, *found.remaining)[0]
+            return doubted(judgement, f"A test written from the report, maybe wrongly, fails: {failure.line}")
+        if bench.spec.files and not set(files) <= set(bench.spec.files):
+            return judgement
+        return found.proven("written", [test.failure.id]).model_copy(update={"with_test": joined})
 
     async def _judge(self, bench: Workbench) -> Judgement:
         start, tree = bench.base_tree, bench.worktree.tree
@@ -92,6 +136,13 @@ class Deliver(Tool[Delivery | HookRejection | Rewritten | HookChange]):
             onto=bench.spec.predecessor.branch if bench.spec.predecessor else None,
             hooks=hooks,
         )
+
+
+class RecentSubjects(Tool[tuple[str, ...]]):
+    name: ClassVar = "recent_subjects"
+
+    async def run(self, bench: Workbench) -> tuple[str, ...]:
+        return recent_subjects(bench.repository.git, bench.spec.snapshot.head)
 
 
 class WholeChange(Tool[Candidate]):

@@ -90,7 +90,8 @@ def is_cosmetic(changes: Sequence[Change], syntax: Syntax) -> bool:
 
 
 def check_substance(changes: Sequence[Change], goal: Permissions, syntax: Syntax) -> None:
-    if not goal.is_cosmetic and is_cosmetic(changes, syntax):
+    may_be_meant = goal.is_cosmetic or goal.may_mean_comments_in([each.path for each in changes])
+    if not may_be_meant and is_cosmetic(changes, syntax):
         raise RefusedError(
             "cosmetic", "The edit changes only comments or white space. Change what the code does."
         )

@@ -48,7 +48,7 @@ def guard_change(
     is_draft: bool,
 ) -> Assessment | Refusal:
     """The changes have their moves paired. The size caps are left to the caller."""
-    whole = Assessment(changes, before.files, after.syntax, Permissions(scope.goal), BaselineTests(baseline))
+    whole = Assessment(changes, before.files, after.syntax, Permissions.of(scope), BaselineTests(baseline))
     try:
         for change in changes:
             check_runner_settings(change, whole)
@@ -59,7 +59,7 @@ def guard_change(
         _check_undefined(whole, scope)
         if not is_draft or whole.goal.is_repair:
             basic.check_substance(changes, whole.goal, whole.syntax)
-        elif not whole.goal.is_cosmetic and basic.is_cosmetic(changes, whole.syntax):
+        if not whole.goal.is_cosmetic and basic.is_cosmetic(changes, whole.syntax):
             whole.remark("Only comments or white space change.")
     except RefusedError as error:
         return error.refusal

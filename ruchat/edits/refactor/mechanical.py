@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from ruchat.code.index import CodeIndex
 from ruchat.code.languages import family_of
@@ -11,12 +11,13 @@ from ruchat.code.references import EVERYTHING, bindings, code_only
 from ruchat.code.scopes import Scopes
 from ruchat.code.sources import source_of
 from ruchat.core.checks import Failure
+from ruchat.core.intent import Intent
 from ruchat.core.repository import is_test_path
 from ruchat.core.text import regex
 from ruchat.edits.refactor.importing import with_import, without_go_imports
 from ruchat.edits.refactor.javascript_imports import with_export
 from ruchat.edits.refactor.rename import renamed
-from ruchat.goal.wording import renames_in
+from ruchat.goal.intent import read_goal
 
 _IMPORTING_FAMILIES = ("python", "javascript", "rust", "go")
 _UNDEFINED = regex(
@@ -25,12 +26,15 @@ _UNDEFINED = regex(
 )
 
 
-def mechanical_change(index: CodeIndex, goal: str, failures: Iterable[Failure]) -> dict[str, str]:
+def mechanical_change(
+    index: CodeIndex, goal: str, failures: Sequence[Failure], intent: Intent | None = None
+) -> dict[str, str]:
     """Whole new texts for a goal that is only a rename, or for failures that only lack an import."""
-    if renames := renames_in(goal):
-        return renamed(index, renames)
+    intent = intent or read_goal(index, goal).intent
+    if intent.renames:
+        return renamed(index, intent.renames)
     undefined: dict[str, set[str]] = defaultdict(set)
-    for failure in failures:
+    for failure in failures or filter(None, [intent.traceback]):
         names = {"".join(found) for found in _UNDEFINED.findall(f"{failure.summary}\n{failure.detail}")}
         path = failure.locations[-1].path if failure.locations else failure.test_path
         if names and path and family_of(path) in _IMPORTING_FAMILIES:

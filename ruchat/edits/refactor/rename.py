@@ -27,10 +27,10 @@ from ruchat.code.languages import family_of
 from ruchat.code.resolver import FILE_SCOPED
 from ruchat.code.scopes import Scopes
 from ruchat.code.sources import PREDEFINED
+from ruchat.core.intent import Rename
 from ruchat.core.symbols import Symbol
 from ruchat.core.text import regex
 from ruchat.edits.refactor.uses import DefinitionUses, MemberUses, is_export_key
-from ruchat.goal.wording import Rename
 
 if TYPE_CHECKING:
     from tree_sitter import Node

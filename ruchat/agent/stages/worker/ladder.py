@@ -6,6 +6,7 @@ from functools import partial
 from ruchat.agent.prompting import Prompter
 from ruchat.agent.runner import Outcome
 from ruchat.agent.stages.architect import NOWHERE, draft_plan
+from ruchat.agent.stages.checks import judge_for
 from ruchat.agent.stages.scoper import locate
 from ruchat.agent.stages.worker.loop import Stop, Turn
 from ruchat.agent.stages.worker.narrow import write_definitions, write_lines
@@ -25,6 +26,9 @@ SHORT_BODY_LINES = 8
 NUDGED_SUSPECTS = 4
 TOOLS_WINDOW = 4096  # in less, the tools leave no room for the code
 
+MOST_FURTHER_ATTEMPTS = 6
+
+ALREADY_TRIED = "That change was already tried. "
 NO_ANSWER = "The Worker has no further answer."
 
 
@@ -34,7 +38,10 @@ async def worker(context: Context, step: Step) -> Outcome:
     if plan is None and not prompter.asks(when=prompter.technique.loops):
         return Outcome("stuck", (GaveUp(reason=NOWHERE),))
     plan = plan or Plan(steps=(), files=())
-    scope = Scope(files=plan.files, goal=context.mandate, limits=context.spec.patch_limits)
+    intent = None if context.spec.mandate else context.intent  # only the user's own words can permit
+    scope = Scope(files=plan.files, goal=context.mandate, intent=intent, limits=context.spec.patch_limits)
+    if _has_sought_enough(context):
+        return Outcome("stuck")
     if dialogue := _living_dialogue(context):
         return await _take_turn(context, step, plan, scope, dialogue, 0)
     if _is_mechanical(context) and not prompter.asks(when=False):
@@ -75,6 +82,16 @@ async def worker(context: Context, step: Step) -> Outcome:
         case Candidate() | Refusal():
             events = _proposal(context, plan.label, rungs[0][0], answer).events
             return Outcome("done", (*events, *(Reserved(proposals=reserve),) * bool(reserve)))
+
+
+def _has_sought_enough(context: Context) -> bool:
+    """For a better candidate than one that passed, but is in doubt or has no proof."""
+    best = context.best
+    if best is None or best.objections or best.hook_output is not None or context.blockers(best):
+        return False
+    since = context.attempts[context.attempts.index(best) + 1 :]
+    is_confirmed = any(each.candidate is None and each.complaint == ALREADY_TRIED for each in since)
+    return is_confirmed or len(since) >= MOST_FURTHER_ATTEMPTS
 
 
 def _living_dialogue(context: Context) -> Dialogue | None:
@@ -157,7 +174,7 @@ async def _nudge(context: Context, step: Step, scope: Scope) -> Candidate | Refu
         TryNudges(
             suspects=tuple(functions[:NUDGED_SUSPECTS]),
             failures=context.open_failures,
-            targets=tuple(failure.id for failure in context.targets or ()),
+            judge=judge_for(context),
             scope=scope,
         )
     )
@@ -167,7 +184,7 @@ def _proposal(context: Context, subject: str, method: str, outcome: Candidate | 
     if isinstance(outcome, Candidate):
         twin = next((a for a in context.attempts if a.candidate and a.candidate.tree == outcome.tree), None)
         if twin:
-            outcome = Refusal(kind="repeated", message=f"That change was already tried. {twin.complaint}")
+            outcome = Refusal(kind="repeated", message=f"{ALREADY_TRIED}{twin.complaint}")
         elif context.progress and (kept := context.progress.candidate):
             outcome = outcome.built_on(kept.model_copy(update={"symbols": ()}))
     return Outcome("done", (Proposed(subject=subject, method=method, outcome=outcome),))

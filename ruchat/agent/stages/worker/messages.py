@@ -57,7 +57,8 @@ async def _opening(prompter: Prompter, plan: Plan, dialogue: Dialogue, room: int
     prompter = replace(prompter, changes={**prompter.changes, "prompt_tokens": budget})
     prompt = await files_prompt(prompter, plan, dialogue.draft, can_read_on=True)
     optional = {"digest": dialogue.digest, "draft": "", **prompt.optional}
-    optional = {"others": context.other_failures, **optional}
+    tests = [each.failure.detail or each.failure.line for each in context.reproductions if each.tree]
+    optional = {"others": context.other_failures, "reproductions": tests, **optional}
     if dialogue.draft != context.tree:
         optional["draft"] = prompting.without_headers(
             (await prompter.step.call(WholeChange(), dialogue.draft)).diff
@@ -104,7 +105,7 @@ def _verdict(attempt: Attempt) -> str:
         if is_kept
         else "That last change was rolled back, so make it anew."
     )
-    if attempt.passed and attempt.denial is None and attempt.hook_output is None and attempt.objections:
+    if attempt.passed and attempt.denial is None and attempt.hook_output is None and attempt.complaint:
         why = f"The checks pass, but a review objects:\n{why}"
         fate += " Mend that, or say why not and finish again." * is_kept
     return f"{why}\n\n{fate}".strip()

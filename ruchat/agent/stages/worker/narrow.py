@@ -13,7 +13,7 @@ from ruchat.agent.tools.patching import ApplyPatch
 from ruchat.core.checks import Failure
 from ruchat.core.spec import Rung
 from ruchat.core.work import Attempt, Candidate, Plan, PlanStep, Refusal, Scope
-from ruchat.goal.wording import keeps_calls_valid, parameters_of, without_clauses_on
+from ruchat.goal.signatures import keeps_calls_valid, parameters_of, without_clauses_on
 
 SPARE_REPLY_TOKENS = 200
 INFILL_TOKENS = 80
@@ -97,7 +97,7 @@ async def write_definitions(
 ) -> Answer:
     """Each step builds on the one before. The checks judge only the end."""
     context = prompter.context
-    turned_down = [attempt.complaint for attempt in earlier if attempt.passed]
+    turned_down = [attempt.complaint for attempt in earlier if attempt.passed and not attempt.doubt]
     writer = Writer(
         prompter, plan, scope, plan.steps[0], context.open_failures, sample, "".join(turned_down[-1:])
     )
@@ -135,7 +135,7 @@ async def write_lines(prompter: Prompter, plan: Plan, scope: Scope, sample: int)
             return partial
         if isinstance(outcome, Candidate):
             judgement = await prompter.step.call(judge_for(context, outcome), outcome.tree)
-            if judgement.passed:
+            if judgement.convinces:
                 return outcome
             partial = partial or (outcome if judgement.mends_some_of(context.open_failures) else None)
     return partial or Refusal(kind="exhausted", message="No one rewritten statement makes the checks pass.")

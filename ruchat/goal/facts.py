@@ -1,15 +1,18 @@
-"""What a goal in plain English says about code."""
+"""What a goal holds for certain: paths, identifiers and whether they exist, fences and tracebacks."""
 
+import builtins
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from ruchat.code.catalog import Catalog, in_tests, owner_of
 from ruchat.code.languages import LANGUAGES
-from ruchat.code.words import identifiers, words
-from ruchat.core.checks import Location
-from ruchat.core.repository import basename, new_path
+from ruchat.code.references import code_only
+from ruchat.code.words import IDENTIFIER, identifiers, words
+from ruchat.core.checks import Failure, Location
+from ruchat.core.intent import Intent
+from ruchat.core.repository import basename, is_test_path, new_path
 from ruchat.core.symbols import Symbol
 from ruchat.core.text import regex
 
@@ -41,40 +44,10 @@ _CLAUSE_ENDS = _pattern(r"\s*(?:[.,;:](?:\s|$)|$)| (?:when|so|if|return|raise|th
 _OWNED = regex(r"\b(?!Let|It|That|There)[A-Z]\w+`?'s $")
 _SENTENCE_START = _pattern(r"(?:^|[.:;!?,\n]|\b(?:that|because|but|and|so))\s*$")
 _NOUN_FOLLOWS = _pattern(r" (?:a|an|the|it|sure|tests?|errors?|bugs?|messages?|files?|handling|support)\b")
+PASTED = regex(r"(?s:```.*?(?:```|\Z))|^(?:>>> |\.\.\. |\$ |Traceback |    |  File |\s+at ).*", re.M)
+ERROR = regex(r"\b(?:[A-Z]\w*(?:Error|Exception)|StopIteration|panic(?=ked|s?\b))")
 _FILE = regex(
     r"""[`"']([^`"'\n]+\.\w+)[`"'](?:, line (\d+))?|((?:[\w.@~-]*/)*[\w.-]*\w)(?:(?::|,? line )(\d+))?"""
-)
-
-_CHECKS = r"(?:tests?|specs?|suite|checks?|ci|pytest|build|lint(?:er)?|mypy|clippy|tsc)"
-_CHECK_WORDS = (
-    "cargo npm go pytest run get again suite spec check ci build compile error green red everything "
-    "something whatever broke find problem issue repo project missing unimplemented stubs todos"
-    " functions methods"
-)
-_DISTRESS = _pattern(r"\b(?:fix|broke|pass|green|fail|work|implement|fill in|finish)")
-_REQUEST_VERB = _pattern(
-    r"(?:^|(?<=[.,;:] )|(?<=please ))(?:add|create|write|change|update|implement|finish|fill|give)\b"
-    rf"(?!\(|{_VERB_AFTER.pattern})"
-)
-_ABOUT_FAILURES = _pattern(
-    rf"\b(?:failing|broken|red|failed)\s+(?:\w+\s+)?{_CHECKS}\b"
-    rf"|\b{_CHECKS}\b\W*(?:\S+\s+){{0,3}}?(?:fail\w*|pass(?:es|ing)?|green|red|broken?|errors?|succeeds?)\b"
-    rf"|\b(?:fix|repair|unbreak)\s+(?:(?:the|all|my|our|these|those|unit|this)\s+)*(?:{_CHECKS}|failures?)\b"
-    rf"|\bpass\s+(?:\w+\s+){{0,2}}{_CHECKS}\b|\bcompil(?:e|er|ation)\s+(?:errors?|fail)"
-    r"|(?:n't|\bnot|\bno longer|\bfails? to|\b(?:make|get) (?:\w+ ){1,2}?(?:to )?)\s*(?:compil|build)"
-)
-_AS_A_CONDITION = _pattern(
-    r"\b(?:keep(?:ing)?|without|make sure|ensure|ensuring|don't|do not|ignore|ignoring|leave)\b[^.;,\n]*"
-    rf"|\b{_CHECKS} (?:must|should) (?:still|keep|stay|continue|remain)[^.;\n]*|\b{_CHECKS} still pass"
-)
-_ABOUT_AN_ERROR = _pattern(
-    r"\b(?:fix|resolve|debug|getting|get|got|see)\s+(?:\w+\s+){0,3}?\w*(?:errors?|exception|crash|panic)\b"
-    r"(?! (?:messages?|handling|codes?|text))|Traceback \(most recent|\b(?:fails|crashes|dies) with\b"
-)
-_WANTS_TESTS = _pattern(
-    r"\b(?:add|write|create|update|change|rewrite|extend|adjust|improve|refactor|correct|remove|delete|port)\s+"
-    r"(?:(?!so\b|to\b|that\b|until\b|for\b|make\b|pass\b)\S+\s+){0,3}?`?(?:tests?\b|test_|specs?\b|assertions?\b)"
-    r"|\btests?\w*`? (?:itself )?(?:is|are) (?:wrong|outdated|out of date|incorrect)|\bcover\b.*\btests?\b"
 )
 
 
@@ -97,33 +70,67 @@ class Goal:
     new_files: tuple[str, ...]
     locations: tuple[Location, ...]
     words: frozenset[str]
-    about_failures: bool
-    about_an_error: bool
-    wants_tests: bool
+    prose: str  # the text with its files blanked
+    intent: Intent = field(default_factory=Intent)
 
     @property
     def symbols(self) -> list[Symbol]:
         return list(dict.fromkeys(symbol for mention in self.mentions for symbol in mention.symbols))
 
+    @property
+    def requests(self) -> list[Mention]:
+        """The names that are to be defined."""
+        wanted = self.intent.new_names if self.intent.kind == "add" else ()
+        return [each for each in self.mentions if each.name in wanted]
 
-def read_goal(catalog: Catalog, text: str) -> Goal:
+
+def facts_of(catalog: Catalog, text: str, names: Collection[str] = ()) -> Goal:
+    """`names` are known to be meant as code."""
     text = text[:_MAX_CHARACTERS].replace("\u2019", "'")
     files, new_files, locations, prose = _files(catalog, text)
-    request = _AS_A_CONDITION.sub("", text)
-    content = words(_REQUEST_VERB.sub("", prose))
-    is_vague = not files and bool(_DISTRESS.search(request)) and content <= words(_CHECK_WORDS)
-    about_failures = is_vague or bool(_ABOUT_FAILURES.search(request))
     return Goal(
         text=text,
-        mentions=tuple(_mentions(catalog, prose, files)),
+        mentions=tuple(_mentions(catalog, prose, files, names)),
         files=tuple(files),
         new_files=tuple(new_files),
         locations=tuple(locations),
-        words=frozenset(content - words(_CHECK_WORDS) if about_failures else content),
-        about_failures=about_failures,
-        about_an_error=bool(_ABOUT_AN_ERROR.search(request)),
-        wants_tests=bool(_WANTS_TESTS.search(request)),
+        words=frozenset(words(prose)),
+        prose=prose,
     )
+
+
+def named_definitions(catalog: Catalog, goal: Goal) -> list[Symbol]:
+    """Those that are spelt or placed as names; failing that, those that any word is the name of."""
+    found = goal.symbols or [
+        symbol
+        for word in dict.fromkeys(IDENTIFIER.findall(goal.prose)[:200])
+        if words(word)
+        for symbol in _narrow(catalog, catalog.find(word), goal.files, identifiers(goal.prose))
+    ]
+    return [each for each in found if not in_tests(each) and each.kind != "lines"]
+
+
+def absent_names(catalog: Catalog, goal: Goal) -> list[Mention]:
+    """What the user's own sentences spell as code, though the project's code has no such name."""
+    own = identifiers(PASTED.sub("", goal.prose))
+    found: dict[str, Mention] = {}
+    for mention in (each for each in goal.mentions if each.marked and not each.symbols):
+        owner, _, name = mention.name.rpartition(".")
+        is_foreign = hasattr(builtins, name) or ERROR.match(name) or name.startswith("test_")
+        if name in own and not is_foreign and (not owner or catalog.find(owner)):
+            users = (path for path in catalog.search("uses", [name]) if not is_test_path(path))
+            if not any(name in identifiers(code_only(path, catalog.text(path))) for path in users):
+                found.setdefault(name, mention)
+    return list(found.values())
+
+
+def quoted_traceback(goal: Goal) -> Failure | None:
+    said = [line.strip() for line in goal.text.split("\n") if re.match(rf"\s*[\w.]*{ERROR.pattern}:", line)]
+    if not (said and goal.locations):
+        return None
+    # Python prints the innermost frame last, and the others first.
+    locations = goal.locations if "Traceback" in goal.text else goal.locations[::-1]
+    return Failure(id="the report", check="the report", summary=said[-1][:300], locations=locations[-8:])
 
 
 def _files(catalog: Catalog, text: str) -> tuple[list[str], list[str], list[Location], str]:
@@ -165,7 +172,9 @@ def _paths(catalog: Catalog, name: str) -> Sequence[str]:
     return same if len(same) <= _MAX_NAMESAKES else []
 
 
-def _mentions(catalog: Catalog, prose: str, files: Sequence[str]) -> Iterator[Mention]:
+def _mentions(
+    catalog: Catalog, prose: str, files: Sequence[str], names: Collection[str]
+) -> Iterator[Mention]:
     quoted = {at for span in re.finditer(r"`[^`]+`", prose) for at in range(*span.span())}
     spelt = identifiers(prose)
     count = 0
@@ -176,6 +185,7 @@ def _mentions(catalog: Catalog, prose: str, files: Sequence[str]) -> Iterator[Me
             prose[match.end() : match.end() + 80],
         )
         marked = match.start() in quoted or after.startswith("(") or bool(_CODE_SHAPE.search(match[0]))
+        marked = marked or name in names
         if not marked and not _is_placed_as_name(name, before, after):
             continue
         found = _definitions(catalog, name)

@@ -1,6 +1,7 @@
 import pytest
 
-from ruchat.goal.wording import asks_for_new_signature, files_named_in
+from ruchat.goal.files import files_named_in
+from ruchat.goal.phrases import asks_for_new_signature
 
 KNOWN = [
     "src/app.py",

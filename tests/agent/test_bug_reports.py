@@ -1,0 +1,246 @@
+"""A report with no failing test ends in proof, or says that there is none."""
+
+import json
+import shutil
+
+import pytest
+
+from ruchat.core.checks import SandboxSettings
+from ruchat.sandbox.probe import probe
+from tests.support.agent import LEAN_PYTEST, as_json, edit, reject, run_agent
+from tests.support.fake_ollama import FakeOllama
+from tests.support.repos import git, make_repo
+from tests.support.serving import LARGE, SMALL, is_review, prompt, side_role, writer
+
+contained = pytest.mark.skipif(probe(SandboxSettings()).method != "bubblewrap", reason="needs bubblewrap")
+
+PAGING = """\
+def pages(total, size):
+    return total // size
+
+
+def footer(total):
+    return f"{pages(total, 5)} pages"
+
+
+def shout(text):
+    return text.upper()
+"""
+TESTS = "from paging import pages\n\n\ndef test_pages():\n    assert pages(10, 5) == 2\n"
+REPORT = "pages is wrong when the last page is not full"
+NEW_TEST = "def test_a_part_counts():\n    assert pages(11, 5) == 3"
+
+
+def giving(expression):
+    return edit("paging.py", "    return total // size", f"    return {expression}")
+
+
+RIGHT = giving("-(-total // size)")
+WRONG = giving("max(total // size, 1)")
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return make_repo(
+        tmp_path / "r", {"paging.py": PAGING, "test_paging.py": TESTS, "pytest.ini": LEAN_PYTEST}
+    )
+
+
+def result_of(repo, *replies, goal=REPORT, files=(), **others):
+    return run_agent(repo, {"Worker": replies, **others}, goal=goal, files=files).result
+
+
+@pytest.mark.parametrize(
+    ("tests", "proof"),
+    [
+        (edit("test_paging.py", "== 2", f"== 2\n\n\n{NEW_TEST}"), "written"),
+        (edit("test_paging.py", "== 2", "== 2\n    assert pages(1, 5) == 1"), "written"),
+        (edit("test_more.py", "", f"from paging import pages\n\n\n{NEW_TEST}"), "written"),
+        (edit("test_paging.py", "== 2", "== 2\n    assert pages(5, 5) == 1"), None),
+        ("", None),
+    ],
+)
+def test_an_added_test_is_proof_if_it_fails_on_the_old_code(repo, tests, proof):
+    result = result_of(repo, RIGHT + tests.replace("\n== 2", "\n    assert pages(10, 5) == 2"))
+    assert (result.status, result.proof) == ("committed", proof)
+    assert result.evidence == ("fixed" if proof else "unbroken")
+
+
+def test_a_test_that_only_follows_a_rename_proves_nothing(repo):
+    result = result_of(repo, goal="please rename pages to page_count everywhere, cheers")
+    assert (result.evidence, result.usage.calls, len(result.files)) == ("unbroken", 0, 2)
+
+
+def test_a_projects_first_test_is_proof_too(tmp_path):
+    repo = make_repo(tmp_path / "r", {"paging.py": PAGING})
+    test = edit("test_paging.py", "", f"from paging import pages\n\n\n{NEW_TEST}")
+    assert result_of(repo, RIGHT + test).proof == "written"
+
+
+@contained
+@pytest.mark.parametrize(
+    "goal",
+    ["pages(11, 5) liefert 2, richtig wäre 3", "I need `3` here:\n```\n>>> n = 11\n>>> pages(n, 5)\n2\n```"],
+)
+def test_the_reports_own_call_chooses_among_candidates_and_blocks_none(repo, goal):
+    result = result_of(repo, WRONG, RIGHT, goal=goal)
+    assert (result.evidence, result.proof) == ("fixed", "example")
+    result = result_of(repo, WRONG, goal=goal)
+    assert result.evidence == "unbroken" and "but it should give 3" in result.warnings[-1]
+
+
+@contained
+def test_the_reported_error_has_to_go(repo):
+    goal = (
+        'Traceback (most recent call last):\n  File "run.py", line 1, in <module>\n    print(pages(3, 0))\n'
+        '  File "/srv/paging.py", line 2, in pages\nZeroDivisionError: integer division or modulo by zero'
+    )
+    assert result_of(repo, RIGHT, goal=goal).status == "failed"
+    refusing = edit("paging.py", "size):", "size):\n    if not size:\n        raise ValueError('no size')")
+    for reply in giving("size and total // size"), refusing.replace("\nsize):", "\ndef pages(total, size):"):
+        assert result_of(repo, reply, goal=goal).proof == "example"
+
+
+def test_a_written_test_guides_the_choice_and_joins_the_change(repo):
+    written = {"Reproduction": [f"```python\n{NEW_TEST}\n```"]}
+    result = result_of(repo, WRONG, RIGHT, **written)
+    assert (result.proof, result.files) == ("written", ("paging.py", "test_paging.py"))
+    assert git(repo, "show", f"{result.commit}:test_paging.py") == f"{TESTS}\n\n{NEW_TEST}"
+    fenced = result_of(repo, WRONG, RIGHT, files=["paging.py"], **written)
+    assert fenced.files == ("paging.py",) and "-(-total" in git(repo, "show", fenced.commit)
+
+
+@pytest.mark.parametrize("assertion", ["pages(11, 5) == 99", "pages(11, 5) == 2", "pages(unknown) == 3"])
+def test_a_mistaken_test_never_blocks_a_right_patch(repo, assertion):
+    result = result_of(repo, RIGHT, Reproduction=[f"```python\ndef test_it():\n    assert {assertion}\n```"])
+    assert (result.status, result.evidence, result.files) == ("committed", "unbroken", ("paging.py",))
+
+
+@pytest.mark.parametrize(
+    ("goal", "reply", "cause"),
+    [
+        (
+            REPORT,
+            edit("paging.py", "    return text.upper()", "    return text.title()"),
+            "no bearing on pages",
+        ),
+        ("paging.py is missing last_page(total)", RIGHT, "`last_page`, which does not exist"),
+        ("footer needs a page_size argument", RIGHT, "a parameter `page_size`"),
+        pytest.param(
+            REPORT,
+            edit("paging.py", "    return total // size", "    count = total // size\n    return count"),
+            "same results",
+            marks=contained,
+        ),
+    ],
+)
+def test_a_change_that_does_not_meet_the_goal_is_kept_and_not_committed(repo, goal, reply, cause):
+    result = result_of(repo, reply, goal=goal)
+    assert result.status == "failed" and cause in result.reason and "--anyway" in result.hints[0]
+    assert as_json(repo, "apply", "--anyway")["mode"] == "commit"
+
+
+def test_the_cause_is_preferred_to_the_symptom(repo):
+    (repo / "test_paging.py").write_text(
+        "import paging\n\ndef test_it():\n    assert paging.footer(6) == '2 pages'\n"
+    )
+    inlined = edit(
+        "paging.py", '    return f"{pages(total, 5)} pages"', '    return f"{(total + 4) // 5} pages"'
+    )
+    result = result_of(repo, inlined, RIGHT, goal="make the tests pass")
+    assert result.proof == "existing" and "-(-total" in git(repo, "show", result.commit)
+    assert "stops calling `pages`" in result_of(repo, inlined, goal="make the tests pass").warnings[0]
+
+
+def test_an_answer_about_the_intent_permits_what_the_goal_asks_for(repo):
+    comment = edit("paging.py", "def shout(text):", "# Laut.\ndef shout(text):")
+    docs = {"Intent": [{"task": "change only comments or documentation"}]}
+    assert result_of(repo, comment, goal="Erkläre kurz, was shout tut", **docs).status == "committed"
+    assert result_of(repo, comment, goal="Erkläre kurz, was shout tut").status == "failed"
+    assert "comments" in result_of(repo, comment, goal="Erkläre shout in paging.py").warnings[-1]
+    rename = {"Intent": [{"task": "rename shout to yell_it"}]}
+    assert result_of(repo, goal="Benenne shout in yell_it um", **rename).files == ("paging.py",)
+
+
+@pytest.mark.parametrize(
+    ("reply", "status"),
+    [(WRONG, "failed"), (RIGHT + edit("t_test.py", "", "from paging import *\n" + NEW_TEST), "committed")],
+)
+def test_an_unproven_fix_does_not_land_against_a_live_critic(repo, reply, status):
+    def respond(request):
+        is_worker = not side_role(request) and not is_review(request)
+        return reply if is_worker else writer(verdict=json.dumps(reject("It rounds down.")))(request)
+
+    with FakeOllama(respond, [LARGE]) as server:
+        result = run_agent(repo, goal=REPORT, host=server.url, rounds=2, attempts=1).result
+    assert result.status == status and "It rounds down." in result.objections[0]
+    assert any("apply" in hint and "runs diff" in hint for hint in result.hints) == (status == "failed")
+    assert "def footer" in prompt(next(filter(is_review, server.requests)))
+    assert result_of(repo, WRONG, Critic_0=[reject("No.")]).status == "committed"
+
+
+@contained
+def test_a_small_model_writes_candidates_until_two_agree(repo):
+    bodies = [
+        "total // size + (total == 11)",
+        "-(-total // size)",
+        "(total + size - 1) // size if size > 0 else -(-total // size)",
+    ]
+    with FakeOllama(writer(*(f"\n    return {each}\n```" for each in bodies)), [SMALL]) as server:
+        result = run_agent(repo, goal=REPORT, host=server.url).result
+    assert result.evidence == "unbroken" and "-(-total // size)" in git(repo, "show", result.commit)
+
+
+OTHERS = {
+    "node": (
+        {
+            "package.json": '{"type": "module", "scripts": {"test": "node --test"}}',
+            "paging.js": "export function pages(total, size) {\n  return Math.floor(total / size);\n}\n",
+            "paging.test.js": 'import assert from "node:assert";\nimport test from "node:test";\n'
+            'import { pages } from "./paging.js";\n\n'
+            'test("full", () => {\n  assert.equal(pages(10, 5), 2);\n});\n',
+        },
+        "pages",
+        "\n  return Math.ceil(total / size);\n}",
+        "\n  assert.equal(pages(11, 5), 3);\n});",
+    ),
+    "go": (
+        {
+            "go.mod": "module paging\n\ngo 1.19\n",
+            "paging.go": "package paging\n\nfunc Pages(total, size int) int {\n\treturn total / size\n}\n",
+            "paging_test.go": 'package paging\n\nimport "testing"\n\nfunc TestFull(t *testing.T) {\n'
+            "\tif Pages(10, 5) != 2 {\n\t\tt.Fail()\n\t}\n}\n",
+        },
+        "Pages",
+        "\n\treturn (total + size - 1) / size\n}",
+        "\n\tif Pages(11, 5) != 3 {\n\t\tt.Fail()\n\t}\n}",
+    ),
+    "cargo": (
+        {
+            ".gitignore": "Cargo.lock\n",
+            "Cargo.toml": '[package]\nname = "paging"\nversion = "0.1.0"\nedition = "2021"\n'
+            "[lib]\ndoctest = false\n",
+            "src/lib.rs": "pub fn pages(total: u32, size: u32) -> u32 {\n    total / size\n}\n\n"
+            "#[cfg(test)]\nmod tests {\n"
+            "    use super::*;\n\n    #[test]\n    fn full() {\n"
+            "        assert_eq!(pages(10, 5), 2);\n    }\n}\n",
+        },
+        "pages",
+        "\n    (total + size - 1) / size\n}",
+        "\n        assert_eq!(pages(11, 5), 3);\n    }",
+    ),
+}
+
+
+@contained
+@pytest.mark.parametrize("program", OTHERS)
+@pytest.mark.parametrize(
+    ("goal", "proof"), [("{}(11, 5) da 2 en vez de 3", "example"), ("{} is wrong", "written")]
+)
+def test_other_languages_get_proof_too(tmp_path, program, goal, proof):
+    if not shutil.which(program):
+        pytest.skip(f"needs {program}")
+    files, name, body, test = OTHERS[program]
+    with FakeOllama(writer(body, Reproduction=test), [SMALL]) as server:
+        result = run_agent(make_repo(tmp_path / "r", files), goal=goal.format(name), host=server.url).result
+    assert (result.evidence, result.proof) == ("fixed", proof)
