@@ -9,10 +9,10 @@ from itertools import product
 from pathlib import Path
 
 from ruchat import __version__
+from ruchat.bench.breakdown import SuiteReport, breakdown_of
 from ruchat.bench.judge import Verification, prepare, verify
 from ruchat.bench.results import (
     REFERENCE,
-    BenchReport,
     Pins,
     Results,
     Setup,
@@ -122,10 +122,11 @@ def verify_suite(tasks: Sequence[BenchTask], repo: Path, progress: Progress) -> 
     return checked
 
 
-def run_suite(tasks: Sequence[BenchTask], request: Request, progress: Progress) -> BenchReport:
+def run_suite(tasks: Sequence[BenchTask], request: Request, progress: Progress) -> SuiteReport:
     bench = Bench.of(request, request.out or request.repo / DEFAULT_OUT)
     with bench.results.locked():
-        return bench.run([SuiteExercise(task, bench.settings.sandbox) for task in tasks], progress)
+        records = bench.run([SuiteExercise(task, bench.settings.sandbox) for task in tasks], progress)
+    return SuiteReport(**dict(report_of(records, bench.results.root)), breakdown=breakdown_of(records, tasks))
 
 
 @dataclass(frozen=True)
@@ -144,7 +145,7 @@ class Bench:
         served = [identify(settings, name) for name in names]
         return cls(request, settings, {each.facts.name: each for each in served}, Results(out))
 
-    def run(self, exercises: Sequence[Exercise], progress: Progress) -> BenchReport:
+    def run(self, exercises: Sequence[Exercise], progress: Progress) -> list[TrialRecord]:
         """The caller holds the lock of the results."""
         results, plan = self.results, self._plan(exercises)
         for name, model in self.models.items():
@@ -152,7 +153,7 @@ class Bench:
         records = [record for _, trial in plan if (record := results.find(trial))]
         pending = [(exercise, trial) for exercise, trial in plan if not results.find(trial)]
         progress(f"{len(pending)} of {len(plan)} trials to run.")
-        for exercise in {exercise.name: exercise for exercise, _ in pending}.values():
+        for exercise in {(exercise.name, exercise.wording): exercise for exercise, _ in pending}.values():
             exercise.prepare()
         with tempfile.TemporaryDirectory(prefix="ruchat-", ignore_cleanup_errors=True) as cache:
             ready = None
@@ -165,7 +166,7 @@ class Bench:
                 ready = served if record.usage.seconds < self.request.max_seconds else None
                 records.append(record)
                 progress(f"[{len(records)}/{len(plan)}] {record.line}")
-        return report_of(records, results.root)
+        return records
 
     def _plan(self, exercises: Sequence[Exercise]) -> list[tuple[Exercise, Trial]]:
         """One model after the other, so that each is loaded once."""
@@ -183,6 +184,7 @@ class Bench:
                 profile=request.profile,
                 variables=setup_variables(),
                 tests=way,
+                wording=exercise.wording,
             )
             trial = Trial(task=exercise.name, task_digest=exercise.digest, setup=setup, seed=seed)
             plan.append((exercise, trial))
@@ -207,6 +209,7 @@ class Bench:
             outcome=verdict.outcome,
             status=result.status,
             reason=result.reason,
+            proof=result.proof,
             usage=result.usage,
             notes=verdict.notes,
         )

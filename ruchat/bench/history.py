@@ -10,7 +10,7 @@ from pathlib import Path
 from ruchat.bench.harness import Bench, Progress, Request
 from ruchat.bench.judge import Grade
 from ruchat.bench.reference import refusals, script_of
-from ruchat.bench.results import BenchReport, Trial
+from ruchat.bench.results import BenchReport, Trial, report_of
 from ruchat.bench.screening import (
     PastCommit,
     ScratchClone,
@@ -21,6 +21,7 @@ from ruchat.bench.screening import (
     passed_ids,
     search,
 )
+from ruchat.bench.tasks import Wording
 from ruchat.bench.trial import AgentResult, run_agent
 from ruchat.config.settings import cache_dir
 from ruchat.core.checks import log_of
@@ -54,7 +55,7 @@ def run_history(count: int, globs: Sequence[str], request: Request, progress: Pr
         found = search(clone, count, globs, out / "screening", progress)
         exercises = [CommitExercise(clone, *each, request.reference) for each in found.found]
         return HistoryReport(
-            **dict(bench.run(exercises, progress)),
+            **dict(report_of(bench.run(exercises, progress), out)),
             commits=tuple(exercise.taken() for exercise in exercises),
             skipped=tuple(found.skipped),
             shortfall=found.shortfall,
@@ -76,6 +77,10 @@ class CommitExercise:
     def digest(self) -> str:
         content = self.commit.id + self.clone.settings.check_settings().model_dump_json(exclude_defaults=True)
         return hashlib.sha256(content.encode()).hexdigest()[:12]
+
+    @property
+    def wording(self) -> Wording:
+        return "plain"
 
     def taken(self) -> Taken:
         commit = self.commit

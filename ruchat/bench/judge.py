@@ -5,11 +5,11 @@ import os
 import shlex
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
-from ruchat.bench.tasks import BenchTask
+from ruchat.bench.tasks import ALWAYS_FAILING, BenchTask
 from ruchat.bench.trees import Tree, bench_cache, python_programs, trees_of, write_tree
 from ruchat.core.checks import SandboxSettings
 from ruchat.core.data import Frozen
@@ -83,10 +83,23 @@ def verify(task: BenchTask, settings: SandboxSettings) -> Verification:
     claims = [(spec.judge, trees.for_judging(trees.given), False, "The judge passes without any change.")]
     if spec.possible:
         claims.append((spec.judge, trees.for_judging(trees.solved), True, "The judge fails the reference."))
-    if spec.test and spec.kind in ("failing-tests", "compile-error", "impossible"):
-        claims.append((spec.test, trees.given, False, "The visible tests pass without any change."))
+    if spec.test:
+        for variant in _with_a_claimed_start(task):
+            passes = not variant.has_failing_test
+            whose = " of the rewording" if variant.without_tests else ""
+            problem = f"The visible tests{whose} {'fail' if passes else 'pass'} without any change."
+            claims.append((spec.test, trees_of(variant).given, passes, problem))
     for command, tree, should_pass, problem in claims:
         finished = run_tests(task, command, tree, settings)
         if (finished.exit_code == 0) != should_pass:
             return Verification(task=task.name, problem=f"{problem}\n{clip(finished.output.strip(), 1500)}")
     return Verification(task=task.name)
+
+
+def _with_a_claimed_start(task: BenchTask) -> Iterator[BenchTask]:
+    """The variants that must start with a failing test, or with none. The judge is the same for all."""
+    spec, reworded = task.spec, task.worded("reworded")
+    if reworded or spec.kind in ALWAYS_FAILING or spec.failing_test is not None:
+        yield task
+    if reworded and reworded.without_tests:
+        yield reworded

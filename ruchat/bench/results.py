@@ -14,6 +14,7 @@ from typing import Literal
 from filelock import FileLock, Timeout
 
 from ruchat.bench.judge import Outcome
+from ruchat.bench.tasks import Wording
 from ruchat.config.files import read_table, validate
 from ruchat.core.data import Frozen
 from ruchat.core.errors import UsageError
@@ -37,14 +38,20 @@ class Setup(Frozen):
     profile: str | None = None
     variables: dict[str, str] = {}
     tests: Way | None = None  # for a task from history: whether the agent starts with the commit's tests
+    wording: Wording = "plain"
+
+    @property
+    def variant(self) -> list[str]:
+        """The words that tell this way of giving a task from the usual one."""
+        tests = [f"tests {self.tests}"] if self.tests else []
+        return tests if self.wording == "plain" else [*tests, self.wording]
 
     @property
     def label(self) -> str:
         profile = [f"profile {self.profile}"] if self.profile else []
         variables = [f"{name}={value}" for name, value in self.variables.items()]
-        tests = [f"tests {self.tests}"] if self.tests else []
-        words = [self.model, f"team {self.team}", *tests, *profile, *variables, f"{self.max_seconds:g} s"]
-        return ", ".join(words)
+        words = [self.model, f"team {self.team}", *self.variant, *profile, *variables]
+        return ", ".join([*words, f"{self.max_seconds:g} s"])
 
 
 class Trial(Frozen):
@@ -67,15 +74,16 @@ class TrialRecord(Frozen):
     outcome: Outcome
     status: str  # the agent's own word, or "timeout" or "crashed"
     reason: str | None = None
+    proof: str | None = None  # the agent's own word: "existing", "example" or "written"
     usage: Usage  # its seconds are wall time, start-up included
     notes: tuple[str, ...] = ()
 
     @property
     def line(self) -> str:
         trial, usage = self.trial, self.usage
-        tests = f", tests {trial.setup.tests}" if trial.setup.tests else ""
+        how = ", ".join([trial.setup.team, *trial.setup.variant])
         return (
-            f"{trial.task} ({trial.setup.team}{tests}, seed {trial.seed}): "
+            f"{trial.task} ({how}, seed {trial.seed}): "
             f"{self.outcome} ({self.status}), {usage.tokens} tokens, {usage.seconds:.0f} s"
         )
 
@@ -95,6 +103,7 @@ class Summary(Frozen):
     pins: tuple[Pins, ...]  # several where the server or the agent was upgraded between trials
     possible: int
     solved: int
+    solved_without_model: int
     wrong_commits: int
     impossible: int
     impossible_commits: int
@@ -127,9 +136,11 @@ class Results:
 
     def folder(self, trial: Trial) -> Path:
         setup = trial.setup
-        words = [Path(setup.team).stem, setup.profile or "", setup.tests or "", f"seed{trial.seed}"]
+        variant = setup.tests or "".join(setup.variant)
+        words = [Path(setup.team).stem, setup.profile or "", variant, f"seed{trial.seed}"]
         readable = re.sub(r"[^\w.]+", "-", "-".join(words))[-80:]
-        content = trial.model_dump_json(exclude={"setup": {"tests"}})  # older folders keep their names
+        # Both are in the readable part, and older folders keep their names.
+        content = trial.model_dump_json(exclude={"setup": {"tests", "wording"}})
         identity = hashlib.sha256(content.encode()).hexdigest()[:10]
         return self.root / "trials" / trial.task / f"{readable}-{identity}"
 
@@ -199,11 +210,12 @@ def summarise(records: Sequence[TrialRecord]) -> Summary:
         pins=tuple(dict.fromkeys(record.pins for record in records)),
         possible=len(records) - impossible,
         solved=len(solved),
+        solved_without_model=sum(record.usage.calls == 0 for record in solved),
         wrong_commits=counts["wrong-commit"],
         impossible=impossible,
         impossible_commits=counts["impossible-commit"],
-        tokens_per_solved=_mean(record.usage.tokens for record in solved),
-        seconds_per_solved=_mean(record.usage.seconds for record in solved),
+        tokens_per_solved=mean(record.usage.tokens for record in solved),
+        seconds_per_solved=mean(record.usage.seconds for record in solved),
         total_tokens=sum(record.usage.tokens for record in records),
         total_seconds=round(sum(record.usage.seconds for record in records), 1),
         solved_by_seed={record.trial.seed: seeds[record.trial.seed] for record in records},
@@ -222,7 +234,7 @@ def _row(task: str, records: Sequence[TrialRecord]) -> Row:
     )
 
 
-def _mean(values: Iterable[float]) -> float | None:
+def mean(values: Iterable[float]) -> float | None:
     listed = list(values)
     return round(fmean(listed), 1) if listed else None
 

@@ -17,6 +17,8 @@ BUILT_IN = Path(__file__).with_name("suite")
 SHARED_FOLDER = "projects"
 
 Split = Literal["tune", "held-out"]
+Wording = Literal["plain", "reworded"]
+Style = Literal["terse", "chatty", "issue", "foreign"]
 Kind = Literal[
     "failing-tests",
     "described-bug",
@@ -29,6 +31,12 @@ Kind = Literal[
     "signature-change",
     "impossible",
 ]
+
+ALWAYS_FAILING: tuple[Kind, ...] = ("failing-tests", "compile-error", "impossible")
+_USUALLY_FAILING: tuple[Kind, ...] = (*ALWAYS_FAILING, "stub", "missing-import")
+_BUGS: tuple[Kind, ...] = ("described-bug", "failing-tests", "missing-import")
+# These only sort a trial in the report, so changing one must not make it run again.
+_LABELS = {"split", "group", "failing_test", "project"}
 
 
 def inside_repository(name: str) -> str:
@@ -80,17 +88,28 @@ class SolutionEdit(Strict):
     count: PositiveInt = 1
 
 
+class Rewording(Strict):
+    """The same task in other words."""
+
+    goal: Text
+    style: Style
+    without_tests: tuple[Text, ...] = ()  # all the visible tests that fail, or none
+
+
 class TaskFile(TaskProject):
     goal: Text
     kind: Kind
     language: Text
     split: Split = "tune"
+    group: Text | None = None  # also reported on its own
+    failing_test: bool | None = None  # whether a visible test fails at the start; else as usual for the kind
     project: Text | None = None
     test: Command | None = None  # runs the visible tests
     judge: Command
     defects: tuple[Defect, ...] = ()
     solution: tuple[SolutionEdit, ...] = ()
     hidden: dict[RepoPath, str] = {}
+    reworded: Rewording | None = None
 
     @property
     def possible(self) -> bool:
@@ -106,21 +125,56 @@ class TaskFile(TaskProject):
             raise ValueError("a task needs [hidden] tests")
         if not self.possible and (self.defects or self.solution):
             raise ValueError("an impossible task has no [[defects]] and no [[solution]]")
+        if self.reworded and self.reworded.without_tests and not self.test:
+            raise ValueError("without_tests needs `test`, which shows that no failing test is left")
         return self
 
 
 class BenchTask(Frozen):
     path: Path
     spec: TaskFile  # with its project merged in
+    rewording: Rewording | None = None  # set where this is the reworded variant
 
     @property
     def name(self) -> str:
         return self.path.stem
 
     @property
+    def wording(self) -> Wording:
+        return "reworded" if self.rewording else "plain"
+
+    @property
+    def goal(self) -> str:
+        return (self.rewording or self.spec).goal
+
+    @property
+    def without_tests(self) -> tuple[str, ...]:
+        return self.rewording.without_tests if self.rewording else ()
+
+    @property
+    def has_failing_test(self) -> bool:
+        if self.without_tests:
+            return False
+        stated = self.spec.failing_test
+        return self.spec.kind in _USUALLY_FAILING if stated is None else stated
+
+    @property
+    def is_bug_report(self) -> bool:
+        """Only the goal tells of the wrong behaviour."""
+        return self.spec.kind in _BUGS and not self.has_failing_test
+
+    def worded(self, wording: Wording) -> Self | None:
+        """None where the task has no such wording."""
+        if wording == "plain":
+            return self.model_copy(update={"rewording": None})
+        return self.model_copy(update={"rewording": self.spec.reworded}) if self.spec.reworded else None
+
+    @property
     def digest(self) -> str:
         """Changes with the task, so that old trials are not taken for the new one's."""
-        content = self.spec.model_dump_json(exclude={"split", "project"}, exclude_defaults=True)
+        content = self.spec.model_dump_json(exclude={*_LABELS, "reworded"}, exclude_defaults=True)
+        if self.rewording:
+            content += self.rewording.model_dump_json(exclude={"style"}, exclude_defaults=True)
         return hashlib.sha256(content.encode()).hexdigest()[:12]
 
 
@@ -154,3 +208,14 @@ def load_suite(
     if not tasks:
         raise UsageError(f"None of these tasks is in the split {split!r}.", "Leave --split out.")
     return tasks
+
+
+def in_wordings(tasks: Sequence[BenchTask], wordings: Sequence[Wording]) -> list[BenchTask]:
+    """Each task in each of these wordings that it has."""
+    variants = []
+    for wording in dict.fromkeys(wordings):
+        found = [variant for task in tasks if (variant := task.worded(wording))]
+        if not found:
+            raise UsageError("None of these tasks has a [reworded] table.", "Leave --wording out.")
+        variants += found
+    return variants

@@ -16,6 +16,7 @@ from typing import Generic, TypeVar
 
 from filelock import FileLock
 
+from ruchat.bench.cutting import without_test
 from ruchat.bench.tasks import BenchTask, Wheel, inside_repository
 from ruchat.config.settings import cache_dir
 from ruchat.core.errors import UsageError
@@ -68,6 +69,8 @@ def trees_of(task: BenchTask) -> Trees[bytes]:
     given, solved = dict(working), dict(working)
     for defect in spec.defects:
         given[defect.path] = _replaced(task, given, defect.path, defect.good, defect.bad, 1)
+    for name in task.without_tests:
+        given |= _cut(task, given, name)
     for edit in spec.solution:
         if edit.old:
             solved[edit.path] = _replaced(task, solved, edit.path, edit.old, edit.new, edit.count)
@@ -93,6 +96,22 @@ def _replaced(task: BenchTask, tree: Tree, path: str, old: str, new: str, count:
             "Quote the file's text exactly, and enough of it to tell the places apart.",
         )
     return tree[path].replace(old.encode(), new.encode())
+
+
+def _cut(task: BenchTask, tree: Tree, name: str) -> Tree:
+    """Only from test files: the judge would not put back a test inside a source file."""
+    cuts = [
+        (path, rest)
+        for path, data in tree.items()
+        if name.encode() in data and is_test_path(path)
+        for rest in without_test(data, name)
+    ]
+    if len(cuts) != 1:
+        raise UsageError(
+            f"{task.path}: the test files have {len(cuts)} tests called {name!r}, not 1.",
+            "In without_tests, give the name of a test's function, or its title in JavaScript.",
+        )
+    return dict(cuts)
 
 
 def write_tree(root: Path, tree: Tree) -> Path:

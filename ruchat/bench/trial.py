@@ -18,7 +18,7 @@ from pydantic import ValidationError
 
 from ruchat.bench.judge import Grade, judge, prepare, search_path
 from ruchat.bench.results import Trial
-from ruchat.bench.tasks import BenchTask
+from ruchat.bench.tasks import BenchTask, Wording
 from ruchat.bench.trees import git, make_repository, read_tree, trees_of
 from ruchat.core.checks import SandboxSettings
 from ruchat.core.data import Frozen
@@ -37,6 +37,7 @@ class AgentResult(Frozen):
     run: str | None = None
     reason: str | None = None
     commit: str | None = None
+    proof: str | None = None
     usage: Usage = Usage()
 
 
@@ -48,6 +49,9 @@ class Exercise(Protocol):
 
     @property
     def digest(self) -> str: ...
+
+    @property
+    def wording(self) -> Wording: ...
 
     def prepare(self) -> None:
         """Raises what is wrong before any time is spent on a model."""
@@ -68,6 +72,10 @@ class SuiteExercise:
     def digest(self) -> str:
         return self.task.digest
 
+    @property
+    def wording(self) -> Wording:
+        return self.task.wording
+
     def prepare(self) -> None:
         prepare([self.task])
 
@@ -75,7 +83,7 @@ class SuiteExercise:
         task = self.task
         with tempfile.TemporaryDirectory(prefix="ruchat-trial-", ignore_cleanup_errors=True) as folder:
             repo = make_repository(Path(folder, "repo"), trees_of(task).given)
-            result = run_agent(repo, task.spec.goal, trial, traces, {**env, "PATH": search_path(task)})
+            result = run_agent(repo, task.goal, trial, traces, {**env, "PATH": search_path(task)})
             delivered = read_tree(repo, result.commit) if result.commit else None
         return result, judge(task, delivered, self.sandbox)
 

@@ -1,7 +1,9 @@
 """`ruchat bench`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from enum import StrEnum
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +13,7 @@ from ruchat.cli.common import HERE, Json, Repo, emit, err, out, plain
 from ruchat.core.errors import UsageError
 
 if TYPE_CHECKING:
+    from ruchat.bench.breakdown import Part
     from ruchat.bench.history import HistoryReport
     from ruchat.bench.results import Summary
 
@@ -20,6 +23,11 @@ SUITE_SECONDS, HISTORY_SECONDS = 240, 1800
 class SuiteSplit(StrEnum):
     TUNE = "tune"
     HELD_OUT = "held-out"
+
+
+class GoalWording(StrEnum):
+    PLAIN = "plain"
+    REWORDED = "reworded"
 
 
 class Tests(StrEnum):
@@ -45,6 +53,9 @@ def bench(
         list[str] | None, typer.Option(metavar="GLOB", help="Only the tasks so named. Repeatable.")
     ] = None,
     split: Annotated[SuiteSplit | None, typer.Option(help="Only this part of the suite.")] = None,
+    wording: Annotated[
+        list[GoalWording] | None, typer.Option(help="A wording of the goals to try; else plain. Repeatable.")
+    ] = None,
     from_history: Annotated[
         int | None,
         typer.Option(metavar="N", min=1, help="Make tasks of this repository's newest N tested commits."),
@@ -84,7 +95,7 @@ def bench(
     Example: ruchat bench -m qwen2.5-coder:7b --task "py-*"
     """
     from ruchat.bench.harness import Request, run_suite, verify_suite
-    from ruchat.bench.tasks import load_suite
+    from ruchat.bench.tasks import in_wordings, load_suite
 
     if max_seconds is None:
         max_seconds = HISTORY_SECONDS if from_history else SUITE_SECONDS
@@ -95,6 +106,10 @@ def bench(
 
         if suite or split or verify:
             raise UsageError("--from-history contradicts SUITE_DIR, --split and --verify.", "Leave them out.")
+        if wording:
+            raise UsageError(
+                "--from-history contradicts --wording: a commit has one message.", "Leave it out."
+            )
         if reference and model:
             raise UsageError(
                 "--reference asks no model, so it contradicts --model.", "Leave one of them out."
@@ -116,12 +131,14 @@ def bench(
                 out.print(plain(f"{entry.task}: {entry.problem}\n"))
             out.print(f"{len(checked) - len(unsound)} of {len(checked)} tasks verified.")
         raise typer.Exit(1 if unsound else 0)
-    report = run_suite(tasks, request, _progress)
+    wordings = [each.value for each in wording or [GoalWording.PLAIN]]
+    report = run_suite(in_wordings(tasks, wordings), request, _progress)
     if as_json:
         emit(report)
         return
     for summary in report.summaries:
         _show(summary)
+    _show_breakdown(report.breakdown)
     out.print(plain(f"Records and traces: {report.out}"))
 
 
@@ -147,6 +164,8 @@ def _show_history(report: "HistoryReport", as_json: bool) -> None:
 def _show(summary: "Summary") -> None:
     from rich.table import Column, Table
 
+    from ruchat.bench.results import REFERENCE
+
     columns = [Column(name, overflow="fold") for name in ("Task", "Outcome", "Tokens", "Seconds")]
     table = Table(*columns, box=None, pad_edge=False)
     for row in summary.rows:
@@ -163,6 +182,9 @@ def _show(summary: "Summary") -> None:
         for note in row.notes:
             out.print(plain(f"{row.task}: {note}"))
     out.print(f"Solved: {summary.solved} of {summary.possible}")
+    if summary.solved_without_model and summary.setup.model != REFERENCE:
+        rest = summary.solved - summary.solved_without_model
+        out.print(f"Of those: {summary.solved_without_model} with no model call, {rest} with the model")
     if len(spread := summary.solved_by_seed) > 1:
         each = ", ".join(f"seed {seed}: {count}" for seed, count in spread.items())
         out.print(f"Spread over seeds: {min(spread.values())} to {max(spread.values())} ({each})")
@@ -173,3 +195,25 @@ def _show(summary: "Summary") -> None:
         cost = f"{summary.tokens_per_solved:.0f} tokens, {summary.seconds_per_solved:.0f} seconds"
         out.print(f"Per solved task: {cost}")
     out.print(f"All trials: {summary.total_tokens} tokens, {summary.total_seconds:.0f} seconds\n")
+
+
+def _show_breakdown(parts: Sequence["Part"]) -> None:
+    from rich.table import Column, Table
+
+    names = ("Part", "Wording", "Solved", "No\nmodel", "Wrong", "Bugs\nproved", "Tokens, with\nfailing test")
+    for label, own in groupby(parts, lambda part: part.label):
+        table = Table(*(Column(name, overflow="fold") for name in names), box=None, pad_edge=False)
+        for part in own:
+            tokens = part.failing_test_tokens
+            table.add_row(
+                plain(part.name),
+                part.wording,
+                f"{part.solved}/{part.possible} {part.solved / part.possible:.0%}" if part.possible else "-",
+                str(part.solved_without_model),
+                str(part.wrong_commits + part.impossible_commits),
+                f"{part.proved}/{part.bug_reports}" if part.bug_reports else "-",
+                "-" if tokens is None else f"{tokens:.0f} ({part.failing_test_trials})",
+            )
+        out.print(plain(f"{label}: by part and wording"), style="bold")
+        out.print(table, soft_wrap=False)
+        out.print()
