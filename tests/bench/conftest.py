@@ -46,3 +46,18 @@ def rewrite(suite):
         (suite / "add.toml").write_text(ADD.replace(old, new))
 
     return rewrite
+
+
+@pytest.fixture
+def reword(suite):
+    """Gives `add` a rewording, and a test that passes in spite of the defect."""
+
+    def reword(goal="add(2, 3) gives -1, should be 5", without="test_add"):
+        tests = ADD.replace("== 5\\n", "== 5\\n\\n\\ndef test_zero():\\n    assert add(1, 0) == 1\\n")
+        path = suite / "add.toml"
+        path.write_text(
+            f'{tests}[reworded]\nstyle = "terse"\ngoal = "{goal}"\nwithout_tests = ["{without}"]\n'
+        )
+        return path
+
+    return reword

@@ -210,6 +210,7 @@ def test_a_change_becomes_calls_that_each_leave_the_file_whole(tmp_path):
     [
         (["--reference"], "need --from-history"),
         (["--from-history", "1", "--verify"], "contradicts"),
+        (["--from-history", "1", "--wording", "reworded"], "a commit has one message"),
         (["--from-history", "1", "--reference", "-m", "x"], "asks no model"),
         (["--from-history", "1", "--reference", "--task", "xyz"], "No commit's id starts with 'xyz'"),
     ],

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sqlite3
 import subprocess
 import sys
@@ -83,8 +84,30 @@ def test_overfitting_is_a_wrong_commit_and_variables_reach_the_agent(bench, olla
     assert summary["setup"]["variables"]["RUCHAT_OPTIONS__TOP_K"] == "11"
 
 
-def test_another_profile_variable_or_cap_makes_another_trial(tmp_path):
+def test_each_wording_is_a_trial_and_a_row_of_the_breakdown(bench, reword, tmp_path):
+    reword(goal="add subtracts")
+    options = ("--team", "solo", "--wording", "plain", "--wording", "reworded")
+    done = bench(*options, "--json")
+    assert done.returncode == 0, done.stderr
+    report = json.loads(done.stdout)
+    assert [summary["setup"]["wording"] for summary in report["summaries"]] == ["plain", "reworded"]
+    rows = [
+        (part["wording"], part["bug_reports"], part["failing_test_trials"]) for part in report["breakdown"]
+    ]
+    assert rows == [("plain", 0, 1), ("reworded", 1, 0)]
+
+    [transcript] = tmp_path.glob("ruchat-bench/trials/add/*reworded*/transcript.txt")
+    assert "add subtracts" in transcript.read_text()
+    assert "add(2, 3)" not in transcript.read_text()
+
+    again = bench(*options)
+    assert "0 of 2 trials to run" in again.stderr
+    assert re.search(r"tune +plain +1/1 100%.*\ntune +reworded +./1", again.stdout)
+
+
+def test_another_profile_variable_cap_or_wording_makes_another_trial(tmp_path):
     changes = [{}, {"profile": "bare"}, {"variables": {"RUCHAT_ROUNDS": "1"}}, {"max_seconds": 9}]
+    changes.append({"wording": "reworded"})
     setups = [Setup(**{"model": "m", "team": "solo", "max_seconds": 240} | change) for change in changes]
     trials = [Trial(task="add", task_digest="d", setup=setup, seed=1) for setup in setups]
     assert len(set(map(Results(tmp_path).folder, trials))) == len(changes)

@@ -13,7 +13,7 @@ from ruchat.core.errors import UsageError
 
 def test_the_built_in_suite_has_every_kind_and_each_split_every_language():
     assert {task.spec.kind for task in load_suite()} == set(get_args(Kind))
-    for split, size in (("tune", 18), ("held-out", 9)):
+    for split, size in (("tune", 18), ("held-out", 20)):
         tasks = load_suite(split=split)
         assert len(tasks) == size
         assert {task.path.parent.name for task in tasks} == {split}
