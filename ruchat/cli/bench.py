@@ -5,7 +5,7 @@ from dataclasses import replace
 from enum import StrEnum
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ruchat.bench.breakdown import Part
     from ruchat.bench.history import HistoryReport
     from ruchat.bench.results import Summary
+    from ruchat.bench.tasks import Wording
 
 SUITE_SECONDS, HISTORY_SECONDS = 240, 1800
 
@@ -131,7 +132,7 @@ def bench(
                 out.print(plain(f"{entry.task}: {entry.problem}\n"))
             out.print(f"{len(checked) - len(unsound)} of {len(checked)} tasks verified.")
         raise typer.Exit(1 if unsound else 0)
-    wordings = [each.value for each in wording or [GoalWording.PLAIN]]
+    wordings = cast("list[Wording]", [each.value for each in wording or [GoalWording.PLAIN]])
     report = run_suite(in_wordings(tasks, wordings), request, _progress)
     if as_json:
         emit(report)
