@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import ClassVar, Self
 
-from ruchat.agent.tools.proving import Weighing, doubted
+from ruchat.agent.proof.weighing import Weighing, doubted
 from ruchat.agent.tools.tool import Tool, Workbench
 from ruchat.checks.environment import LEAST_TOTAL, SLOWDOWN
 from ruchat.checks.generated import Generated

@@ -1,0 +1,1 @@
+"""What speaks for or against a candidate that breaks no check."""
