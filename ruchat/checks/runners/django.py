@@ -26,6 +26,7 @@ _STARTED = regex(
     r"(?P<what>\S*manage\.py(?= test\b)|\S*run_?tests\.py|(?:-m django|django-admin)(?= test\b))"
 )
 _SETTINGS = regex(r"""DJANGO_SETTINGS_MODULE["'],\s*["']([\w.]+)["']""")
+_MANIFESTS = ("*/staticfiles.json", "*/*/staticfiles.json")
 _FOR_PYTEST = regex(r"DJANGO_SETTINGS_MODULE|--ds\b|django\.setup\(|settings\.configure\(")
 
 
@@ -46,6 +47,13 @@ class Django(Runner):
             is_set_up = any("pytest" in text and _FOR_PYTEST.search(text) for text in settings)
             if not is_set_up and not any(NEEDS_PYTEST.search(project.text(path)) for path in tests):
                 yield self.suite(folder)
+
+    def links(self, project: Project) -> list[str]:
+        """What `collectstatic` and `compilemessages` wrote. Django never names these when it misses them."""
+        sites = [project.checkout / site for site in _sites(project)]
+        manifests = (file for site in sites for glob in _MANIFESTS for file in site.glob(glob))
+        catalogues = (path.removesuffix(".po") + ".mo" for path in project.paths if path.endswith(".po"))
+        return [*(file.relative_to(project.checkout).as_posix() for file in manifests), *catalogues]
 
     def select(self, check: Check, paths: Sequence[str], names: Sequence[str]) -> list[str]:
         return [check.relative(path).removesuffix(".py").replace("/", ".") for path in paths]
