@@ -37,6 +37,7 @@ class Maven(Runner):
 
     def select(self, check: Check, paths: Sequence[str], names: Sequence[str]) -> list[str]:
         classes = [posixpath.splitext(posixpath.basename(path))[0] for path in paths]
+        classes += [f"{name}$*" for name in classes]  # a name does not stand for its nested classes
         return [
             f"-Dtest={','.join(classes)}",
             "-Dsurefire.failIfNoSpecifiedTests=false",
