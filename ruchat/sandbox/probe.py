@@ -60,7 +60,9 @@ def isolation(program: str, network: bool) -> list[str]:
     """How every bubblewrap command starts."""
     return [
         program,
-        *("--unshare-all", *(["--share-net"] if network else [])),
+        # No cgroup namespace: it would not match /sys/fs/cgroup, and Java crashes on that.
+        *("--unshare-user-try", "--unshare-ipc", "--unshare-pid", "--unshare-uts"),
+        *([] if network else ["--unshare-net"]),
         *("--die-with-parent", "--new-session", "--cap-drop", "ALL"),
         *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
     ]

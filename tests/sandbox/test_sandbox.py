@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -188,6 +189,11 @@ def test_cargo_works(guarded):
 def test_node_works(guarded):
     write(guarded.worktree, {"a.test.js": "require('node:test')('adds', () => {})"})
     assert "pass 1" in guarded.run("node", "--test").output
+
+
+def test_a_command_can_find_its_control_groups(contained):
+    """Java reads its memory limit there, and crashes where the path is wrong."""
+    assert contained.run("cat", "/proc/self/cgroup").output == Path("/proc/self/cgroup").read_text()
 
 
 @needs("go")
