@@ -71,6 +71,41 @@ ensure_langgraph() {
         die "LangGraph could not be installed."
 }
 
+# ensure_folder NAME COMMAND...: the command fills its working folder, which then becomes .tools/NAME.
+ensure_folder() {
+    local folder=$TOOLS/$1
+    if [ -d "$folder" ]; then return; fi
+    say "Installing $1 in .tools"
+    rm -rf "$folder.part"
+    mkdir -p "$folder.part"
+    (cd "$folder.part" && "${@:2}" >/dev/null) || die "$1 could not be installed."
+    mv "$folder.part" "$folder"
+    use_tools
+}
+
+# For tests/checks/runners, whose projects install these without a network. The versions work on Node.js 20.
+ensure_test_runners() {
+    local package npm="npm install --silent --no-audit --no-fund --prefix ."
+    ensure_uv
+    ensure_folder wheels uv tool run --quiet --python "$VENV/bin/python" pip download --quiet django pytest
+    # shellcheck disable=SC2086
+    for package in jest@30 vitest@4 mocha@11; do ensure_folder "${package%@*}" $npm "$package"; done
+    # shellcheck disable=SC2086
+    for package in pnpm@10 yarn@1; do have "${package%@*}" || ensure_folder "${package%@*}" $npm --global "$package"; done
+    have tox || UV_TOOL_DIR=$TOOLS/tox/lib UV_TOOL_BIN_DIR=$TOOLS/tox/bin \
+        uv tool install --quiet --python "$VENV/bin/python" tox || die "tox could not be installed."
+    use_tools
+}
+
+# Maven with what it would download, as Debian keeps it in /usr/share/maven-repo.
+ensure_maven() {
+    if have mvn && have javac && [ -d /usr/share/maven-repo/org/apache/maven/plugins/maven-surefire-plugin ]; then
+        return
+    fi
+    apt_install maven default-jdk-headless junit5 libmaven-compiler-plugin-java libmaven-resources-plugin-java \
+        libsurefire-java || die "The tests need Maven and its plugins, and apt-get could not install them."
+}
+
 # conda_install PROGRAM PACKAGE: from conda-forge into .tools/PROGRAM.
 conda_install() {
     local manager
@@ -87,7 +122,7 @@ conda_install() {
     return 1
 }
 
-# apt_install PACKAGE: only where that needs no password.
+# apt_install PACKAGE...: only where that needs no password.
 apt_install() {
     local run="env DEBIAN_FRONTEND=noninteractive"
     have apt-get || return 1
@@ -95,9 +130,9 @@ apt_install() {
         sudo -n true 2>/dev/null || return 1
         run="sudo -n $run"
     fi
-    say "Installing $1 with apt-get"
+    say "Installing $* with apt-get"
     $run apt-get update -qq >/dev/null || true
-    $run apt-get install -qq --yes --no-install-recommends "$1" >/dev/null
+    $run apt-get install -qq --yes --no-install-recommends "$@" >/dev/null
 }
 
 # ensure_program PROGRAM CONDA_PACKAGE DEBIAN_PACKAGE
