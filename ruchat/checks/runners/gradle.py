@@ -8,11 +8,13 @@ from pathlib import Path
 from ruchat.checks.formats import read_junit
 from ruchat.checks.reading import CheckRun, Reading
 from ruchat.checks.runner import JVM, Check, Project, Runner, outermost
+from ruchat.core.checks import Failure
 from ruchat.core.text import regex
 
 _UNFETCHED = regex(
     r"^.*(No cached version|in offline mode|Could not resolve all|was not found in any of).*", re.M
 )
+_WENT_WRONG = regex(r"^\* What went wrong:\n((?:.+\n)+)", re.M)
 
 
 class Gradle(Runner):
@@ -69,4 +71,13 @@ class Gradle(Runner):
         if run.exit_code and (unfetched := _UNFETCHED.search(run.output)):
             said = run.clean(unfetched[0]).strip(" >.")[:300]
             return Reading(problem=f"{said}. Run `gradle test` in the checkout once.")
-        return read_junit(run, self.reports) or Reading()
+        return read_junit(run, self.reports) or Reading(failures=list(_unconfigured(run)))
+
+
+def _unconfigured(run: CheckRun) -> Iterator[Failure]:
+    """Gradle lists causes outermost first. A failed task is left to its compiler's own messages."""
+    found = _WENT_WRONG.search(run.output)
+    if found and not found[1].startswith("Execution failed for task"):
+        causes = [line.strip(" >") for line in found[1].strip().split("\n") if line.lstrip().startswith(">")]
+        where = run.locate(re.findall(r"file '(.+)' line: (\d+)", run.output))
+        yield run.failure(run.check.name, "\n".join(causes[::-1]) or found[1], where, kind="check", hides="")
