@@ -72,3 +72,11 @@ def test_maven_runs_the_nested_tests_of_a_chosen_class(project, monkeypatch):
     assert (failure.test_path, failure.test_name, failure.locations[-1].line) == (tests, "adds", 8)
     assert "expected: <3> but was: <-1>" in failure.summary
     assert evidence_of_fix(calc, source) == "fixed"
+
+
+def test_maven_without_its_plugins_says_how_to_fetch_them(project, monkeypatch, tmp_path):
+    require_program("mvn")
+    monkeypatch.setenv("MAVEN_OPTS", f"-Dmaven.repo.local={tmp_path / 'empty'} -XX:TieredStopAtLevel=1")
+    (result,) = project({"pom.xml": POM.format("")}).baseline.results
+    assert result.status == "broken"
+    assert result.warnings[0].endswith("Run `mvn test` in the checkout once.")
