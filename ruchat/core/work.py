@@ -53,6 +53,7 @@ class Scope(Frozen):
     goal: str = ""  # decides whether removals, cosmetic changes and changes to tests were asked for
     intent: Intent | None = None  # and so does this
     limits: PatchLimits = PatchLimits()
+    start: str = ""  # the folder that the user was in
     is_open: bool = False  # `files` is only advice, so any other file may change too
 
 

@@ -44,6 +44,8 @@ class Draft:
         if path in self.planned:
             return path
         exists = exists or self._documents.get(path) is not None
+        if not exists and (near := f"{self.scope.start}/{path}") in self.tree and suits(near):
+            return self.checked(near)
         fitting = [] if exists else self._fitting(path, self.planned)
         if self.scope.is_open and not exists:
             # Here a name that fits no old file is a new one, so a likeness of names alone is not enough.

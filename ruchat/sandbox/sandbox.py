@@ -63,7 +63,10 @@ class Sandbox:
     def hides(self, path: Path) -> bool:
         """Whether a path outside the checkout is there for the user, and was not for the commands so far."""
         is_outside = os.access(path, os.F_OK) and not real(path).is_relative_to(self.root)
-        return is_outside and bool(self._layouts) and all(m.hides(real(path)) for m in self._layouts.values())
+        if not (is_outside and self.contained):
+            return False
+        layouts = list(self._layouts.values()) or [self._layout(self._variables, self.root)]
+        return all(each.hides(real(path)) for each in layouts)
 
     def _launch(
         self, argv: Sequence[str], env: Mapping[str, str], cwd: Path, open_files: ExitStack

@@ -14,10 +14,7 @@ SUMS = "assert calc.add(2, 3) == 5"
 @pytest.fixture
 def till(tmp_path):
     files = {f"services/{name}/{path}": text for name in ("stock", "till") for path, text in PROJECT.items()}
-    return (
-        make_repo(tmp_path / "shop", {p: t for p, t in files.items() if "ini" not in p} | {"calc.py": ""})
-        / "services/till"
-    )
+    return make_repo(tmp_path / "shop", {p: t for p, t in files.items() if "ini" not in p}) / "services/till"
 
 
 def agent(till, goal=GOAL, reply=FIX, **settings):
@@ -30,6 +27,8 @@ def agent(till, goal=GOAL, reply=FIX, **settings):
     [(GOAL, FIX), ("make the tests pass", edit("calc.py", "    return a - b", "    return a + b"))],
 )
 def test_the_folder_where_it_was_started_comes_first(till, goal, reply):
+    if goal == GOAL:
+        (till.parents[1] / "calc.py").touch()
     result = agent(till, goal, reply)
     assert (result.files, result.evidence) == (("services/till/calc.py",), "fixed")
     assert result.targets == ("services/till/test_calc.py::test_add",)

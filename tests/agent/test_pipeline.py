@@ -199,7 +199,7 @@ def test_solo_asks_only_the_worker(calc):
     run = run_agent(calc, replies, goal="make the tests pass", team="solo", attempts=1, history_tokens=1)
 
     assert run.context.answers == {"Worker": 2}
-    assert git(calc, "log", "-1", "--format=%s", run.result.commit) == "Make the tests pass: update add"
+    assert git(calc, "log", "-1", "--format=%s", run.result.commit) == "Fix add in calc.py"
 
 
 @pytest.mark.parametrize(("history_tokens", "summaries"), [(5, 1), (800, 0)])

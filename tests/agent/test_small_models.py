@@ -150,4 +150,4 @@ def test_a_method_is_shown_what_fills_the_collection_that_it_reads(calc):
     write(calc, {"box.py": box + "    def size(self):\n        return len(self.rows)\n"})
     _, requests = run_with(calc, "\n        return 0\n```", goal="Box.size should add up the amounts")
 
-    assert "{'qty': n}" in prompt(requests[0])
+    assert "{'qty': n}" in prompt(requests[-1])

@@ -39,7 +39,7 @@ def test_a_halt_waits_for_the_stages_end(calc, slow_model, detached, verb, statu
 
     assert cli(calc, "runs", "show", "--follow").returncode == code
     halted = as_json(calc, "runs", "show")
-    assert (halted["status"], halted["usage"]["calls"]) == (status, 1)
+    assert (halted["status"], halted["usage"]["calls"]) == (status, 2)  # the Intent, and the Scoper's look
     assert as_json(calc, "runs", "resume")["status"] == "committed"
 
 

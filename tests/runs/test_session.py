@@ -127,10 +127,10 @@ def test_the_callers_loop_goes_on_while_git_is_busy(calc):
     busy, released = calc.parent / "busy", calc.parent / "released"
     wait = f"for _ in $(seq 600); do [ -f {released} ] && exit 0; sleep 0.05; done"
     filtering = f"touch {busy}; ({wait}; exit 1) && cat"
-    git(calc, "config", "filter.slow.smudge", filtering)
-    git(calc, "config", "filter.slow.clean", "cat")
-    git(calc, "config", "filter.slow.required", "true")
-    (calc / ".git/info/attributes").write_text("calc.py filter=slow\n")
+    git(calc, "config", "filter.media.smudge", filtering)
+    git(calc, "config", "filter.media.clean", "cat")
+    git(calc, "config", "filter.media.required", "true")
+    (calc / ".git/info/attributes").write_text("calc.py filter=media\n")
 
     async def release_it():
         running = asyncio.create_task(ruchat.run(order(calc, FIX)))

@@ -15,7 +15,7 @@ from ruchat.config.layers import load_settings
 from ruchat.config.settings import Settings, config_dir
 from ruchat.core import events as e
 from ruchat.core.errors import UsageError
-from ruchat.doctor import machine
+from ruchat.doctor import checks as doctor_checks
 from ruchat.git.repository import Repository
 from ruchat.teams.plugins import load_extensions, load_runners
 from tests.support.agent import CALC, FIX, edit, run_agent
@@ -113,8 +113,10 @@ def test_a_plugins_runner_serves_merges_the_doctor_and_the_bench(documented, exa
     with ScratchClone.open(repository, settings) as clone:
         commit = read_commit(repository.git, repository.git.resolve("HEAD"))
         (screened,) = clone.run_tests(commit, commit.parents[0])
-    (note,) = machine.tests(repository, settings, load_runners(settings))
-    assert (merged.status, screened.status, note.detail) == ("passed", "failed", "readme (found, not run)")
+    (note,) = asyncio.run(doctor_checks.run(repository, repository.root, settings, load_runners(settings)))
+    assert (merged.status, screened.status) == ("passed", "failed") and note.detail.startswith(
+        "readme: 1 pass"
+    )
 
 
 @pytest.mark.parametrize(

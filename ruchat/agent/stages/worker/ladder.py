@@ -39,7 +39,13 @@ async def worker(context: Context, step: Step) -> Outcome:
         return Outcome("stuck", (GaveUp(reason=NOWHERE),))
     plan = plan or Plan(steps=(), files=())
     intent = None if context.spec.mandate else context.intent  # only the user's own words can permit
-    scope = Scope(files=plan.files, goal=context.mandate, intent=intent, limits=context.spec.patch_limits)
+    scope = Scope(
+        files=plan.files,
+        goal=context.mandate,
+        intent=intent,
+        start=context.spec.checks.start,
+        limits=context.spec.patch_limits,
+    )
     if _has_sought_enough(context):
         return Outcome("stuck")
     if dialogue := _living_dialogue(context):
