@@ -90,14 +90,14 @@ async def observe(
         limits = _INTERPRETED if snippets[0].language in PROGRAMS else _COMPILED
         run = await environment.execute(check, (), limits, folder)
     environment.worktree.restore(tree)
-    found = {int(number): _observation(said) for number, said in _OBSERVED.findall(run.output)}
+    found = {int(number): _observation(said) for number, said in _OBSERVED.findall(run.finished.output)}
     return [found.get(number) for number in range(len(snippets))]
 
 
 def _observation(said: str) -> Observation | None:
-    said = re.sub(r"\b0x[\da-f]{8,}", "", said.strip())[:20_000]
+    said = re.sub(r"\b0x[\da-f]{8,}", "", said.strip())
     if said.startswith(("=", "!")):
-        return Observation(value=said[1:]) if said[0] == "=" else Observation(error=said[1:])
+        return Observation(value=said[1:400]) if said[0] == "=" else Observation(error=said[1:400])
     with suppress(ValidationError):
         return Observation.model_validate_json(said)
     return None

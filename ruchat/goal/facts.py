@@ -3,7 +3,7 @@
 import builtins
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ruchat.code.catalog import Catalog, in_tests, owner_of
@@ -101,13 +101,18 @@ def facts_of(catalog: Catalog, text: str, names: Collection[str] = ()) -> Goal:
 
 def named_definitions(catalog: Catalog, goal: Goal) -> list[Symbol]:
     """Those that are spelt or placed as names; failing that, those that any word is the name of."""
-    found = goal.symbols or [
-        symbol
-        for word in dict.fromkeys(IDENTIFIER.findall(goal.prose)[:200])
-        if words(word)
-        for symbol in _narrow(catalog, catalog.find(word), goal.files, identifiers(goal.prose))
-    ]
-    return [each for each in found if not in_tests(each) and each.kind != "lines"]
+    return _of_the_code(goal.symbols) or homonyms(catalog, goal)
+
+
+def homonyms(catalog: Catalog, goal: Goal) -> list[Symbol]:
+    spelt = list(filter(words, dict.fromkeys(IDENTIFIER.findall(goal.prose)[:200])))
+    return _of_the_code(
+        each for word in spelt for each in _narrow(catalog, catalog.find(word), goal.files, set(spelt))
+    )
+
+
+def _of_the_code(symbols: Iterable[Symbol]) -> list[Symbol]:
+    return [each for each in symbols if not in_tests(each) and each.kind != "lines"]
 
 
 def absent_names(catalog: Catalog, goal: Goal) -> list[Mention]:

@@ -17,7 +17,7 @@ from ruchat.core.intent import Intent
 from ruchat.core.repository import is_test_path
 from ruchat.core.symbols import Symbol, SymbolKind
 from ruchat.core.text import regex
-from ruchat.goal.facts import Goal, Mention
+from ruchat.goal.facts import Goal, Mention, homonyms
 from ruchat.goal.intent import read_goal
 
 _MAX_FAILURES = 40
@@ -182,10 +182,14 @@ def _requested_class(index: CodeIndex, goal: Goal, mention: Mention, qualifier: 
     if qualifier:
         return next((kind for kind in index.find(qualifier) if kind.kind == "class"), None)
     near = f"{mention.before[-25:]} {mention.after[:40]}"
-    is_method = re.search(r"\b(method|property|getter)s?\b", near)
-    for kind in (symbol for symbol in goal.symbols if symbol.kind == "class"):
+    is_method = re.search(r"(?i)\b(m[e\u00e9]th?od[eo]?|property|getter)s?\b", near)
+    for kind in (symbol for symbol in (*goal.symbols, *homonyms(index, goal)) if symbol.kind == "class"):
         is_home = re.search(rf"\b(to|on|[Gg]ive)( the| class| struct)* `?{kind.short_name}\b", near)
-        if kind.short_name != mention.name and (is_method or is_home):
+        # A function that takes or gives the class is no member of it.
+        outside = re.sub(r"^\(.*?\)( *(->|:)? *\S+`)?", "", mention.after[:40])
+        is_apart = re.search(r"(?i)f[ou]n[ck]|helper|\ufffc|->", near)
+        is_beside = kind.short_name in identifiers(f"{mention.before[-25:]} {outside[:15]}") and not is_apart
+        if kind.short_name != mention.name and (is_method or is_home or is_beside):
             return kind
     if not is_method:
         return None

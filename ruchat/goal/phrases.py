@@ -8,7 +8,7 @@ from ruchat.code.words import identifiers, words
 from ruchat.core.intent import Intent, Kind, Rename
 from ruchat.core.symbols import Symbol
 from ruchat.core.text import regex
-from ruchat.goal.facts import ERROR, KINDS, PASTED, Goal, Mention
+from ruchat.goal.facts import ERROR, KINDS, PASTED, Goal, Mention, homonyms
 from ruchat.goal.files import NEGATED
 from ruchat.goal.permissions import Permissions
 from ruchat.goal.signatures import spelt_parameters
@@ -46,6 +46,10 @@ _TESTS = regex(
 )
 _A_BUG = regex(r"(?i)\b(?:fix\w*|bugs?|broken|wrong\w*|repair|crash\w*|instead of|expected|but it)\b")
 _A_WISH = regex(r"(?i)\b(?:should|must|ought|make|returns?|raises?|handle|accept|ignore|implement|support)\b")
+_DOCS = regex(
+    r"(?i)\A\W*(?:please )?(?:document|reformat|format)\b|\b(?:doc ?strings?|jsdoc|javadoc)\b"
+    r"|\b(?:add|write|update|improve|fix|correct)(?: \S+){0,3} (?:comments?|docs|documentation|typos?)\b"
+)
 _TIDYING = regex(
     r"(?i)\W*(please )?(rename|refactor|restructure|reformat|move|tidy|simplify|extract|split)\b"
 )
@@ -108,7 +112,7 @@ def by_phrases(catalog: Catalog, goal: Goal, named: Sequence[Symbol], absent: Se
         return intent.read_as("add", new_names=wanted)
     parameters = [each.name for each in absent if _is_a_parameter(each)]
     if functions and (parameters or asks_for_new_signature(goal.text)):
-        return intent.read_as("signature", subjects=functions[:1], new_names=parameters)
+        return intent.read_as("signature", subjects=[_reshaped(catalog, goal, named)], new_names=parameters)
     declared = [each.name for each in absent if _is_declared(each, "" if functions else goal.text)]
     if declared and not (functions and _A_BUG.search(goal.text)):
         return intent.read_as("add", new_names=declared)
@@ -119,7 +123,7 @@ def _kind(goal: Goal, intent: Intent, named: Sequence[Symbol]) -> Kind:
     said, own = Permissions(goal.text), PASTED.sub("", goal.prose)
     kinds: dict[Kind, object] = {
         "checks": intent.about_checks,
-        "docs": said.is_cosmetic,
+        "docs": said.is_cosmetic and _DOCS.search(own),
         "refactor": _TIDYING.match(own),
         "fix": intent.about_an_error or _A_BUG.search(own) or (ERROR.search(goal.text) and goal.locations),
         "tests": intent.about_tests,
@@ -131,6 +135,19 @@ def _kind(goal: Goal, intent: Intent, named: Sequence[Symbol]) -> Kind:
 
 def asks_for_new_signature(text: str) -> bool:
     return _RESHAPE.search(" ".join(NEGATED.sub("", text).split())) is not None
+
+
+def _reshaped(catalog: Catalog, goal: Goal, named: Sequence[Symbol]) -> str:
+    """The function that follows the word for a parameter, else the last one before that word."""
+    functions = [each for each in (*named, *homonyms(catalog, goal)) if each.kind in ("function", "method")]
+    by_name = {each.short_name: each.name for each in reversed(functions)}
+    found = re.search(rf"(?i)\b(?:{_PARAMETER}|signature|return type|take)", goal.text)
+    before, after = (goal.text[: found.start()], goal.text[found.end() :]) if found else ("", goal.text)
+    following = re.match(r"(?: \S+){0,2}? (?:to|of|from|on)(?: the)? \W?(?:\w+\.)?(\w+)", after)
+    nearest = [*(following.groups() if following else ()), *re.findall(r"\w+", before)[::-1]]
+    certain = {each.short_name for each in named}
+    first = next((name for name in nearest if name in by_name and (name in certain or len(name) > 5)), "")
+    return by_name.get(first, functions[0].name)
 
 
 def _is_a_parameter(mention: Mention) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ruchat.code.index import CodeIndex
-from ruchat.core.checks import EXAMPLE, Failure, Observation, Snippet
+from ruchat.core.checks import EXAMPLE, Failure, Location, Observation, Snippet
 from ruchat.core.intent import Intent, Reproduction
 from ruchat.core.text import regex
 from ruchat.goal.facts import PASTED
@@ -25,6 +25,7 @@ class Reported(NamedTuple):
     near: str  # the rest of its sentence or line; in a session, its output
     further: tuple[str, ...]  # where else the report may give its value, nearest first
     is_last: bool
+    places: tuple[Location, ...]  # of the function that it calls last
 
 
 def reported_calls(index: CodeIndex, goal: str, files: Sequence[str], intent: Intent) -> list[Reported]:
@@ -33,10 +34,10 @@ def reported_calls(index: CodeIndex, goal: str, files: Sequence[str], intent: In
     preparing = " ".join(statement for call in calls for statement in call.snippet.setup)
     calls = [call for call in calls if call.snippet.call not in preparing or call is calls[-1]][-MOST_CALLS:]
     ends = [*(call.start for call in calls[1:]), len(goal)]
-    return [_reported(goal, call, end) for call, end in zip(calls, ends, strict=False)]
+    return [_reported(index, goal, call, end) for call, end in zip(calls, ends, strict=False)]
 
 
-def _reported(goal: str, call: Call, end: int) -> Reported:
+def _reported(index: CodeIndex, goal: str, call: Call, end: int) -> Reported:
     after, line = goal[call.end : end].removeprefix("`"), goal[: call.start].rpartition("\n")[2]
     found = _OUTPUT.match(after) if _IN_A_SESSION.match(line) else _SENTENCE.match(after)
     near, rest = (found[found.lastindex or 0], after[found.end() :]) if found else ("", "")
@@ -46,24 +47,35 @@ def _reported(goal: str, call: Call, end: int) -> Reported:
         *PASTED.sub("", goal[: call.start]).split("\n\n")[::-1],
     ]
     is_last = end == len(goal)
-    return Reported(call.snippet, near, tuple(paragraphs[: 12 if is_last else 1]), is_last)
+    return Reported(
+        call.snippet, near, tuple(paragraphs[: 12 if is_last else 1]), is_last, _places(index, call.snippet)
+    )
+
+
+def _places(index: CodeIndex, snippet: Snippet) -> tuple[Location, ...]:
+    names = re.findall(r"(?:^|\.|::)(\w+)\(", snippet.call)
+    name = names[-1] if re.search(r"\.\w+\([^()]*\)$", snippet.call) else names[0] if names else ""
+    paths = [path for _, path in snippet.imports]
+    return tuple(Location(path=each.path, line=each.body) for each in index.find(name) if each.path in paths)[
+        :1
+    ]
 
 
 def reproductions_of(
     reported: Reported, old: Observation | None, goal: str, intent: Intent
 ) -> Iterator[Reproduction]:
     """Only an accidental error that the report names is sure to be the bug."""
-    snippet, near = reported.snippet, list(literals_in(reported.near))
+    near = list(literals_in(reported.near))
     if old is None:
         if intent.kind in ("add", "signature") and len(near) == 1:
-            yield _reproduction(snippet, None, near)
+            yield _reproduction(reported, None, near)
     elif old.error:
         is_named = re.search(rf"\b{re.escape(old.error.partition(':')[0])}", goal) is not None
         if is_named or not old.is_deliberate:
-            yield _reproduction(snippet, old, (), is_binding=is_named and not old.is_deliberate)
+            yield _reproduction(reported, old, (), is_binding=is_named and not old.is_deliberate)
         wishes = [each for each in near if not is_same_value(old.error, each) and each not in old.error]
         if len(wishes) == 1 and "Traceback" not in reported.near:
-            yield _reproduction(snippet, old, wishes)
+            yield _reproduction(reported, old, wishes)
     elif found := _wrong_value(reported, near, old):
         yield found
 
@@ -85,16 +97,17 @@ def _wrong_value(reported: Reported, near: list[str], old: Observation) -> Repro
     if is_quoted and shape == "truth" and not wishes:
         wishes = [str(old.value.strip().lower() == "false")]
     if wishes and len(wishes) <= (MOST_WISHES if is_quoted else 1):
-        return _reproduction(reported.snippet, old, wishes)
-    return _reproduction(reported.snippet, old, ()) if is_quoted and reported.is_last else None
+        return _reproduction(reported, old, wishes)
+    return _reproduction(reported, old, ()) if is_quoted and reported.is_last else None
 
 
 def _reproduction(
-    snippet: Snippet, old: Observation | None, wishes: Sequence[str], *, is_binding: bool = False
+    reported: Reported, old: Observation | None, wishes: Sequence[str], *, is_binding: bool = False
 ) -> Reproduction:
+    snippet = reported.snippet
     aim = f"gives {' or '.join(wishes)}" if wishes else "does not fail" if old and old.error else "changes"
     id = f"{EXAMPLE}{' '.join(snippet.call.split())[:200]} {aim}"
-    failure = Failure(id=id, check=id, summary="", kind="check")
+    failure = Failure(id=id, check=id, summary="", kind="check", locations=reported.places)
     bare = Reproduction(
         failure=failure, snippet=snippet, wishes=tuple(wishes), is_binding=is_binding, old=old
     )
@@ -106,7 +119,8 @@ def failure_of(reproduction: Reproduction, seen: Observation | None) -> Failure:
     said = "cannot run" if seen is None else f"raises {seen.error}" if seen.error else f"gives {seen.value}"
     wishes = reproduction.wishes
     wish = f", but it should give {wishes[0]}" if len(wishes) == 1 else ", which the report calls wrong"
-    changes = {"summary": f"{call} {said}{wish}", "locations": seen.locations if seen else ()}
+    locations = (seen.locations if seen else ()) or reproduction.failure.locations
+    changes = {"summary": f"{call} {said}{wish}", "locations": locations}
     return reproduction.failure.model_copy(update=changes)
 
 

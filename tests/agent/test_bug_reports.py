@@ -8,6 +8,7 @@ import pytest
 from ruchat.core.checks import SandboxSettings
 from ruchat.sandbox.probe import probe
 from tests.support.agent import LEAN_PYTEST, as_json, edit, reject, run_agent
+from tests.support.checkouts import commit
 from tests.support.fake_ollama import FakeOllama
 from tests.support.repos import git, make_repo
 from tests.support.serving import LARGE, SMALL, is_review, prompt, side_role, writer
@@ -202,7 +203,7 @@ OTHERS = {
         },
         "pages",
         "\n  return Math.ceil(total / size);\n}",
-        "\n  assert.equal(pages(11, 5), 3);\n});",
+        "11, 5), 3);\n});",
     ),
     "go": (
         {
@@ -213,7 +214,7 @@ OTHERS = {
         },
         "Pages",
         "\n\treturn (total + size - 1) / size\n}",
-        "\n\tif Pages(11, 5) != 3 {\n\t\tt.Fail()\n\t}\n}",
+        "11, 5) != 3 {\n\t\tt.Fail()\n\t}\n}",
     ),
     "cargo": (
         {
@@ -227,7 +228,7 @@ OTHERS = {
         },
         "pages",
         "\n    (total + size - 1) / size\n}",
-        "\n        assert_eq!(pages(11, 5), 3);\n    }",
+        "11, 5), 3);\n    }",
     ),
 }
 
@@ -244,3 +245,19 @@ def test_other_languages_get_proof_too(tmp_path, program, goal, proof):
     with FakeOllama(writer(body, Reproduction=test), [SMALL]) as server:
         result = run_agent(make_repo(tmp_path / "r", files), goal=goal.format(name), host=server.url).result
     assert (result.evidence, result.proof) == ("fixed", proof)
+
+
+def test_a_small_models_test_joins_the_class_of_its_neighbour(repo):
+    commit(
+        repo,
+        {
+            "test_paging.py": "from paging import pages\n\n\nclass TestPages:\n"
+            "    def test_full(self):\n        assert pages(10, 5) == 2\n"
+        },
+    )
+    with FakeOllama(
+        writer("\n    return -(-total // size)\n```", Reproduction="11, 5) == 3\n```"), [SMALL]
+    ) as server:
+        result = run_agent(repo, goal=REPORT, host=server.url).result
+    assert result.proof == "written" and "10, 5" not in prompt(server.requests[0])
+    assert "+    def test_pages_as_reported(self):" in git(repo, "show", result.commit)

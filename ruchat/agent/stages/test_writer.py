@@ -25,13 +25,13 @@ async def write_test(
         files=(brief.path,), goal=f"Add a test.\n{context.mandate}", limits=context.spec.patch_limits
     )
     begun = brief.start if prompter.technique.prefill and not prompter.technique.plans else ""
-    start = Prefill(brief.language, "", "", begun, begun, len(indent_of(begun)))
+    start = Prefill(brief.language, "", "", begun, brief.container + begun, len(indent_of(begun)))
     tool = NewFailures(may_not_load=is_new, path=brief.path * (template == "reproduction"))
     for attempt in range(tries):
         optional = {
             "code": brief.code,
             "fault": fault if prompter.technique.learns_from_tests else "",
-            "sample": "" if begun and not brief.is_beside_others else brief.sample,
+            "sample": "" if begun and not brief.needs_sample else brief.sample,
             "background": prompting.background(context),
         }
         details = {"prefill": start.prefill, "end_of_answer": start.end_of_answer} if begun else {}

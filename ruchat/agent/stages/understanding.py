@@ -83,7 +83,8 @@ async def written_test(context: Context, step: Step, places: Places) -> tuple[Re
     if not (places.suspects and prompter.asks(when=is_needed)):
         return ()
     brief = await step.call(BriefTest(subject=places.suspects[0].symbol, is_for_a_report=True))
-    written = await write_test(prompter, brief, "reproduction", tries=2)
+    tries = 2 if prompter.technique.learns_from_tests else 1
+    written = await write_test(prompter, brief, "reproduction", tries=tries)
     if isinstance(written, str):
         return ()
     return (Reproduction(failure=written.failures[0], tree=written.tree),)

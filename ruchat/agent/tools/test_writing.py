@@ -27,6 +27,8 @@ class TestBrief(Frozen):
     code: str  # what is to be tested
     sample: str  # the start of one of the project's test files
     start: str  # how the new file begins, where that is known
+    needs_sample: bool = False  # even where the test is begun
+    container: str = ""  # the line that opens the class in which the test belongs
     is_beside_others: bool = False  # the file exists, and the sample is one of its tests
 
 
@@ -95,13 +97,21 @@ def _beside(bench: Workbench, subject: Symbol, test: Symbol) -> TestBrief:
         "rust": f"#[test]\nfn {title.replace(' ', '_')}() {{",
     }
     start = starts.get(language, f'{opener[1]}("{title}", () => {{' if opener else "")
+    body = "".join(index.lines(test.path)[test.body - 1 : test.end])
+    # Shown the values of a test, a small model copies them. So the call is begun for it instead.
+    call = (
+        re.match(rf"[^\n]*?\b{re.escape(subject.short_name)}\(", body) if subject.kind == "function" else None
+    )
+    owner = index.resolver.owner(test) if language == "python" else None
     header = "".join(index.lines(subject.path)[subject.start - 1 : subject.body - 1][:SAMPLE_LINES])
     return TestBrief(
         path=test.path,
         language=language,
         code=header or index.signature(subject),
         sample="".join(split_lines(source)[:SAMPLE_LINES]),
-        start=indent(start, indent_of(source)),
+        start=indent(start, indent_of(source)) + (f"\n{call[0]}" if call and start else ""),
+        container=f"{index.signature(owner)}\n" if owner else "",
+        needs_sample=not call,
         is_beside_others=True,
     )
 
