@@ -235,10 +235,9 @@ class Context:
         return self.intent is not None and self.intent.kind == "fix"
 
     def votes_for(self, attempt: Attempt) -> int:
-        """How many candidates that passed behave as it does, or were written just like it."""
-        behaviour = attempt.judgement.behaviour if attempt.judgement else ""
-        alike = (each for each in self.attempts if each.judgement and each.judgement.behaviour == behaviour)
-        return sum(each.passed for each in alike) if behaviour else 1
+        """How many of the candidates that passed behave as it does."""
+        alike = (each for each in self.attempts if each.passed and each.behaviour == attempt.behaviour)
+        return len(list(alike)) if attempt.behaviour else 1
 
     @property
     def best(self) -> Attempt | None:
@@ -251,8 +250,8 @@ class Context:
             is_free = attempt.hook_output is None, not self.blockers(attempt)
             trust = attempt.is_proven, not attempt.doubt, -len(attempt.objections), self.votes_for(attempt)
             # A later one has heard the objections. Where nobody spoke, it is only a less likely sample.
-            is_first = not attempt.objections and attempt.method not in (DRAFTED, "sample")
-            return *is_free, attempt is chosen, *trust, is_first
+            order = 0 if attempt.objections or attempt.method == DRAFTED else -self.attempts.index(attempt)
+            return *is_free, attempt is chosen, *trust, order
 
         standing = (
             attempt for attempt in reversed(self.attempts) if attempt.passed and attempt.denial is None

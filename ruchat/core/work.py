@@ -193,6 +193,11 @@ class Attempt(Frozen):
         return self.judgement.doubt if self.judgement else ""
 
     @property
+    def behaviour(self) -> str:
+        """A doubt quotes what the candidate gave, so that tells too."""
+        return self.judgement.behaviour + self.doubt if self.judgement else ""
+
+    @property
     def is_proven(self) -> bool:
         return self.judgement is not None and self.judgement.evidence == "fixed"
 

@@ -21,7 +21,7 @@ _OPERATION = regex(r"""\w+(?=\()|\.\w+|\d+|'.*?'|".*?"|[-+*/%<>]=?|[=!]=|\b(?:no
 
 class Behaviour(NamedTuple):
     digest: str  # equal for two changes that give the same results
-    inputs: int  # that the old code could handle
+    inputs: int  # that either could handle
     is_unchanged: bool
     ran_every_line: bool | None  # of the new ones; None where the language does not tell
 
@@ -35,7 +35,8 @@ async def behaviour_of(bench: Workbench, code: Comparison) -> Behaviour | None:
     common = varied(known, "\n".join([code.goal, _bodies(code.before, olds), files]))  # for every candidate
     inputs = list(dict.fromkeys([*common, *varied(known, _bodies(code.after, news))]))
     old, new = await bench.observe(inputs, bench.base_tree), await bench.observe(inputs)
-    if (valid := sum(each is not None and not each.error for each in old)) < ENOUGH_INPUTS:
+    valid = sum(any(each and not each.error for each in pair) for pair in zip(old, new, strict=True))
+    if valid < ENOUGH_INPUTS:
         return None
     results = [(each.text, _result(now)) for each, was, now in zip(common, old, new, strict=False) if was]
     ran = {line for each in new if each for line in each.lines}

@@ -70,14 +70,16 @@ async def critics(context: Context, step: Step) -> Outcome:
 
 
 def _wants_another(context: Context) -> bool:
-    """A doubt buys one more candidate. A weak model writes several, until two agree or one has proof."""
+    """A doubt buys one more candidate. A weak model writes several, until one has proof or two agree."""
     latest, passed = context.latest, sum(each.passed for each in context.attempts)
     if latest is None or latest.judgement is None or not latest.passed:
         return False
     if context.spec.actors["Worker"].profile.technique.trusted_critic:
         return bool(latest.doubt) and passed == 1
-    is_alone = bool(latest.judgement.behaviour) and context.votes_for(latest) == 1
-    return bool(latest.doubt or is_alone) and passed < MOST_CANDIDATES
+    is_alone = bool(latest.behaviour) and context.votes_for(latest) == 1
+    # Two that agree outweigh a test that the same model wrote, but not the user's own example.
+    is_weighty = any(each.snippet for each in context.reproductions) or latest.judgement.bypassed
+    return bool(is_alone or (latest.doubt and is_weighty)) and passed < MOST_CANDIDATES
 
 
 def _panel(context: Context, step: Step) -> dict[str, tuple[str, Critic]]:

@@ -13,13 +13,14 @@ from ruchat.agent.stages.worker.narrow import write_definitions, write_lines
 from ruchat.agent.stages.worker.wide import write_files
 from ruchat.agent.step import Step
 from ruchat.agent.tools.patching import ApplyMechanically, GiveUp, RequestScope, TryNudges
-from ruchat.core.checks import EXAMPLE
+from ruchat.core.checks import EXAMPLE, Failure
 from ruchat.core.context import Context
 from ruchat.core.errors import PromptTooLargeError
 from ruchat.core.events import Continued, GaveUp, Proposed, Reserved, ScopeRequested
 from ruchat.core.spec import Rung
 from ruchat.core.symbols import Symbol
 from ruchat.core.work import DRAFTED, MECHANICAL, Attempt, Candidate, Dialogue, Plan, Refusal, Scope
+from ruchat.goal.values import shape_of
 
 WIDE: tuple[Rung, ...] = ("files", "explore")
 SHORT_BODY_LINES = 8
@@ -228,8 +229,7 @@ def _applies(rung: Rung, prompter: Prompter, plan: Plan, earlier: Sequence[Attem
     written = _written_subject(context, plan)
     match rung:
         case "nudge":
-            # One example is too easy to satisfy by chance.
-            tests = [each for each in context.open_failures if not each.id.startswith(EXAMPLE)]
+            tests = [each for each in context.open_failures if not _is_easily_met(each)]
             runs = tests and all(each.kind != "load" for each in tests)
             return bool(written and runs) and all(
                 each.method != rung for each in (*context.since_progress, *earlier)
@@ -246,6 +246,14 @@ def _applies(rung: Rung, prompter: Prompter, plan: Plan, earlier: Sequence[Attem
             return technique.window >= TOOLS_WINDOW or "files" not in technique.ladder
         case "rewrite" | "sample" | "files":
             return True
+
+
+def _is_easily_met(failure: Failure) -> bool:
+    """By chance: an example that asks only for no error, a truth value or a single digit."""
+    wish = failure.id.rpartition(" gives ")[2]
+    return failure.id.startswith(EXAMPLE) and (
+        shape_of(wish) not in ("list", "text", "number") or len(wish) < 2
+    )
 
 
 def _written_subject(context: Context, plan: Plan) -> Symbol | None:
