@@ -10,7 +10,7 @@ from ruchat.core.intent import Intent, Reproduction
 from ruchat.core.repository import Applied, Delivery
 from ruchat.core.spec import RunSpec
 from ruchat.core.team import END, Edge, Limits, Node, Usage
-from ruchat.core.work import DRAFTED, Answer, Attempt, Candidate, Dialogue, Finding, Places, Plan
+from ruchat.core.work import DRAFTED, Answer, Attempt, Candidate, Dialogue, Finding, Places, Plan, Refusal
 
 MAX_WINDINGS_UP = 3
 
@@ -257,6 +257,20 @@ class Context:
             attempt for attempt in reversed(self.attempts) if attempt.passed and attempt.denial is None
         )
         return max(standing, key=merit, default=None)
+
+    @property
+    def is_guesswork(self) -> bool:
+        """Whether a weak model's candidates have no proof, and all behave differently."""
+        best = self.best
+        if best is None or best.is_proven or self.spec.actors["Worker"].profile.technique.trusted_critic:
+            return False
+        rivals = [
+            each for each in self.attempts if each.passed and each.judgement and each.judgement.behaviour
+        ]
+        is_repeated = any(
+            isinstance(a.outcome, Refusal) and a.outcome.kind == "repeated" for a in self.attempts
+        )
+        return len(rivals) > 1 and self.votes_for(best) == 1 and not is_repeated
 
     @property
     def held_up(self) -> Attempt | None:

@@ -14,6 +14,7 @@ from ruchat.core.intent import Intent
 from ruchat.core.repository import is_test_path
 from ruchat.core.symbols import Symbol
 from ruchat.core.text import some_of
+from ruchat.goal.facts import KINDS
 from ruchat.goal.intent import read_goal
 from ruchat.goal.signatures import parameters_of
 
@@ -57,7 +58,8 @@ class Comparison:
 
     def unmet(self) -> Iterator[str]:
         intent = self.intent
-        new = [*(intent.new_names if intent.kind == "add" else ()), *(each.new for each in intent.renames)]
+        added = filter(self._is_surely_a_definition, intent.new_names if intent.kind == "add" else ())
+        new = [*added, *(each.new for each in intent.renames)]
         for name in (each.rpartition(".")[2] for each in new):
             if not self.after.find(name) and _plain(name) not in self._written:
                 yield f"The goal asks for `{name}`, which does not exist."
@@ -71,6 +73,12 @@ class Comparison:
                 yield f"The goal asks for a parameter `{absent[0]}`, which `{name}` does not have."
             elif intent.new_names and had == has and not re.search(r"\*\*|\.\.\.|opt", has):
                 yield f"The parameters of `{name}` are as they were."
+
+    def _is_surely_a_definition(self, name: str) -> bool:
+        """Not as in "add camelCase support"."""
+        short = re.escape(name.rpartition(".")[2])
+        shapes = rf"\b{short}\(|\b{short}\W* (?:{KINDS})\b|\b(?:{KINDS}|called|named) \W?{short}\b"
+        return self.intent.is_answer or re.search(shapes, self.goal) is not None
 
     @cached_property
     def _written(self) -> set[str]:

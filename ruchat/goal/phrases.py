@@ -54,6 +54,11 @@ _TIDYING = regex(
     r"(?i)\W*(please )?(rename|refactor|restructure|reformat|move|tidy|simplify|extract|split)\b"
 )
 
+_SAME_RESULTS = regex(
+    r"(?i)\b(?:faster|speed up|optimi[sz]e|readable|cleaner|clearer|simpler|variable names?|naming"
+    r"|annotations?|type hints?|lint\w*|typos?)\b"
+)
+
 _NAME = r"[^\W\d]\w*"
 _DEFINE = regex(
     r"(?i)(?<!\w)(?:add|implement|create|write|define|introduce|provide|(?:needs?|want) an?"
@@ -91,6 +96,7 @@ _MORE = regex(
     rf"\d|\b(?:file|package|crate|not|n't|never) +%|(?<!no )\b(?:alias|deprecat|compatib)"
     rf"|\b(?:and|then|also) (?! *%|also|then|{_FOLLOWING_UP}(?! it))"
     r"|\b(?:add|change|make(?! sure)|return|raise|remove|delete|move|handle|should|must|bugs?|wrong)s?\b"
+    r"|\b(?:actually|instead|rather|but|except|only|crash\w*)\b"
 )
 _MOST_WORDS_BESIDE_A_RENAME = 16
 
@@ -110,21 +116,23 @@ def by_phrases(catalog: Catalog, goal: Goal, named: Sequence[Symbol], absent: Se
         return intent.read_as("rename", renames=renames)
     if wanted := [each.name for each in goal.mentions if _is_request(each)]:
         return intent.read_as("add", new_names=wanted)
-    parameters = [each.name for each in absent if _is_a_parameter(each)]
+    is_a_report = _A_BUG.search(goal.text)
+    parameters = [each.name for each in absent if _is_a_parameter(each) and not is_a_report]
     if functions and (parameters or asks_for_new_signature(goal.text)):
         return intent.read_as("signature", subjects=[_reshaped(catalog, goal, named)], new_names=parameters)
     declared = [each.name for each in absent if _is_declared(each, "" if functions else goal.text)]
-    if declared and not (functions and _A_BUG.search(goal.text)):
+    if declared and not (functions and is_a_report):
         return intent.read_as("add", new_names=declared)
     return intent.read_as(_kind(goal, intent, named))
 
 
 def _kind(goal: Goal, intent: Intent, named: Sequence[Symbol]) -> Kind:
     said, own = Permissions(goal.text), PASTED.sub("", goal.prose)
+    shows_a_fault = intent.about_an_error or {each.lower() for each in _A_BUG.findall(own)} - {"fix"}
     kinds: dict[Kind, object] = {
         "checks": intent.about_checks,
         "docs": said.is_cosmetic and _DOCS.search(own),
-        "refactor": _TIDYING.match(own),
+        "refactor": _TIDYING.match(own) or (_SAME_RESULTS.search(own) and not shows_a_fault),
         "fix": intent.about_an_error or _A_BUG.search(own) or (ERROR.search(goal.text) and goal.locations),
         "tests": intent.about_tests,
         "remove": any(said.removes(each.name) for each in named) or any(map(said.removes_path, goal.files)),

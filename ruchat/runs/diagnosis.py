@@ -123,6 +123,14 @@ def _unhelpful_critic(record: RunRecord, result: Result) -> Findings:
             )
 
 
+def _off_the_goal(record: RunRecord, result: Result) -> Findings:
+    if result.status == "failed" and (attempt := record.context.off_the_goal):
+        yield (
+            f"A change broke no check, but missed the goal. {attempt.failures[0].summary}",
+            f"Quote a call that goes wrong, or take the change: ruchat apply {result.run} --anyway",
+        )
+
+
 def _wrong_scope(record: RunRecord, result: Result) -> Findings:
     if result.status == "failed" and (refused := _refusals(record, "out_of_scope")):
         yield (
@@ -159,6 +167,7 @@ _RULES: tuple[Callable[[RunRecord, Result], Findings], ...] = (
     _halted,
     _broken_test_environment,
     _window_too_small,
+    _off_the_goal,
     _edits_never_matched,
     _repeated_replies,
     _unhelpful_critic,

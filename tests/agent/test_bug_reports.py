@@ -138,7 +138,13 @@ def test_a_mistaken_test_never_blocks_a_right_patch(repo, assertion):
 def test_a_change_that_does_not_meet_the_goal_is_kept_and_not_committed(repo, goal, reply, cause):
     result = result_of(repo, reply, goal=goal)
     assert result.status == "failed" and cause in result.reason and "--anyway" in result.hints[0]
+    assert any(cause in each["cause"] for each in as_json(repo, "runs", "diagnose")["findings"])
     assert as_json(repo, "apply", "--anyway")["mode"] == "commit"
+
+
+def test_a_word_that_only_looks_like_a_name_need_not_be_defined(repo):
+    reply = edit("paging.py", "    return text.upper()", "    return text.replace('_', ' ').upper()")
+    assert result_of(repo, reply, goal="Add snake_case support to shout").status == "committed"
 
 
 def test_the_cause_is_preferred_to_the_symptom(repo):
@@ -261,3 +267,18 @@ def test_a_small_models_test_joins_the_class_of_its_neighbour(repo):
         result = run_agent(repo, goal=REPORT, host=server.url).result
     assert result.proof == "written" and "10, 5" not in prompt(server.requests[0])
     assert "+    def test_pages_as_reported(self):" in git(repo, "show", result.commit)
+
+
+@contained
+def test_a_small_models_guesses_that_all_differ_are_not_committed(repo):
+    replies = (f"\n    return total // size + (total == {n})\n```" for n in (11, 9, 1))
+    with FakeOllama(writer(*replies), [SMALL]) as server:
+        result = run_agent(repo, goal=REPORT, host=server.url).result
+    assert result.status == "failed" and "no two" in result.reason and "--anyway" in result.hints[0]
+
+
+def test_the_reporters_own_script_is_no_file_to_write(repo):
+    run = run_agent(
+        repo, {"Worker": [RIGHT]}, goal=f"{REPORT}\n\nnightly.py:\n```\nrun()\n```", no_check=True
+    )
+    assert run.context.plan.label == "paging.py:pages"

@@ -74,7 +74,8 @@ class Weighing:
 
     async def by_behaviour(self, judgement: Judgement) -> Judgement:
         """For a change to behaviour that has no proof."""
-        if why := self._code.unrelated():
+        is_a_bug = self.intent.kind == "fix"
+        if (is_a_bug or self.is_strict) and (why := self._code.unrelated()):
             return off_the_goal(judgement, why)
         if (found := await behaviour_of(self.bench, self._code)) is None:
             return judgement
@@ -82,6 +83,6 @@ class Weighing:
         if not found.is_unchanged or found.ran_every_line is False:  # then the inputs missed the change
             return judgement
         why = f"The old and the new code give the same results for all {found.inputs} inputs that were tried."
-        if found.ran_every_line and (self.is_strict or only_rearranges(self._code)):
+        if self.is_strict or (is_a_bug and found.ran_every_line and only_rearranges(self._code)):
             return off_the_goal(judgement, f"{why} Change what it does.")
         return doubted(judgement, why)

@@ -17,7 +17,13 @@ from ruchat.core.work import Candidate
 
 async def commit(context: Context, step: Step) -> Outcome:
     best = context.best
-    if best is None or best.candidate is None or best.hook_output is not None or context.blockers(best):
+    if (
+        best is None
+        or best.candidate is None
+        or best.hook_output is not None
+        or context.blockers(best)
+        or context.is_guesswork
+    ):
         return Outcome()
     candidate, gates = best.candidate, context.spec.team.gates
     is_gated = context.position.stage in gates or bool(

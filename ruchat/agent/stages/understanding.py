@@ -5,7 +5,7 @@ from ruchat.agent.prompting import Prompt, Prompter
 from ruchat.agent.stages.test_writer import write_test
 from ruchat.agent.step import Step
 from ruchat.agent.tools.survey import ReadGoal, Reading, RunReportedCalls
-from ruchat.agent.tools.test_writing import BriefTest
+from ruchat.agent.tools.test_writing import BriefTest, TestBrief
 from ruchat.core.context import Context
 from ruchat.core.data import Frozen
 from ruchat.core.intent import Intent, Reproduction
@@ -13,6 +13,7 @@ from ruchat.core.work import Places
 
 ANSWER_TOKENS = 120
 REQUEST_TOKENS = 1500
+PLAIN_RENAME_WORDS = 12  # a longer goal may ask for more
 
 
 class Choice(Frozen):
@@ -27,7 +28,7 @@ async def read_intent(context: Context, step: Step) -> Intent:
         return likeliest
     prompter = Prompter(context, step, "Intent")
     if prompter.technique.plans:
-        options, is_open = list(reading.options), _leaves_a_choice(reading)
+        options, is_open = list(reading.options), _leaves_a_choice(reading, context.goal)
     else:
         # A weak model reads worse than the phrases do, so it only says what a new name is for.
         options = [each for each in reading.options if _is_safe_to_offer(each, reading, context.goal)]
@@ -56,10 +57,12 @@ def _is_safe_to_offer(option: Intent, reading: Reading, goal: str) -> bool:
     return option.kind in ("fix", "rename")
 
 
-def _leaves_a_choice(reading: Reading) -> bool:
+def _leaves_a_choice(reading: Reading, goal: str) -> bool:
     likeliest = reading.likeliest
+    if likeliest.renames:
+        return len(goal.split()) > PLAIN_RENAME_WORDS
     is_shown = reading.has_targets or likeliest.traceback or likeliest.kind == "checks"
-    return not likeliest.renames and (reading.has_new_names or not is_shown)
+    return reading.has_new_names or not is_shown
 
 
 async def reported_calls(context: Context, step: Step) -> tuple[Reproduction, ...]:
@@ -83,6 +86,8 @@ async def written_test(context: Context, step: Step, places: Places) -> tuple[Re
     if not (places.suspects and prompter.asks(when=is_needed)):
         return ()
     brief = await step.call(BriefTest(subject=places.suspects[0].symbol, is_for_a_report=True))
+    if isinstance(brief, TestBrief) and not (brief.start or prompter.technique.plans):
+        return ()  # a small model writes no whole test file
     tries = 2 if prompter.technique.learns_from_tests else 1
     written = await write_test(prompter, brief, "reproduction", tries=tries)
     if isinstance(written, str):

@@ -175,6 +175,8 @@ class Locate(Tool[Places]):
             for path in within or files_named_in(self.text, known, bench.index.start)
             if bench.worktree.may_read(path)
         ]
+        if self.intent and self.intent.kind == "fix" and not within:
+            named = [path for path in named if path in known]  # any other is the reporter's own script
         missing = missing_definitions(bench.index, self.text, self.failures, within, intent)
         change = mechanical_change(bench.index, self.text, self.failures, intent) if self.mechanical else {}
         return Places(
