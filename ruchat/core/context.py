@@ -10,7 +10,17 @@ from ruchat.core.intent import Intent, Reproduction
 from ruchat.core.repository import Applied, Delivery
 from ruchat.core.spec import RunSpec
 from ruchat.core.team import END, Edge, Limits, Node, Usage
-from ruchat.core.work import DRAFTED, Answer, Attempt, Candidate, Dialogue, Finding, Places, Plan, Refusal
+from ruchat.core.work import (
+    ALREADY_TRIED,
+    DRAFTED,
+    Answer,
+    Attempt,
+    Candidate,
+    Dialogue,
+    Finding,
+    Places,
+    Plan,
+)
 
 MAX_WINDINGS_UP = 3
 
@@ -260,17 +270,13 @@ class Context:
 
     @property
     def is_guesswork(self) -> bool:
-        """Whether a weak model's candidates have no proof, and all behave differently."""
+        """Whether a weak model's best candidate has no proof, is contested, and has nothing to confirm it."""
         best = self.best
         if best is None or best.is_proven or self.spec.actors["Worker"].profile.technique.trusted_critic:
             return False
-        rivals = [
-            each for each in self.attempts if each.passed and each.judgement and each.judgement.behaviour
-        ]
-        is_repeated = any(
-            isinstance(a.outcome, Refusal) and a.outcome.kind == "repeated" for a in self.attempts
-        )
-        return len(rivals) > 1 and self.votes_for(best) == 1 and not is_repeated
+        has_rivals = sum(each.passed and bool(each.behaviour) for each in self.attempts) > 1
+        is_repeated = any(each.complaint == ALREADY_TRIED + best.complaint for each in self.attempts)
+        return bool(has_rivals or best.doubt) and self.votes_for(best) == 1 and not is_repeated
 
     @property
     def held_up(self) -> Attempt | None:

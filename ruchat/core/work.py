@@ -32,6 +32,7 @@ RefusalKind = Literal[
 MECHANICAL = "mechanical"  # the method of an attempt that asks no model
 DELEGATED = "sub-team"  # the method of one that a sub-team made
 DRAFTED = "draft"  # the method of one that the Worker made with its tools
+ALREADY_TRIED = "That change was already tried. "
 NOTHING_TO_DO = "The checks already pass, so there is nothing to do."
 
 
@@ -194,8 +195,7 @@ class Attempt(Frozen):
 
     @property
     def behaviour(self) -> str:
-        """A doubt quotes what the candidate gave, so that tells too."""
-        return self.judgement.behaviour + self.doubt if self.judgement else ""
+        return self.judgement.behaviour if self.judgement else ""
 
     @property
     def is_proven(self) -> bool:

@@ -282,3 +282,12 @@ def test_the_reporters_own_script_is_no_file_to_write(repo):
         repo, {"Worker": [RIGHT]}, goal=f"{REPORT}\n\nnightly.py:\n```\nrun()\n```", no_check=True
     )
     assert run.context.plan.label == "paging.py:pages"
+
+
+@pytest.mark.parametrize(
+    ("later", "status"), [("-(-total // size)", "committed"), ("total // size", "failed")]
+)
+def test_a_small_models_change_that_is_in_doubt_has_to_be_confirmed(repo, later, status):
+    replies = [f"\n    return {each}\n```" for each in ("-(-total // size)", later, later)]
+    with FakeOllama(writer(*replies, Reproduction="11, 5) == 99\n```"), [SMALL]) as server:
+        assert run_agent(repo, goal=REPORT, host=server.url, rounds=2, attempts=1).result.status == status

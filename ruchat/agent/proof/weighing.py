@@ -79,7 +79,8 @@ class Weighing:
             return off_the_goal(judgement, why)
         if (found := await behaviour_of(self.bench, self._code)) is None:
             return judgement
-        judgement = judgement.model_copy(update={"behaviour": found.digest})
+        if not found.is_unchanged:
+            judgement = judgement.model_copy(update={"behaviour": judgement.behaviour + found.digest})
         if not found.is_unchanged or found.ran_every_line is False:  # then the inputs missed the change
             return judgement
         why = f"The old and the new code give the same results for all {found.inputs} inputs that were tried."

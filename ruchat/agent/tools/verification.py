@@ -69,6 +69,9 @@ class Judge(Tool[Judgement]):
         bench.worktree.restore(tree)
         if not found.passed:
             failure = (*found.regressed, *found.remaining)[0]
+            # Two that fail it in the same new way agree. Two that leave it as it was may both do nothing.
+            shown = failure.summary * (failure.summary != test.failure.summary)
+            judgement = judgement.model_copy(update={"behaviour": shown})
             return doubted(judgement, f"A test written from the report, maybe wrongly, fails: {failure.line}")
         if bench.spec.files and not set(files) <= set(bench.spec.files):
             return judgement

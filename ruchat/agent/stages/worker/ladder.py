@@ -19,7 +19,17 @@ from ruchat.core.errors import PromptTooLargeError
 from ruchat.core.events import Continued, GaveUp, Proposed, Reserved, ScopeRequested
 from ruchat.core.spec import Rung
 from ruchat.core.symbols import Symbol
-from ruchat.core.work import DRAFTED, MECHANICAL, Attempt, Candidate, Dialogue, Plan, Refusal, Scope
+from ruchat.core.work import (
+    ALREADY_TRIED,
+    DRAFTED,
+    MECHANICAL,
+    Attempt,
+    Candidate,
+    Dialogue,
+    Plan,
+    Refusal,
+    Scope,
+)
 from ruchat.goal.values import shape_of
 
 WIDE: tuple[Rung, ...] = ("files", "explore")
@@ -29,7 +39,6 @@ TOOLS_WINDOW = 4096  # in less, the tools leave no room for the code
 
 MOST_FURTHER_ATTEMPTS = 6
 
-ALREADY_TRIED = "That change was already tried. "
 NO_ANSWER = "The Worker has no further answer."
 
 
