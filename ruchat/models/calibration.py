@@ -35,7 +35,7 @@ ABLE = {
     "tool_calls": 6,
     "learns_from_tests": True,
 }
-_NOTHING_OPTIONAL = dict.fromkeys(("rules", "map", "background", "tests", "summary", "setback"), "")
+_NOTHING_OPTIONAL = dict.fromkeys(("around", "rules", "map", "background", "tests", "summary", "setback"), "")
 
 
 @dataclass(frozen=True)

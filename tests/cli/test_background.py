@@ -47,7 +47,7 @@ def test_following_again_repeats_no_event(calc, slow_model, detached):
     with subprocess.Popen(
         command("runs", "show", "--follow", "--json"), cwd=calc, stdout=subprocess.PIPE
     ) as first:
-        seen = [json.loads(first.stdout.readline()) for _ in range(4)]
+        seen = [json.loads(first.stdout.readline()) for _ in range(3)]
         first.kill()
     slow_model.go.set()
     seen += map(
