@@ -15,7 +15,13 @@ BEGUN_TEST_TOKENS = 160
 
 
 async def write_test(
-    prompter: Prompter, brief: TestBrief | Refusal, template: str, *, tries: int, is_new: bool = False
+    prompter: Prompter,
+    brief: TestBrief | Refusal,
+    template: str,
+    *,
+    tries: int,
+    is_new: bool = False,
+    is_for_a_report: bool = False,
 ) -> TestWritten | str:
     """Else what was wrong with the last try."""
     if isinstance(brief, Refusal):
@@ -26,7 +32,7 @@ async def write_test(
     )
     begun = brief.start if prompter.technique.prefill and not prompter.technique.plans else ""
     start = Prefill(brief.language, "", "", begun, brief.container + begun, len(indent_of(begun)))
-    tool = NewFailures(may_not_load=is_new, path=brief.path * (template == "reproduction"))
+    tool = NewFailures(may_not_load=is_new, path=brief.path if is_for_a_report else "")
     for attempt in range(tries):
         optional = {
             "code": brief.code,

@@ -89,7 +89,7 @@ async def written_test(context: Context, step: Step, places: Places) -> tuple[Re
     if isinstance(brief, TestBrief) and not (brief.start or prompter.technique.plans):
         return ()  # a small model writes no whole test file
     tries = 2 if prompter.technique.learns_from_tests else 1
-    written = await write_test(prompter, brief, "reproduction", tries=tries)
+    written = await write_test(prompter, brief, "reproduction", tries=tries, is_for_a_report=True)
     if isinstance(written, str):
         return ()
     return (Reproduction(failure=written.failures[0], tree=written.tree),)
