@@ -13,7 +13,7 @@ from ruchat.core.errors import UsageError
 
 def test_the_built_in_suite_has_every_kind_and_each_split_every_language():
     assert {task.spec.kind for task in load_suite()} == set(get_args(Kind))
-    for split, size in (("tune", 18), ("held-out", 20)):
+    for split, size in (("tune", 29), ("held-out", 20)):
         tasks = load_suite(split=split)
         assert len(tasks) == size
         assert {task.path.parent.name for task in tasks} == {split}
@@ -32,7 +32,7 @@ def test_built_in_solutions_apply_and_hidden_tests_stay_out_of_the_repository():
 
 def test_tasks_are_chosen_by_globs_and_split():
     names = [task.name for task in load_suite(globs=["rs-*", "py-rename"], split="tune")]
-    assert names == ["py-rename", "rs-moved-value", "rs-remaining-stub", "rs-spent-on"]
+    assert names == ["py-rename", "rs-moved-value", "rs-remaining-stub", "rs-spent-on", "rs-weather-2"]
 
 
 def test_a_glob_that_matches_nothing_suggests_a_task():
