@@ -200,6 +200,10 @@ class Observation(Frozen):
     def outcome(self) -> str:
         return self.error or self.value
 
+    @property
+    def shown(self) -> str:
+        return f"{self.value} {self.effects}"
+
 
 class Example(Snippet):
     expected: str  # a literal

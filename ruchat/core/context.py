@@ -13,6 +13,7 @@ from ruchat.core.team import END, Edge, Limits, Node, Usage
 from ruchat.core.work import (
     ALREADY_TRIED,
     DRAFTED,
+    MECHANICAL,
     Answer,
     Attempt,
     Candidate,
@@ -151,6 +152,13 @@ class Context:
         return "\n".join([self.spec.goal, *self.guidance[-MAX_GUIDANCE:]])
 
     @property
+    def goal_in_english(self) -> str:
+        """As a weak model has translated it; else as it is."""
+        if not (self.intent and self.intent.is_translation):
+            return self.goal
+        return "\n".join([self.intent.in_english, *self.guidance[-MAX_GUIDANCE:]])
+
+    @property
     def mandate(self) -> str:
         """The user's own words. They alone can permit a removal or a change to tests."""
         return "\n".join([self.spec.mandate or self.spec.goal, *self.guidance[-MAX_GUIDANCE:]])
@@ -270,13 +278,19 @@ class Context:
 
     @property
     def is_guesswork(self) -> bool:
-        """Whether a weak model's best candidate has no proof, is contested, and has nothing to confirm it."""
+        """Whether a weak model's best candidate needs a second one to confirm it, and has none."""
         best = self.best
         if best is None or best.is_proven or self.spec.actors["Worker"].profile.technique.trusted_critic:
             return False
         has_rivals = sum(each.passed and bool(each.behaviour) for each in self.attempts) > 1
         is_repeated = any(each.complaint == ALREADY_TRIED + best.complaint for each in self.attempts)
-        return bool(has_rivals or best.doubt) and self.votes_for(best) == 1 and not is_repeated
+        is_contested = has_rivals or best.doubt or self.lacks_proof(best)
+        return bool(is_contested) and self.votes_for(best) == 1 and not is_repeated
+
+    def lacks_proof(self, attempt: Attempt) -> bool:
+        """Whether it answers a bug report, and the checks ran but show nothing."""
+        is_unshown = attempt.judgement is not None and attempt.judgement.evidence == "unbroken"
+        return self.is_bug_report and is_unshown and attempt.method != MECHANICAL
 
     @property
     def held_up(self) -> Attempt | None:

@@ -33,12 +33,13 @@ class Intent(Frozen):
 
     kind: Kind = "unknown"
     subjects: tuple[str, ...] = ()  # the definitions that go, or the one whose signature changes
-    new_names: tuple[str, ...] = ()  # of definitions; for a signature, of parameters
+    new_names: tuple[str, ...] = ()  # of definitions; for a signature, of parameters; else of anything
     renames: tuple[Rename, ...] = ()  # only where they are the whole of the work
     files: tuple[str, ...] = ()  # that the user named
     traceback: Failure | None = None  # that the goal quotes
     is_answer: bool = False  # a model chose this reading
     in_english: str = ""  # as that model put it
+    is_translation: bool = False  # that is all of the goal's prose, and not a summary
     about_checks: bool = False  # whatever else it asks, failing checks should pass
     about_an_error: bool = False
     about_tests: bool = False  # tests are to be written or changed
@@ -86,6 +87,7 @@ class Reproduction(Frozen):
     snippet: Snippet | None = None
     old: Observation | None = None  # of the snippet on the old code
     wishes: tuple[str, ...] = ()  # the report's values, one of which the snippet should give
+    is_partial: bool = False  # a wish may be only a part of the result
     tree: str = ""  # the old code with the test
     is_binding: bool = False  # else it may be mistaken, so it only guides the choice among candidates
 

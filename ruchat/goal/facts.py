@@ -15,6 +15,7 @@ from ruchat.core.intent import Intent
 from ruchat.core.repository import basename, is_test_path, new_path
 from ruchat.core.symbols import Symbol
 from ruchat.core.text import regex
+from ruchat.goal.values import spaced
 
 _MAX_CHARACTERS = 20_000
 _MAX_MENTIONS = 60
@@ -27,7 +28,7 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 
 _CHAIN = regex(r"(?<![\w/\\-])[^\W\d]\w*(?:(?:\.|::|#)[^\W\d]\w*)*(?![\w/-])")
-_CODE_SHAPE = regex(r"_|[a-z\d][A-Z]|\w\w(\.|::|#)\w\w")
+CODE_SHAPE = regex(r"_|[a-z\d][A-Z]|\w\w(\.|::|#)\w\w")
 _KIND_BEFORE = _pattern(rf"\b(?:{KINDS})s?(?: called| named)? $")
 _KIND_AFTER = _pattern(rf" (?:{KINDS})s?\b")
 _VERB_BEFORE = _pattern(
@@ -45,6 +46,7 @@ _OWNED = regex(r"\b(?!Let|It|That|There)[A-Z]\w+`?'s $")
 _SENTENCE_START = _pattern(r"(?:^|[.:;!?,\n]|\b(?:that|because|but|and|so))\s*$")
 _NOUN_FOLLOWS = _pattern(r" (?:a|an|the|it|sure|tests?|errors?|bugs?|messages?|files?|handling|support)\b")
 PASTED = regex(r"(?s:```.*?(?:```|\Z))|^(?:>>> |\.\.\. |\$ |Traceback |    |  File |\s+at ).*", re.M)
+_FRAMES = regex(r'^(?:Traceback \(most.*|  File ".*(?:\n    .*)*| +at .*:\d+\)?)\n', re.M)
 ERROR = regex(r"\b(?:[A-Z]\w*(?:Error|Exception)|StopIteration|panic(?=ked|s?\b))")
 _FILE = regex(
     r"""[`"']([^`"'\n]+\.\w+)[`"'](?:, line (\d+))?|((?:[\w.@~-]*/)*[\w.-]*\w)(?:(?::|,? line )(\d+))?"""
@@ -86,7 +88,7 @@ class Goal:
 
 def facts_of(catalog: Catalog, text: str, names: Collection[str] = ()) -> Goal:
     """`names` are known to be meant as code."""
-    text = text[:_MAX_CHARACTERS].replace("\u2019", "'")
+    text = spaced(text[:_MAX_CHARACTERS].replace("\u2019", "'"))
     files, new_files, locations, prose = _files(catalog, text)
     return Goal(
         text=text,
@@ -136,6 +138,11 @@ def quoted_traceback(goal: Goal) -> Failure | None:
     # Python prints the innermost frame last, and the others first.
     locations = goal.locations if "Traceback" in goal.text else goal.locations[::-1]
     return Failure(id="the report", check="the report", summary=said[-1][:300], locations=locations[-8:])
+
+
+def without_frames(text: str) -> str:
+    """A traceback shrinks to its error."""
+    return _FRAMES.sub("", text)
 
 
 def _files(catalog: Catalog, text: str) -> tuple[list[str], list[str], list[Location], str]:
@@ -189,7 +196,7 @@ def _mentions(
             prose[max(match.start() - 80, 0) : match.start()],
             prose[match.end() : match.end() + 80],
         )
-        marked = match.start() in quoted or after.startswith("(") or bool(_CODE_SHAPE.search(match[0]))
+        marked = match.start() in quoted or after.startswith("(") or bool(CODE_SHAPE.search(match[0]))
         marked = marked or name in names
         if not marked and not _is_placed_as_name(name, before, after):
             continue

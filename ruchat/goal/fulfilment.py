@@ -59,7 +59,7 @@ class Comparison:
     def unmet(self) -> Iterator[str]:
         intent = self.intent
         added = filter(self._is_surely_a_definition, intent.new_names if intent.kind == "add" else ())
-        new = [*added, *(each.new for each in intent.renames)]
+        new = [*added, *(each.new for each in intent.renames), *intent.new_names * (intent.kind == "extend")]
         for name in (each.rpartition(".")[2] for each in new):
             if not self.after.find(name) and _plain(name) not in self._written:
                 yield f"The goal asks for `{name}`, which does not exist."
@@ -73,6 +73,13 @@ class Comparison:
                 yield f"The goal asks for a parameter `{absent[0]}`, which `{name}` does not have."
             elif intent.new_names and had == has and not re.search(r"\*\*|\.\.\.|opt", has):
                 yield f"The parameters of `{name}` are as they were."
+
+    def same_signature(self) -> str:
+        for name in self.intent.subjects:
+            was, now = ([*map(index.signature, index.find(name))] for index in (self.before, self.after))
+            if was == now:
+                return f"The signature of `{name}` is as it was."
+        return ""
 
     def _is_surely_a_definition(self, name: str) -> bool:
         """Not as in "add camelCase support"."""

@@ -2,11 +2,13 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, product, zip_longest
 from textwrap import dedent
 
 from ruchat.code.index import CodeIndex
+from ruchat.code.words import identifiers
 from ruchat.core.checks import Snippet
 from ruchat.core.symbols import Symbol
 from ruchat.core.text import regex
@@ -19,6 +21,7 @@ MOST_INPUTS = 120
 _MOST_TESTS = 20
 _PART = regex(rf"{STRING}|{NUMBER}")
 _LIST = regex(r"(?<![\w\])])\[([^][\n]+)\]")
+_IMPORT = regex(r"^(?:from (\w+) import [\w, ]+|import (\w+))\n", re.M)
 _USUAL = ("3", "10", "[4, 1, 3, 1]", '"Two words"', "[]", "0", "2.5", '["b", "a", "b"]')
 
 
@@ -30,7 +33,9 @@ def known_calls(index: CodeIndex, functions: Sequence[Symbol], goal: str) -> lis
         for near in (each, *index.callers(each)[:3])
         for user in index.callers(near)
     ]
-    tests = [dedent(index.source(each)) for each in dict.fromkeys(users) if each.is_test][:_MOST_TESTS]
+    tests = [
+        _with_fixtures(index, each) for each in [*dict.fromkeys(u for u in users if u.is_test)][:_MOST_TESTS]
+    ]
     found = [call.snippet for text in (goal, *tests) for call in calls_in(index, text)]
     found = [each for each in dict.fromkeys(found) if _may_run(index, each, functions)]
     found.sort(key=lambda snippet: not any(each.short_name in snippet.call for each in functions))
@@ -42,6 +47,22 @@ def known_calls(index: CodeIndex, functions: Sequence[Symbol], goal: str) -> lis
     return [each for each in alike if each.language == found[0].language][:MOST_KNOWN] or _guesses(
         index, functions[0]
     )
+
+
+def _with_fixtures(index: CodeIndex, test: Symbol) -> str:
+    """Its source, after the constants and the standard modules of its file that it uses."""
+    source = dedent(index.source(test))
+    constants = [
+        index.source(each)
+        for each in index.symbols(test.path)
+        if each.kind == "variable" and each.name in identifiers(source)
+    ]
+    imports = [
+        found[0]
+        for found in _IMPORT.finditer(index.text(test.path))
+        if (found[1] or found[2]) in sys.stdlib_module_names - {"unittest", "__future__"}
+    ]
+    return "".join([*imports, *constants, source])
 
 
 def _may_run(index: CodeIndex, snippet: Snippet, functions: Sequence[Symbol]) -> bool:

@@ -18,8 +18,8 @@ _GENERAL: tuple[Kind, ...] = ("fix", "extend", "refactor", "remove", "docs", "te
 class Readings(Frozen):
     likeliest: Intent
     options: tuple[Intent, ...]
-    has_known_names: bool
     has_new_names: bool  # so that what they are for has to be settled
+    new_names: tuple[str, ...] = ()
 
 
 def read_goal(catalog: Catalog, text: str, intent: Intent | None = None) -> Goal:
@@ -42,8 +42,8 @@ def readings_of(catalog: Catalog, text: str, files: Sequence[str], *, has_failur
     return Readings(
         likeliest=likeliest,
         options=tuple(_as_answer(each) for each in options.values() if each.kind != "unknown"),
-        has_known_names=bool(named),
         has_new_names=bool(absent),
+        new_names=tuple(each.name for each in absent),
     )
 
 

@@ -66,6 +66,7 @@ _DEFINE = regex(
     r"(?: (?!to\b|for\b|in\b|of\b|that\b|using\b|with\b|from\b|calls?\b|calling)[\w-]+){0,5}:?"
     r"""(?: `?[\w.:]+(?:\([^)]*\))?`?(?:,|,? and)(?: an?)?)* [`'"]?$"""
 )
+_KEYWORDS = ("pub", "export", "async", "static", "const")
 _NO_DEFINITION = (
     "param|arg|option|flag|field|key|attribute|variable|column|setting|check|call|import|test|module"
 )
@@ -76,6 +77,7 @@ _RESHAPE = regex(
     rf"{_WORD}{{0,5}} {_PARAMETER}"
     rf"|\b(?:change|update|new){_WORD}{{0,3}} (?:signatures?(?! \w+ion)|return type)\b"
     rf"|\b(?:change|swap|make)(?: \S+){{0,5}} {_PARAMETER}(?: \S+){{0,3}} (?:order|optional|required|keyword)"
+    rf"|\b(?:into|becomes?|make (?:it|that|this)) (?:an?|the|its)(?: \w+)? {_PARAMETER}"
     r"|\b(?:make \S+|change \S+ to|let \S+|should|must)(?: also| now)? (?:take (?:an?|`)|accept an optional)"
     r"(?! (?:\S+ ){0,4}into account| (?:while|bit|little|minute|look)\b)"
 )
@@ -97,6 +99,11 @@ _MORE = regex(
     rf"|\b(?:and|then|also) (?! *%|also|then|{_FOLLOWING_UP}(?! it))"
     r"|\b(?:add|change|make(?! sure)|return|raise|remove|delete|move|handle|should|must|bugs?|wrong)s?\b"
     r"|\b(?:actually|instead|rather|but|except|only|crash\w*)\b"
+)
+_A_NAME = regex(r"(?i)\b(?:renam\w+|(?:the|its|that|old|new|bad|better|\w+ing) name|be called|call it)\b")
+_BEYOND_A_NAME = regex(
+    r"(?i)\b(?:\d+|add|make|return|raise|move|handle|alias|deprecat\w*|compatib\w*|except|only|also|variable"
+    r"|field|key|column|file|don't|do not|(?<!old name )should(?! be called))s?\b"
 )
 _MOST_WORDS_BESIDE_A_RENAME = 16
 
@@ -123,6 +130,9 @@ def by_phrases(catalog: Catalog, goal: Goal, named: Sequence[Symbol], absent: Se
     declared = [each.name for each in absent if _is_declared(each, "" if functions else goal.text)]
     if declared and not (functions and is_a_report):
         return intent.read_as("add", new_names=declared)
+    is_a_pair = len(named) == len(absent) == 1 and "." not in absent[0].name and not is_a_report
+    if is_a_pair and _A_NAME.search(goal.prose) and not _BEYOND_A_NAME.search(goal.prose):
+        return intent.read_as("rename", renames=[Rename(named[0].name, absent[0].name, named[0].path)])
     return intent.read_as(_kind(goal, intent, named))
 
 
@@ -166,12 +176,13 @@ def _is_a_parameter(mention: Mention) -> bool:
 def _is_declared(mention: Mention, text: str) -> bool:
     """Called a function, or written in the text with its parameters, as nobody writes a call."""
     is_labelled = re.search(r"(?i)\b(?:f[ou]n[ck]\w*|m[e\u00e9]th?od[eo]?|helper) \W?$", mention.before)
+    is_labelled = is_labelled or re.match(r"(?:\(\))?\W? (?:function|method|helper)\b", mention.after)
     return bool(is_labelled) or spelt_parameters(text, mention.name.rpartition(".")[2]) is not None
 
 
 def _is_request(mention: Mention) -> bool:
     name, before, after = mention.name, mention.before, mention.after
-    if not _DEFINE.search(before) or name.startswith("test_") or name.isupper():
+    if not _DEFINE.search(before) or name.startswith("test_") or name.isupper() or name in _KEYWORDS:
         return False
     if re.match(rf"(?:\([^)]*\))?[`'\"]? (?:{_NO_DEFINITION})|\s*=", after):
         return False

@@ -15,7 +15,8 @@ from ruchat.core.checks import Coverage, Failure, Location
 from ruchat.core.intent import Intent
 from ruchat.core.repository import is_test_path
 from ruchat.core.symbols import Suspect, Symbol
-from ruchat.goal.facts import Goal
+from ruchat.core.text import regex
+from ruchat.goal.facts import Goal, Mention
 from ruchat.goal.intent import read_goal
 from ruchat.goal.targets import in_code
 
@@ -26,6 +27,7 @@ _WINDOW_MARGIN = 3
 _FAR = 0.5  # for what lies outside the folder that the user was in
 _NO_EVIDENCE = 0.05
 _STUB = "not implemented yet"
+_IN_AN_ARGUMENT = regex(r"(?:\b(?!print|log\b|assert|expect)\w+\(|\[|[)\]\d], |[^=]= )&?$")
 _KIND_PRIOR = {"function": 1.0, "method": 1.0, "variable": 0.6, "lines": 0.5, "class": 0.3}
 
 
@@ -111,13 +113,28 @@ def _from_names(index: CodeIndex, goal: Goal) -> Iterator[Clue]:
             members = index.resolver.members(symbol).values() if symbol.kind == "class" else []
             for member in (named[0] for named in members):
                 yield Clue(member, 0.3, f"in {symbol.short_name}, which the goal names")
-            yield Clue(symbol, 0.35 if members else strength, "named in the goal")
-            if not members and not in_tests(symbol):
+            is_a_prop = members or symbol in _props(goal)
+            yield Clue(symbol, 0.35 if is_a_prop else strength, "named in the goal")
+            if not is_a_prop and not in_tests(symbol):
                 first = False
-                for callee in index.callees(symbol):
-                    yield Clue(callee, 0.2 * _KIND_PRIOR[callee.kind], f"used by {symbol.short_name}")
+                for callee, closeness in index.reach_of(symbol).items():
+                    share = closeness * _KIND_PRIOR[callee.kind] * _room_for_a_bug(index, callee)
+                    yield from [Clue(callee, 0.15 * share, f"used by {symbol.short_name}")] * (
+                        callee != symbol
+                    )
                 for test in filter(in_tests, index.callers(symbol) if goal.intent.about_tests else []):
                     yield Clue(test, 0.4, f"tests {symbol.short_name}")
+
+
+def _props(goal: Goal) -> set[Symbol]:
+    """What a report calls only to make the arguments of a later or an outer call."""
+
+    def is_a_prop(mention: Mention) -> bool:
+        return mention.after.startswith("(") and _IN_AN_ARGUMENT.search(mention.before) is not None
+
+    subjects = {symbol for each in goal.mentions if not is_a_prop(each) for symbol in each.symbols}
+    has_a_subject = any(each.kind in ("function", "method") for each in subjects)
+    return set(goal.symbols) - subjects if has_a_subject else set()
 
 
 def _from_words(index: CodeIndex, goal: Goal, within: Sequence[str], *, has_failures: bool) -> Iterator[Clue]:
@@ -132,6 +149,10 @@ def _from_words(index: CodeIndex, goal: Goal, within: Sequence[str], *, has_fail
         for symbol in symbols:
             yield Clue(symbol, 0.35 * _KIND_PRIOR[symbol.kind], "in a file that the goal names")
     weighed = {symbol: score * _KIND_PRIOR[symbol.kind] ** 0.5 for symbol, score in scores.items()}
+    if goal.intent.changes_behaviour:  # prose matches prose, but a document does not behave
+        weighed = {
+            symbol: score * (1 if family_of(symbol.path) else 0.5) for symbol, score in weighed.items()
+        }
     confidence = min(max(weighed.values(), default=0) * 2, 1) * (0.45 if has_failures else 0.65)
     for symbol, score in _normalised(weighed).items():
         yield Clue(symbol, confidence * score**2, "matches the goal's words")

@@ -8,14 +8,22 @@ from ruchat.code.index import CodeIndex
 from ruchat.core.checks import EXAMPLE, Failure, Location, Observation, Snippet
 from ruchat.core.intent import Intent, Reproduction
 from ruchat.core.text import regex
-from ruchat.goal.facts import PASTED
+from ruchat.goal.facts import ERROR, PASTED
 from ruchat.goal.missing import missing_definitions
 from ruchat.goal.snippets import Call, calls_in
-from ruchat.goal.values import STRING, is_same_value, literals_in, shape_of
+from ruchat.goal.values import STRING, holds, is_same_value, is_spelt_out, literals_in, shape_of, spaced
 
 MOST_CALLS = 4
 MOST_WISHES = 3
-_SENTENCE = regex(rf"(?:{STRING}|[^.!?\n]|\.(?!\s))*")
+_SENTENCE = regex(rf"(?:{STRING}|[^.!?\n\u3002]|\.(?!\s))*")
+_ONE_LINE_FENCE = regex(r"```\w*\n([^\n`]{1,200})\n```")
+_NO_VALUES = regex(  # an error's own line, and the reporter's set-up
+    rf"^[\w.]*{ERROR.pattern}:.*|(?i:\b(?:version|python|node(?:js|\.js)?|rustc?|go)\W*v?\d[\d.]*.*|\bversion\W*\n.*)",
+    re.M,
+)
+_IS_A_NAME = regex(r'"[\w./]*[_./(][\w./()]*"')
+_EXPECTED = regex(r"(?:[=!]= ?|\), |\.to\w+\()([^()]*)\)?;?(?: \{)?$")
+_DATA = ("number", "text", "list")
 _IN_A_SESSION = regex(r"\s*(>>>|>|In \[\d+\]:) ")
 _OUTPUT = regex(r"[^\n]*\n(?:Out\[\d+\]: )?((?:(?!\s*(?:>|```|In \[))[^\n]+\n?)*)")
 
@@ -29,6 +37,7 @@ class Reported(NamedTuple):
 
 
 def reported_calls(index: CodeIndex, goal: str, files: Sequence[str], intent: Intent) -> list[Reported]:
+    goal = spaced(goal)
     planned = {each.name: each for each in missing_definitions(index, goal, (), files, intent)}
     calls = list(calls_in(index, goal, planned))
     preparing = " ".join(statement for call in calls for statement in call.snippet.setup)
@@ -42,14 +51,15 @@ def _reported(index: CodeIndex, goal: str, call: Call, end: int) -> Reported:
     found = _OUTPUT.match(after) if _IN_A_SESSION.match(line) else _SENTENCE.match(after)
     near, rest = (found[found.lastindex or 0], after[found.end() :]) if found else ("", "")
     rest = rest.partition("```")[2] if goal[: call.start].count("```") % 2 else rest
-    paragraphs = [
-        *PASTED.sub("", rest).strip().split("\n\n"),
-        *PASTED.sub("", goal[: call.start]).split("\n\n")[::-1],
-    ]
+    paragraphs = [*_paragraphs(rest), *_paragraphs(goal[: call.start])[::-1]]
     is_last = end == len(goal)
     return Reported(
         call.snippet, near, tuple(paragraphs[: 12 if is_last else 1]), is_last, _places(index, call.snippet)
     )
+
+
+def _paragraphs(text: str) -> list[str]:
+    return _NO_VALUES.sub("", PASTED.sub("", _ONE_LINE_FENCE.sub(r"`\1`", text))).strip().split("\n\n")
 
 
 def _places(index: CodeIndex, snippet: Snippet) -> tuple[Location, ...]:
@@ -76,13 +86,28 @@ def reproductions_of(
         wishes = [each for each in near if not is_same_value(old.error, each) and each not in old.error]
         if len(wishes) == 1 and "Traceback" not in reported.near:
             yield _reproduction(reported, old, wishes)
-    elif found := _wrong_value(reported, near, old):
+        elif is_named and reported.is_last and (part := _wished_part(reported, old)):
+            yield part
+    elif found := _wrong_value(reported, near, old, goal):
         yield found
+    elif shape_of(old.value) in ("list", "other", "nothing"):
+        is_quoted = any(holds(old.shown, each) for each in near)
+        yield from filter(None, [_wished_part(reported, old) if is_quoted else None])
 
 
-def _wrong_value(reported: Reported, near: list[str], old: Observation) -> Reproduction | None:
+def _wished_part(reported: Reported, old: Observation) -> Reproduction | None:
+    """By the nearest value that is new: in neither the call nor what came of it."""
+    known = f"{reported.snippet.text} {old.shown} {old.error}"
+    values = (each for place in (reported.near, *reported.further) for each in literals_in(place))
+    new = (each for each in values if shape_of(each) in _DATA and not holds(known, each))
+    wish = next((each for each in new if not _IS_A_NAME.fullmatch(each)), None)
+    return _reproduction(reported, old, [wish], is_partial=True) if wish else None
+
+
+def _wrong_value(reported: Reported, near: list[str], old: Observation, goal: str) -> Reproduction | None:
     places = [near, *(list(literals_in(each)) for each in reported.further)]
     is_quoted = any(is_same_value(old.value, each) for place in places for each in place)
+    is_quoted = is_quoted or (is_spelt_out(old.value, goal) and not holds(reported.snippet.text, old.value))
     shape = shape_of(old.value)
 
     def is_wish(value: str) -> bool:
@@ -102,14 +127,24 @@ def _wrong_value(reported: Reported, near: list[str], old: Observation) -> Repro
 
 
 def _reproduction(
-    reported: Reported, old: Observation | None, wishes: Sequence[str], *, is_binding: bool = False
+    reported: Reported,
+    old: Observation | None,
+    wishes: Sequence[str],
+    *,
+    is_binding: bool = False,
+    is_partial: bool = False,
 ) -> Reproduction:
     snippet = reported.snippet
     aim = f"gives {' or '.join(wishes)}" if wishes else "does not fail" if old and old.error else "changes"
     id = f"{EXAMPLE}{' '.join(snippet.call.split())[:200]} {aim}"
     failure = Failure(id=id, check=id, summary="", kind="check", locations=reported.places)
     bare = Reproduction(
-        failure=failure, snippet=snippet, wishes=tuple(wishes), is_binding=is_binding, old=old
+        failure=failure,
+        snippet=snippet,
+        wishes=tuple(wishes),
+        is_binding=is_binding,
+        is_partial=is_partial,
+        old=old,
     )
     return bare.model_copy(update={"failure": failure_of(bare, old)})
 
@@ -118,7 +153,8 @@ def failure_of(reproduction: Reproduction, seen: Observation | None) -> Failure:
     call = reproduction.snippet.text if reproduction.snippet else ""
     said = "cannot run" if seen is None else f"raises {seen.error}" if seen.error else f"gives {seen.value}"
     wishes = reproduction.wishes
-    wish = f", but it should give {wishes[0]}" if len(wishes) == 1 else ", which the report calls wrong"
+    verb = "the result should have" if reproduction.is_partial else "it should give"
+    wish = f", but {verb} {wishes[0]}" if len(wishes) == 1 else ", which the report calls wrong"
     locations = (seen.locations if seen else ()) or reproduction.failure.locations
     changes = {"summary": f"{call} {said}{wish}", "locations": locations}
     return reproduction.failure.model_copy(update=changes)
@@ -128,6 +164,24 @@ def is_mended(reproduction: Reproduction, new: Observation | None) -> bool:
     old = reproduction.old
     if new is None:
         return False
+    if reproduction.is_partial:
+        return not new.error and holds(new.shown, reproduction.wishes[0])
     if reproduction.wishes:
         return any(is_same_value(new.outcome, each) for each in reproduction.wishes)
     return (not new.error or new.is_deliberate) and (old is None or new.outcome != old.outcome)
+
+
+def fails_as_before(reproduction: Reproduction, new: Observation | None) -> bool:
+    """With an error of the same type, though perhaps with a better message."""
+    old = reproduction.old
+    return bool(old and new and new.error and is_same_value(new.error, old.error) and not reproduction.wishes)
+
+
+def is_invented(test: str, failure: Failure, goal: str) -> bool:
+    """Whether a weak model's test misuses the code, or expects a value of its own making."""
+    if (raised := ERROR.match(failure.summary)) and not raised[0].startswith("Assert"):
+        return raised[0] in ("TypeError", "AttributeError") and raised[0] not in goal
+    said = list(literals_in(spaced(goal)))
+    compared = (found for line in test.split("\n") if (found := _EXPECTED.search(line)))
+    expected = [each for found in compared for each in literals_in(found[1]) if shape_of(each) in _DATA]
+    return bool(said) and not all(holds(spaced(goal), each) for each in expected)

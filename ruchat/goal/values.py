@@ -20,6 +20,28 @@ _LITERAL = regex(
 )
 _WRAPPED = regex(r"(?:Some|Ok|Decimal|np\.\w+)\((.*)\)|(.*?) <nil>")
 _NOTHING = ("None", "null", "nil", "undefined", "NaN")
+_SCRIPTS_MEET = regex(rf"({STRING})|(?<=[\u2e80-\ud7ff])(?=[!-~])|(?<=[!-~])(?=[\u2e80-\ud7ff])")
+_SHORTEST_TEXT = 3
+
+
+def spaced(text: str) -> str:
+    """Chinese, Japanese and Korean run straight on into a name or a number."""
+    return _SCRIPTS_MEET.sub(lambda found: found[1] or " ", text)
+
+
+def is_spelt_out(value: str, text: str) -> bool:
+    """Whether a string stands in the text as a program prints it, with no quotes."""
+    content = _bare(value)[1:-1].replace("\\n", "\n").strip() if shape_of(value) == "text" else ""
+    return len(content) >= _SHORTEST_TEXT and bool(re.search(rf"(?<!\w){re.escape(content)}(?!\w)", text))
+
+
+def holds(got: str, written: str) -> bool:
+    """Whether the written value is the result, or a part of it."""
+    if shape_of(written) == "number":
+        return any(_is_same_scalar(each, written) for each in re.findall(NUMBER, got))
+    theirs, ours = (_SCALAR.findall(_bare(each)) for each in (written, got))
+    runs = (ours[start : start + len(theirs)] for start in range(len(ours) - len(theirs) + 1))
+    return is_spelt_out(written, got) or any(run and all(map(_is_same_scalar, run, theirs)) for run in runs)
 
 
 def literals_in(text: str) -> Iterator[str]:

@@ -18,6 +18,7 @@ def side_role(request):
     fields = request.get("format", {}).get("properties", {})
     roles = {"Intent": "task" in fields, "Subject": "subject" in fields}
     roles["Reproduction"] = "Write one short new test" in prompt(request)
+    roles["Translation"] = prompt(request).startswith("Translate this")
     return next((role for role, is_asked in roles.items() if is_asked), None)
 
 

@@ -11,7 +11,7 @@ from ruchat.core.checks import GOAL, Failure, Judgement
 from ruchat.core.intent import Intent, Reproduction
 from ruchat.edits.changes import Change
 from ruchat.goal.fulfilment import Comparison
-from ruchat.goal.reports import failure_of, is_mended
+from ruchat.goal.reports import fails_as_before, failure_of, is_mended
 
 
 def off_the_goal(judgement: Judgement, why: str) -> Judgement:
@@ -45,6 +45,8 @@ class Weighing:
     def by_names(self, judgement: Judgement) -> Judgement:
         is_due = self.intent.renames or judgement.evidence != "fixed"  # else the tests have decided
         fault = next(self._code.unmet(), "") if is_due and (self.intent.new_names or self.intent.gone) else ""
+        if is_due and self.is_strict and self.intent.kind == "signature":
+            fault = fault or self._code.same_signature()
         return off_the_goal(judgement, fault) if fault else judgement
 
     def by_cause(self, judgement: Judgement) -> Judgement:
@@ -63,10 +65,13 @@ class Weighing:
             is_no_better = new is None or new.error or (each.old and new.outcome == each.old.outcome)
             if self.is_strict and is_no_better and len(unmet) == len(seen):
                 return off_the_goal(judgement, failure_of(each, new).summary)
-        if unmet:
-            return doubted(judgement, f"{failure_of(*unmet[0]).summary}.")
-        shown = [each.failure.id for each, _ in seen if each.is_conclusive]
-        return judgement.proven("example", shown) if shown and judgement.evidence != "fixed" else judgement
+        unmet += [(each, new) for each, new in seen if fails_as_before(each, new)]
+        shown = [each.failure.id for each, new in seen if each.is_conclusive and (each, new) not in unmet]
+        # A value beside a traceback may be about something else, so it does not undo that the error is gone.
+        is_proof = not unmet or (not self.is_strict and all(each.is_partial for each, _ in unmet))
+        if shown and is_proof and judgement.evidence != "fixed":
+            judgement = judgement.proven("example", shown)
+        return doubted(judgement, f"{failure_of(*unmet[0]).summary}.") if unmet else judgement
 
     async def by_added_tests(self, judgement: Judgement) -> Judgement:
         tests = await proving_tests(self.bench, self._changes)

@@ -109,7 +109,10 @@ def draft_plan(context: Context, places: Places) -> Plan | None:
         label = Plan(steps=option[1], files=()).label
         attempts = [attempt for attempt in context.since_progress if attempt.subject == label]
         failed = {each.round for each in attempts} - {each.round for each in attempts if each.passed}
-        return option[0] * DOUBT ** len(failed)
+        is_mended = any(
+            each.kept and each.candidate and label in each.candidate.symbols for each in context.attempts
+        )
+        return option[0] * DOUBT ** (len(failed) + is_mended)
 
     best = max(_options(context, places), key=belief, default=None)
     if best is None:

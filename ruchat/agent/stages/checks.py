@@ -1,5 +1,7 @@
 """Judges the latest candidate. One that fails never becomes the Context's tree, which rolls it back."""
 
+from collections.abc import Iterable
+
 from ruchat.agent.runner import Outcome
 from ruchat.agent.step import Step
 from ruchat.agent.tools.survey import Locate
@@ -12,6 +14,9 @@ from ruchat.core.intent import Intent
 from ruchat.core.team import DELEGATING
 from ruchat.core.text import some_of
 from ruchat.core.work import MECHANICAL, Attempt, Candidate
+from ruchat.goal.facts import ERROR
+
+OTHER_CAUSES = 3
 
 
 async def checks(context: Context, step: Step) -> Outcome:
@@ -78,9 +83,15 @@ async def _is_progress(
         return False
     if attempt.method == MECHANICAL:
         return True
-    if not before - after:
+    said = {each.summary for each in context.open_failures}
+    altered = [each.summary for each in judgement.remaining if each.id in before and each.summary not in said]
+    if not before - after or _errors_in(altered) - _errors_in(said):
         return False
     places = await step.call(Locate(text="", failures=judgement.remaining), candidate.tree)
-    return bool(places.missing) or any(
-        each.symbol.label not in candidate.symbols for each in places.suspects[:1]
-    )
+    # Failures that it has left just as they were may have a cause that ranks lower.
+    likely = places.suspects[: 1 if altered else OTHER_CAUSES]
+    return bool(places.missing) or any(each.symbol.label not in candidate.symbols for each in likely)
+
+
+def _errors_in(summaries: Iterable[str]) -> set[str]:
+    return {found[0] for each in summaries if (found := ERROR.match(each))} - {"AssertionError"}

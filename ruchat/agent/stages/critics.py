@@ -76,7 +76,8 @@ def _wants_another(context: Context) -> bool:
         return False
     if context.spec.actors["Worker"].profile.technique.trusted_critic:
         return bool(latest.doubt) and passed == 1
-    is_alone = bool(latest.behaviour or latest.doubt) and context.votes_for(latest) == 1
+    is_unsure = latest.behaviour or latest.doubt or context.lacks_proof(latest)
+    is_alone = bool(is_unsure) and context.votes_for(latest) == 1
     # Two that agree outweigh a test that the same model wrote, but not the user's own example.
     is_weighty = any(each.snippet for each in context.reproductions) or latest.judgement.bypassed
     return bool(is_alone or (latest.doubt and is_weighty)) and passed < MOST_CANDIDATES

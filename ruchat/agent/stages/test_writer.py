@@ -9,6 +9,7 @@ from ruchat.agent.tools.test_writing import NewFailures, TestBrief
 from ruchat.core.events import TestWritten
 from ruchat.core.work import Refusal, Scope
 from ruchat.edits.document import indent_of
+from ruchat.goal.reports import is_invented
 
 TEST_TOKENS = 400
 BEGUN_TEST_TOKENS = 160
@@ -52,6 +53,8 @@ async def write_test(
             fault = candidate.message if isinstance(candidate, Refusal) else "It changes an existing test."
         elif isinstance(failures := await step.call(tool, candidate.tree), str):
             fault = failures
+        elif is_for_a_report and begun and is_invented(text, failures[0], context.goal):
+            fault = "It expects what the report does not say."
         else:
             return TestWritten(tree=candidate.tree, path=brief.path, failures=failures)
         step.note("info", f"The test is no use. {fault}")

@@ -20,9 +20,10 @@ from ruchat.edits.patch import Patch, build_patch, rewrite
 from ruchat.edits.refactor.mechanical import completions, mechanical_change
 from ruchat.edits.refactor.moving import importers_after_move
 from ruchat.edits.refactor.nudges import nudges
+from ruchat.goal.reports import is_mended
 
 NUDGING_SECONDS = 45
-MAX_NUDGES = 30
+MAX_NUDGES = 40
 
 
 class ApplyPatch(Tool[Candidate | Refusal]):
@@ -77,6 +78,7 @@ class TryNudges(Tool[Candidate | Refusal]):
     failures: tuple[Failure, ...]
     judge: Judge  # for any files
     scope: Scope
+    must_be_unique: bool = False  # since the failures are met by chance
 
     async def run(self, bench: Workbench) -> Candidate | Refusal:
         start, deadline = bench.worktree.tree, monotonic() + NUDGING_SECONDS
@@ -86,22 +88,34 @@ class TryNudges(Tool[Candidate | Refusal]):
             for nudge in nudges(suspect.symbol, bench.text(suspect.symbol.path) or "")
         ]
         partial: list[tuple[int, Candidate]] = []
+        passing: list[Candidate] = []
         for _, texts in sorted(options, key=lambda option: -option[0])[:MAX_NUDGES]:
             bench.worktree.restore(start)
             patch = rewrite(texts, bench.worktree, self.scope, bench.syntax)
             candidate = await _write_candidate(bench, patch, self.scope, complete=False)
             if isinstance(candidate, Refusal):
                 continue
-            judgement = await self.judge.of(candidate).run(bench)
-            if judgement.convinces:
-                return candidate
-            if judgement.mends_some_of(self.failures):
-                partial.append((len(judgement.remaining), candidate))
-            if monotonic() > deadline:
+            if await self._mends_the_calls(bench):
+                judgement = await self.judge.of(candidate).run(bench)
+                passing += [candidate] * judgement.convinces
+                if judgement.mends_some_of(self.failures):
+                    partial.append((len(judgement.remaining), candidate))
+            if monotonic() > deadline or len(passing) > self.must_be_unique:
                 break
+        if len(passing) == 1:
+            return passing[0]
+        if passing:
+            return Refusal(kind="exhausted", message="The example cannot tell two small changes apart.")
         if partial:
             return min(partial, key=lambda each: each[0])[1]
         return Refusal(kind="exhausted", message="No change of one operator or bound makes the checks pass.")
+
+    async def _mends_the_calls(self, bench: Workbench) -> bool:
+        """Those of the report, which run much sooner than the suite."""
+        for each in self.judge.reproductions:
+            if each.snippet and not is_mended(each, (await bench.observe([each.snippet]))[0]):
+                return False
+        return True
 
 
 class RequestScope(Call):

@@ -1,4 +1,4 @@
-"""The smallest edits that often mend a function: one operator, bound or constant."""
+"""The smallest edits that often mend a function: one operator, bound, constant or library function."""
 
 from __future__ import annotations
 
@@ -17,13 +17,17 @@ LIKELY, POSSIBLE, UNLIKELY = 1.0, 0.6, 0.3
 # Each pair swaps both ways.
 _OPERATORS = {
     LIKELY: "< <=, > >=, == !=, === !==, + -, += -=, and or, && ||, .. ..=",
-    POSSIBLE: "< >, <= >=, * /, *= /=, * +, = +=",
+    POSSIBLE: "< >, <= >=, == >=, == <=, === >=, === <=, * /, *= /=, * +, = +=",
     UNLIKELY: "< >=, <= >, % /, << >>, & |",
 }
 _PYTHON_OPERATORS = {LIKELY: "is is_not, in not_in", POSSIBLE: "/ //, * //", UNLIKELY: "% //, * **"}
 _WORDS = {
-    LIKELY: "min max, Min Max, any all, some every, floor ceil, Floor Ceil, True False, true false",
-    POSSIBLE: "0 1, break continue",
+    LIKELY: "min max, Min Max, any all, some every, floor ceil, Floor Ceil, True False, true false,"
+    " padStart padEnd, ljust rjust, startswith endswith, startsWith endsWith, starts_with ends_with,"
+    " HasPrefix HasSuffix, replace replaceAll, append extend, first last, pop shift, push unshift",
+    POSSIBLE: "0 1, break continue, floor round, ceil round, int round, lower upper, toLowerCase toUpperCase,"
+    " strip lstrip, strip rstrip, lstrip rstrip, trim trimStart, trim trimEnd, split rsplit, find rfind,"
+    " partition rpartition, indexOf lastIndexOf, Index LastIndex, match search, match fullmatch",
 }
 _EXPRESSIONS = ("binary", "comparison", "boolean_operator", "assignment", "range_expression")
 _NEGATIONS = ("not_operator", "unary_expression")

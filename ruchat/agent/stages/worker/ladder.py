@@ -180,18 +180,20 @@ def _is_mechanical(context: Context) -> bool:
 
 
 async def _nudge(context: Context, step: Step, scope: Scope) -> Candidate | Refusal:
-    suspects = context.places.suspects if context.places else ()
+    suspects, fence = context.places.suspects if context.places else (), context.spec.files
     functions = [
         each
         for each in suspects
-        if each.symbol.kind in ("function", "method") and each.symbol.path in scope.files
-    ]
+        if each.symbol.kind in ("function", "method") and each.symbol.path in (fence or [each.symbol.path])
+    ][:NUDGED_SUSPECTS]
+    files = tuple(dict.fromkeys((*scope.files, *(each.symbol.path for each in functions))))
     return await step.call(
         TryNudges(
-            suspects=tuple(functions[:NUDGED_SUSPECTS]),
+            suspects=tuple(functions),
             failures=context.open_failures,
             judge=judge_for(context),
-            scope=scope,
+            scope=scope.model_copy(update={"files": files}),
+            must_be_unique=all(map(_is_met_by_chance, context.open_failures)),
         )
     )
 
@@ -227,6 +229,9 @@ def _next_rung(prompter: Prompter, plan: Plan, earlier: Sequence[Attempt]) -> tu
         passed = next((n + 1 for n, rung in enumerate(ladder) if rung == attempt.method), 0)
         ladder = ladder[passed:] + ladder[:passed]
     rung: Rung = next((rung for rung in ladder if _applies(rung, prompter, plan, earlier)), "sample")
+    is_copied = any(isinstance(a.outcome, Refusal) and a.outcome.kind == "unchanged" for a in earlier[:1])
+    if rung == "sample" and is_copied and _applies("afresh", prompter, plan, earlier):
+        return "afresh", len(earlier)  # a model that has copied the body back mostly does so again
     # These see the last failure, so only a refusal leaves their question as it was.
     same_question = earlier if rung not in (*WIDE, "repair") else [a for a in earlier[-1:] if not a.candidate]
     is_known = rung == "sample" or any(attempt.method == rung for attempt in same_question)
@@ -258,11 +263,16 @@ def _applies(rung: Rung, prompter: Prompter, plan: Plan, earlier: Sequence[Attem
 
 
 def _is_easily_met(failure: Failure) -> bool:
-    """By chance: an example that asks only for no error, a truth value or a single digit."""
-    wish = failure.id.rpartition(" gives ")[2]
-    return failure.id.startswith(EXAMPLE) and (
-        shape_of(wish) not in ("list", "text", "number") or len(wish) < 2
-    )
+    """An example that asks only for no error, or for a truth value."""
+    return failure.id.startswith(EXAMPLE) and shape_of(_wish_of(failure)) not in ("list", "text", "number")
+
+
+def _is_met_by_chance(failure: Failure) -> bool:
+    return _is_easily_met(failure) or (failure.id.startswith(EXAMPLE) and len(_wish_of(failure)) < 2)
+
+
+def _wish_of(example: Failure) -> str:
+    return example.id.rpartition(" gives ")[2]
 
 
 def _written_subject(context: Context, plan: Plan) -> Symbol | None:

@@ -13,6 +13,7 @@ from ruchat.agent.tools.patching import ApplyPatch
 from ruchat.core.checks import Failure
 from ruchat.core.spec import Rung
 from ruchat.core.work import Attempt, Candidate, Plan, PlanStep, Refusal, Scope
+from ruchat.goal.facts import without_frames
 from ruchat.goal.signatures import keeps_calls_valid, parameters_of, without_clauses_on
 
 SPARE_REPLY_TOKENS = 200
@@ -70,12 +71,13 @@ class Writer:
         number = steps.index(self.step)
         recites = not (is_infill and self.step.follows)
         callers = {each.symbol.short_name for each in steps if each.follows and each.symbol}
-        own = brief.symbol.short_name
+        own, goal = brief.symbol.short_name, context.goal_in_english
+        goal = without_frames(goal) if self.failures else goal
         required = {
             "brief": brief,
             "code": shown,
             "header": "" if shown or self.prompter.technique.prefill else brief.header,
-            "task": without_clauses_on(context.goal, callers - {own}, own) if callers else context.goal,
+            "task": without_clauses_on(goal, callers - {own}, own) if callers else goal,
             "action": self.step.action,
             "done": names[:number] if recites else [],
             "remaining": names[number + 1 :] if recites else [],
@@ -146,7 +148,7 @@ async def _write_step(writer: Writer, tree: str, rung: Rung) -> Answer:
     if rung == "repair" and len(writer.plan.steps) > 1 and not brief.is_blamed:
         return LEFT_ALONE
     if step.follows:
-        subject, goal = replace(writer, step=writer.plan.steps[0]), prompter.context.goal
+        subject, goal = replace(writer, step=writer.plan.steps[0]), prompter.context.goal_in_english
         before, after = [(await subject.brief(each)).source for each in (prompter.context.tree, tree)]
         is_meant = not brief.symbol.is_test and (brief.symbol.short_name in goal or "call" in goal.lower())
         if keeps_calls_valid(before, after, step.follows) and not is_meant:
