@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from ruchat.code.words import IDENTIFIER, identifiers
 from ruchat.core.text import regex
 from ruchat.goal.facts import CODE_SHAPE, PASTED
-from ruchat.goal.values import STRING
+from ruchat.goal.values import STRING, spaced
 
 FEWEST_WORDS = 8  # a terse English goal has no small words either
 ENGLISH_SHARE = 0.1
@@ -23,7 +23,7 @@ def prose_of(goal: str) -> str:
 
 
 def is_foreign(goal: str) -> bool:
-    found = [each.lower() for each in _WORD.findall(_CODE.sub(" ", prose_of(goal)))]
+    found = [each.lower() for each in _WORD.findall(_CODE.sub(" ", spaced(prose_of(goal))))]
     return len(found) >= FEWEST_WORDS and sum(each in _ENGLISH for each in found) < ENGLISH_SHARE * len(found)
 
 

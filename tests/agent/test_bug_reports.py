@@ -291,3 +291,52 @@ def test_a_small_models_change_that_is_in_doubt_has_to_be_confirmed(repo, later,
     replies = [f"\n    return {each}\n```" for each in ("-(-total // size)", later, later)]
     with FakeOllama(writer(*replies, Reproduction="11, 5) == 99\n```"), [SMALL]) as server:
         assert run_agent(repo, goal=REPORT, host=server.url, rounds=2, attempts=1).result.status == status
+
+
+def with_a_small_model(repo, goal, *bodies, **sides):
+    replies = (f"\n    return {each}\n```" for each in bodies)
+    with FakeOllama(writer(*replies, **sides), [SMALL]) as server:
+        return run_agent(repo, goal=goal, host=server.url, rounds=2, attempts=1).result, server.requests
+
+
+def test_a_small_model_works_from_its_own_translation(repo):
+    goal = "Die Funktion shout soll hinten immer noch ein Ausrufezeichen anhängen"
+    english = "The function shout should always append an exclamation mark."
+    _, requests = with_a_small_model(repo, goal, *["text.upper() + '!'"] * 2, Translation=f'{english}" And')
+    assert english in prompt(requests[-1]) and "Ausrufezeichen" not in prompt(requests[-1])
+
+
+def test_a_slip_in_a_translation_permits_no_removal(repo):
+    goal = "Die Funktion shout soll hinten immer alle Leerzeichen ganz entfernen"
+    result, _ = with_a_small_model(repo, goal, *["text.upper().rstrip()"] * 2, Translation='Remove shout."')
+    assert "def shout" in git(repo, "show", f"{result.commit}:paging.py")
+
+
+def test_a_small_models_lone_fix_with_no_proof_is_kept_back(repo):
+    result, _ = with_a_small_model(repo, REPORT, "-(-total // size)", "total // size")
+    assert result.status == "failed" and "--anyway" in result.hints[0]
+
+
+@contained
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [("max(total, size) // size", "committed"), ("total // size + (total > 11)", "failed")],
+)
+def test_an_example_that_chance_could_meet_has_to_single_out_one_slip(repo, body, status):
+    commit(
+        repo,
+        {
+            "paging.py": f"def pages(total, size):\n    return {body}\n",
+            "test_paging.py": "import paging\n\ndef test_it():\n    assert paging.pages(5, 5) > 0\n",
+        },
+    )
+    goal = "pages(11, 5) gives 2 but it should be " + ("1" if status == "committed" else "3")
+    with FakeOllama(lambda _: f"\n    return {body}\n```", [SMALL]) as server:
+        assert run_agent(repo, goal=goal, host=server.url, rounds=1, attempts=2).result.status == status
+
+
+@contained
+def test_the_same_error_in_other_words_is_no_proof(repo):
+    reworded = "size):\n    if not size:\n        raise ZeroDivisionError('no size')"
+    reply = edit("paging.py", "def pages(total, size):", f"def pages(total, {reworded}")
+    assert result_of(repo, reply, goal="pages(3, 0) dies with a ZeroDivisionError").proof is None

@@ -66,7 +66,7 @@ def test_a_model_that_cannot_continue_a_prefill_is_asked_without_one(calc):
 
 
 def test_attempts_differ_in_kind(calc):
-    replies = [f"\n    return {value}\n```" for value in ("a - b", "a.plus(b)", "a ** b", "a + b")]
+    replies = [f"\n    return {value}\n```" for value in ("a * b", "a.plus(b)", "a ** b", "a + b")]
     technique = {"ladder": ["rewrite", "afresh", "repair", "sample"], "learns_from_tests": True}
     run, (rewrite, afresh, repair, sample) = run_with(calc, *replies, technique=technique)
 
@@ -74,6 +74,14 @@ def test_attempts_differ_in_kind(calc):
     assert "a.plus(b)" in prompt(repair) and "has no attribute" in prompt(repair)
     assert rewrite["options"]["temperature"] == 0 < sample["options"]["temperature"]
     assert [each.method for each in run.context.attempts] == ["rewrite", "afresh", "repair", "sample"]
+
+
+def test_a_model_that_copies_the_body_is_not_shown_it_for_a_sample(calc):
+    _, (_, sample) = run_with(
+        calc, COPY, "\n    return a + b\n```", technique={"ladder": ["rewrite", "sample"]}
+    )
+
+    assert "a - b" not in prompt(sample) and sample["options"]["temperature"] > 0
 
 
 def test_a_wrong_operator_that_the_model_copies_is_found_by_the_tests(calc):

@@ -76,6 +76,11 @@ def test_the_goal_alone_finds_the_place(index_of, goal, first, named):
     assert not any(suspect.named for suspect in suspects[1:])
 
 
+def test_a_call_that_only_makes_an_argument_is_not_the_subject(index_of):
+    goal = "With `n = median([1, 3])`, `Cart().dump(n)` is wrong"
+    assert names(rank(index_of(PYTHON), goal, []))[0] == "Cart.dump"
+
+
 @pytest.mark.parametrize("language", SHOPS)
 def test_what_a_failing_test_calls_comes_first(index_of, language):
     files, failed = SHOPS[language]

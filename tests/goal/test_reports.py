@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ruchat.core.checks import Observation
+from ruchat.core.checks import Failure, Observation
 from ruchat.core.intent import Intent
 from ruchat.goal.intent import readings_of
-from ruchat.goal.reports import reported_calls, reproductions_of
+from ruchat.goal.reports import is_invented, is_mended, reported_calls, reproductions_of
 from ruchat.goal.values import is_same_value
 
 FILES = {
@@ -27,6 +27,9 @@ SESSION = (
         ("pages(7, 3) soll 3 ergeben", "2", "pages(7, 3)", ("3",)),
         ("pages(7, 3) comes out as 2.\n\nI'd expect 3", "2", "pages(7, 3)", ("3",)),
         ("pages(7, 3) gives 2, surely not?", "2", "pages(7, 3)", ()),
+        ("pages(7, 3)返回2\uff0c应该是3。版本5", "2", "pages(7, 3)", ("3",)),
+        ("pages(7, 3) gives 2.\n\nPython 3.12\n\nExpected:\n```\n3\n```", "2", "pages(7, 3)", ("3",)),
+        ('pages(7, 3) prints two pages. I want "three"', "'two pages'", "pages(7, 3)", ('"three"',)),
         (SESSION, "[0]", "import lib; g = star(2); rim(g)", ("[1, 2]",)),
         (">>> pages(7, 3)\n3\n", "2", "pages(7, 3)", ("3",)),
         ("`c = Cart(); c.total()` -> 5 statt 0", "5", "c = Cart(); c.total()", ("0",)),
@@ -58,6 +61,28 @@ def test_only_an_accidental_error_that_the_report_names_binds(index_of, goal, is
     (reported,) = reported_calls(index_of(FILES), goal, (), FIX)
     seen = Observation(error="ZeroDivisionError: division by zero", is_deliberate=is_deliberate)
     assert [each.is_binding for each in reproductions_of(reported, seen, goal, FIX)] == binds
+
+
+def test_a_wish_may_be_a_part_of_the_result(index_of):
+    goal = "rim(4) has a 12 in it, where it should have 15"
+    (reported,) = reported_calls(index_of(FILES), goal, (), FIX)
+    (found,) = reproductions_of(reported, Observation(value="[('a', 12), ('b', 1)]"), goal, FIX)
+    assert is_mended(found, Observation(value="[('a', 15), ('b', 1)]"))
+    assert not is_mended(found, Observation(value="[('a', 150), ('b', 1)]"))
+
+
+@pytest.mark.parametrize(
+    ("test", "summary", "expected"),
+    [
+        ("assert pages(11, 5) == 3", "AssertionError: assert 2 == 3", False),
+        ("assert pages(11, 5) == 7", "AssertionError: assert 2 == 7", True),
+        ("assert.equal(pages(11, 5), 7);", "AssertionError: 2 == 7", True),
+        ("assert pages(11) == 3", "TypeError: pages() missing 1 argument", True),
+    ],
+)
+def test_a_test_is_invented_if_the_report_does_not_bear_it_out(test, summary, expected):
+    failure = Failure(id="t", check="pytest", summary=summary)
+    assert is_invented(test, failure, "11 rows at 5 a page should make 3 pages") == expected
 
 
 @pytest.mark.parametrize(
