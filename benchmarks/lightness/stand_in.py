@@ -3,7 +3,7 @@
 import json
 import time
 
-from benchmarks.lightness.flow import CRITICS
+from benchmarks.lightness.flow import CRITICS, GOAL
 from ruchat.models.tokens import estimate_tokens
 from tests.support.fake_ollama import FakeModel, FakeOllama
 
@@ -43,7 +43,11 @@ class StandIn(FakeOllama):
             return {"error": "That is enough.", "status": 400}
         self.questions += 1
         self.tokens += estimate_tokens(text)
-        if any(task in text for task in CRITICS.values()):
+        fields = request.get("format") or {}
+        fields = fields.get("properties", {}) if isinstance(fields, dict) else {}
+        if "task" in fields:
+            return json.dumps({"in_english": GOAL, "task": fields["task"]["enum"][0]})
+        if "verdict" in fields or any(task in text for task in CRITICS.values()):
             objects = self.objections > 0 and CRITICS["security"] in text
             self.objections -= objects
             return json.dumps({"verdict": "reject" if objects else "approve", "reason": "Swap the two."})
