@@ -5,6 +5,7 @@ import json
 import os
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from pydantic import ValidationError
 from ruchat.checks.environment import Environment, first_limits
 from ruchat.checks.results import unstarted
 from ruchat.checks.runner import Check
-from ruchat.checks.selection import repeats, select
+from ruchat.checks.selection import unsteady
 from ruchat.core.checks import CheckResult
 from ruchat.sandbox.variables import inherited
 
@@ -73,12 +74,13 @@ async def _measure(environment: Environment, tree: str, check: Check) -> CheckRe
         # A runner may limit a whole package, not a test, and this one was still making progress.
         limits = replace(limits, test=600, silence=660)
         result = await environment.run(tree, check, limits)
-    flaky: set[str] = set()
-    for _ in range(repeats(result)):
-        doubtful = [f for f in result.failures if f.kind in ("test", "check") and f.id not in flaky]
-        if doubtful:
-            again = await environment.run(tree, check, limits, select(check, result, doubtful))
-            flaky |= {f.id for f in doubtful if f.id in again.passed or again.status == "passed"}
+    doubtful = [failure for failure in result.failures if failure.kind in ("test", "check")]
+
+    async def passing(selection: Sequence[str]) -> set[str]:
+        again = await environment.run(tree, check, limits, selection)
+        return {f.id for f in doubtful if f.id in again.passed or again.status == "passed"}
+
+    flaky = await unsteady(check, result, doubtful, passing)
     return result.model_copy(update={"excused": tuple(sorted(flaky))})
 
 

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import replace
 
 from ruchat.checks.runner import Check, Project, Runner
@@ -21,7 +21,7 @@ def select(
     check: Check, known: CheckResult, failures: Sequence[Failure], files: Collection[str] = ()
 ) -> list[str]:
     """The runner's arguments for these failures and test files. None at all stand for the whole suite."""
-    if known.seconds < QUICK_SECONDS or any(f.test_path is None or f.hides == "" for f in failures):
+    if any(f.test_path is None or f.hides == "" for f in failures):
         return []
     ids = (*known.passed, *known.skipped, *(failure.id for failure in known.failures))
     groups = {id.removeprefix(f"{check.folder}::").partition("::")[0] for id in ids}
@@ -31,6 +31,24 @@ def select(
     names = sorted({failure.test_name or "" for failure in failures})
     chosen = check.runner.select(check, paths, names) if paths else []
     return chosen if len(chosen) <= MOST else []
+
+
+async def unsteady(
+    check: Check,
+    known: CheckResult,
+    failures: Sequence[Failure],
+    turned_in: Callable[[Sequence[str]], Awaitable[set[str]]],
+) -> set[str]:
+    """Runs these tests again. `turned_in` runs a selection, and gives those that had the other result."""
+    selection = select(check, known, failures)
+    ids = sorted({failure.id.partition("[")[0] for failure in failures})
+    if selection and check.runner.takes_ids and len(ids) <= MOST and all("::" in id for id in ids):
+        selection = select_named(check, ids)
+    runs = [await turned_in(selection) for _ in range(repeats(known) if failures else 0)]
+    turned = set[str]().union(*runs)
+    if selection and len(runs) > 1 and (always := turned.intersection(*runs)):
+        turned -= always - await turned_in(())  # their result depends on other tests, and not on luck
+    return turned
 
 
 def select_named(check: Check, tests: Sequence[str]) -> list[str]:

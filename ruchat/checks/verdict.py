@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ruchat.checks.environment import Environment, candidate_limits
 from ruchat.checks.runner import Check
-from ruchat.checks.selection import QUICK_SECONDS, names_test, repeats, select
+from ruchat.checks.selection import QUICK_SECONDS, names_test, repeats, select, unsteady
 from ruchat.core.checks import CheckResult, Evidence, Failure, Judgement, log_of
 
 
@@ -169,8 +169,9 @@ class Evaluation:
     async def judge(self, affected: Collection[str], changed: Collection[str]) -> Judgement:
         for entry in self.entries:
             aimed = [failure for failure in entry.before.failures if failure.id in self.targets]
-            selection = select(entry.check, entry.before, aimed, affected)
-            if aimed or selection or entry.before.required or entry.before.seconds < QUICK_SECONDS:
+            is_quick = entry.before.seconds < QUICK_SECONDS
+            selection = [] if is_quick else select(entry.check, entry.before, aimed, affected)
+            if aimed or selection or entry.before.required or is_quick:
                 await self._try(entry, selection)
         for entry in self.entries:
             if self._passing() and (entry.after is None or entry.selection):
@@ -218,16 +219,20 @@ class Evaluation:
 
     async def _confirm_fixes(self, entry: CheckState) -> None:
         """A test that passes by luck is not fixed."""
-        for _ in range(repeats(entry.after) if entry.after else 0):
-            fixed = [f for f in entry.before.failures if f.id in entry.verdict.fixed]
-            fixed = [failure for failure in fixed if failure.kind in ("test", "check")]
-            if not fixed:
-                break
-            _, again = await self._run(entry, select(entry.check, entry.before, fixed))
-            lucky = {failure.id for failure in fixed if failure.id not in again.fixed}
-            entry.verdict.fixed = [id for id in entry.verdict.fixed if id not in lucky]
-            entry.verdict.remaining += [failure for failure in again.remaining if failure.id in lucky]
-            self.warnings += [f"{id} passed and then failed, so it is not fixed." for id in sorted(lucky)]
+        fixed = [
+            f for f in entry.before.failures if f.id in entry.verdict.fixed and f.kind in ("test", "check")
+        ]
+        failures: dict[str, Failure] = {}
+
+        async def failing(selection: Sequence[str]) -> set[str]:
+            _, again = await self._run(entry, selection)
+            failures.update((failure.id, failure) for failure in again.remaining)
+            return {failure.id for failure in fixed if failure.id not in again.fixed}
+
+        lucky = await unsteady(entry.check, entry.after, fixed, failing) if entry.after else set()
+        entry.verdict.fixed = [id for id in entry.verdict.fixed if id not in lucky]
+        entry.verdict.remaining += [failure for id, failure in failures.items() if id in lucky]
+        self.warnings += [f"{id} passed and then failed, so it is not fixed." for id in sorted(lucky)]
 
     def _judgement(self, changed: Collection[str]) -> Judgement:
         verdicts = [entry.verdict for entry in self.entries]

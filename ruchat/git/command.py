@@ -3,12 +3,13 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
 from ruchat.core.errors import StorageError, UsageError
-from ruchat.core.text import clip
+from ruchat.core.text import clip, regex
 
 # Set when ruchat is started by a hook or an alias. They would aim git elsewhere, or change its output.
 _NOT_INHERITED = frozenset(
@@ -29,6 +30,7 @@ _NOT_INHERITED = frozenset(
         "GIT_WORK_TREE",
     }
 )
+_OBJECT_ID = regex(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _ENVIRONMENT = {"GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
 _SETTINGS: Mapping[str, str | None] = {
     "color.ui": "false",
@@ -124,8 +126,24 @@ class Git:
         """The output of a command that was given -z."""
         return nul_split(self.call(*args).stdout)
 
+    def about(self, ids: Sequence[str], *args: str) -> bytes:
+        """The output of a command that depends only on these objects. Given as ids, they never change."""
+        if not all(map(_OBJECT_ID.fullmatch, ids)):
+            return self.call(*args).stdout
+        return _remembered(self.folder, tuple(self.env.items()), tuple(self.settings.items()), args)
+
     def resolve(self, revision: str, kind: str = "commit") -> str | None:
         return self.lookup("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{{kind}}}")
 
     def tree_of(self, commit: str) -> str:
-        return self.value("rev-parse", f"{commit}^{{tree}}")
+        return self.about([commit], "rev-parse", f"{commit}^{{tree}}").decode().strip()
+
+
+@lru_cache(maxsize=16)
+def _remembered(
+    folder: Path,
+    env: tuple[tuple[str, str], ...],
+    settings: tuple[tuple[str, str | None], ...],
+    args: tuple[str, ...],
+) -> bytes:
+    return Git(folder, dict(env), dict(settings)).call(*args).stdout

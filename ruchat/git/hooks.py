@@ -138,14 +138,14 @@ async def commit_with_hooks(
     worktree: Worktree, parent: str, tree: str, message: str, hooks: Hooks
 ) -> str | HookRejection:
     """The new commit, which no branch names yet."""
-    checkout = worktree.checkout
+    checkout, repository = worktree.checkout, worktree.repository
     worktree.restore(tree)
     try:
         checkout.move_head(parent)
         rejection = await _commit(worktree, message, hooks)
         # A formatter rewrites files and leaves staging them to the user, who then commits again.
-        ours = trees.changes(checkout.git, parent, tree)
-        rewritten = [path for path in checkout.git.fields("ls-files", "-z", "-m") if path in ours]
+        modified = checkout.git.fields("ls-files", "-z", "-m")
+        rewritten = modified and sorted(trees.changes(repository.git, parent, tree).keys() & modified)
         if rewritten and not (rejection and rejection.timed_out):
             trees.stage(checkout.git, rewritten)
             checkout.move_head(parent)
@@ -153,7 +153,7 @@ async def commit_with_hooks(
         commit = checkout.git.value("rev-parse", "HEAD")
         if rejection and not (rejection.timed_out and commit != parent):  # else it was a post-commit hook
             return rejection
-        if not trees.changes(checkout.git, parent, commit):
+        if not trees.changes(repository.git, parent, commit):
             return HookRejection(output="A commit hook took the whole change out again.")
         return commit
     finally:

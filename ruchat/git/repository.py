@@ -133,9 +133,10 @@ class Repository:
         """Protects trees from `git gc`. A ref to a bare tree shows in no log and no list of branches."""
         self.update_refs(*(f"update {run_refs(run_id)}{tree}\0{tree}\0" for tree in set(kept)))
 
-    def forget(self, run_id: str) -> None:
+    def forget(self, *run_ids: str) -> None:
         names = self.git.value("for-each-ref", "--format=%(refname)", "refs/ruchat/runs/").splitlines()
-        self.update_refs(*(f"delete {name}\0" for name in names if name.startswith(run_refs(run_id))))
+        folders = tuple(map(run_refs, run_ids))
+        self.update_refs(*(f"delete {name}\0" for name in names if name.startswith(folders)))
 
     def update_refs(self, *commands: str) -> None:
         """All of the commands, in the -z form of `git update-ref --stdin`, or none."""

@@ -59,7 +59,8 @@ def entries(git: Git, tree: str) -> dict[str, TreeEntry]:
 
 
 def changes(git: Git, old: str, new: str) -> dict[str, TreeChange]:
-    fields = git.fields("diff-tree", "-r", "-z", "--no-renames", "--end-of-options", old, new, "--")
+    command = ("diff-tree", "-r", "-z", "--no-renames", "--end-of-options", old, new, "--")
+    fields = nul_split(git.about([old, new], *command)) if old != new else []
     found = {}
     for facts, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old_id, new_id, _ = facts.removeprefix(":").split()

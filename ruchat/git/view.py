@@ -44,6 +44,7 @@ _BLOBS_AT_ONCE = 100
 _MAX_PATH_LENGTH = 1000
 _MAX_LINKS = 16
 _SINGLE_LOOKUPS = 20
+_FEW_FILES = 2000
 _OUTSIDE = regex(r"^([/\\]|~/|[A-Za-z]:[/\\])|(^|[/\\])\.\.([/\\]|$)")
 # With the spellings that other file systems take for the same name.
 _GIT_FOLDER = regex(r"(^|[/\\])(\.git|git~1)[. ]*([/\\:]|$)", re.IGNORECASE)
@@ -170,7 +171,7 @@ class View:
 
     def move_to(self, tree: str) -> None:
         """Costs as much as the difference, not as the tree."""
-        changes = trees.changes(self._checkout.git, self.tree, tree)
+        changes = trees.changes(self._checkout.source.git, self.tree, tree)
         self.tree = tree
         self._blobs = {path: blob for path, blob in self._blobs.items() if path not in changes}
         for path, change in changes.items():
@@ -223,7 +224,8 @@ class View:
     def _require_visible(self, path: str, asked: str) -> None:
         if submodule := self._find(path, trees.SUBMODULE):
             raise ForbiddenPathError(f"{asked} belongs to the submodule {submodule}.")
-        if path in self.entries and path not in self._is_hidden and len(self._is_hidden) > _SINGLE_LOOKUPS:
+        is_worth_it = len(self._is_hidden) > _SINGLE_LOOKUPS or len(self.entries) < _FEW_FILES
+        if path in self.entries and path not in self._is_hidden and is_worth_it:
             self.hidden(self.entries)  # a caller that reads many files is served in one go
         if self.hidden([path]):
             raise ForbiddenPathError(f"{asked} is a secret or ignored file.", "Use another file.")

@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import itertools
+import os
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -20,6 +21,7 @@ _CACHE = regex(
     r"(^|/)(__pycache__|\.(\w*[_-])?cache|\.hypothesis|\.[nt]ox|\.turbo|\.nyc_output|[^/]*\.egg-info)/"
     r"|(^|/)\.(\w+cache|coverage)$|\.(py[co]|tsbuildinfo)$"
 )
+_MOST_LOOKED_AT = 2000  # files and folders; beyond that, git finds changes sooner
 
 
 class Worktree:
@@ -64,9 +66,12 @@ class Worktree:
 
     def restore(self, tree: str) -> None:
         """The files become exactly this tree. Ignored files, such as build products, stay."""
+        if tree == self._tree and self._is_untouched():
+            return
         resolved = self.repository.git.resolve(tree, "tree")
         if resolved is None:
             raise UsageError(f"The repository no longer holds the tree {tree}.", "Start a new run.")
+        self._settled_at = 0
         try:
             self.checkout.link()
             self._next_tick()  # so that build tools see a rewritten file as newer than their products
@@ -107,6 +112,8 @@ class Worktree:
             self.restore(self.tree)
             raise
         self._settled_at = self._next_tick()
+        if any(path.endswith(".gitignore") for path in targets):
+            self.checkout.reset(self._tree)  # what was ignored may be litter now
         return self._tree
 
     def blobs(self) -> Mapping[str, str]:
@@ -130,6 +137,18 @@ class Worktree:
         except ForbiddenPathError:
             return False
         return bool(path)
+
+    def _is_untouched(self) -> bool:
+        """Any change moves the ctime of a file or its folder, and no program can set that back."""
+        inner = (
+            f"{above}/{name}" for above, *names in os.walk(self.path) for name in itertools.chain(*names)
+        )
+        paths = [f"{self.checkout.git_dir}/index", str(self.path), *itertools.islice(inner, _MOST_LOOKED_AT)]
+        with suppress(OSError):
+            return not next(inner, None) and all(
+                os.lstat(each).st_ctime_ns < self._settled_at for each in paths
+            )
+        return False
 
     def _read_untouched(self, path: str) -> bytes | None:
         file = self.path / path

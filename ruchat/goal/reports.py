@@ -135,7 +135,7 @@ def _reproduction(
     is_partial: bool = False,
 ) -> Reproduction:
     snippet = reported.snippet
-    aim = f"gives {' or '.join(wishes)}" if wishes else "does not fail" if old and old.error else "changes"
+    aim = f"gives {' or '.join(wishes)}" if wishes else "must not fail" if old and old.error else "changes"
     id = f"{EXAMPLE}{' '.join(snippet.call.split())[:200]} {aim}"
     failure = Failure(id=id, check=id, summary="", kind="check", locations=reported.places)
     bare = Reproduction(

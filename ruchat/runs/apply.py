@@ -92,9 +92,8 @@ def collect_garbage(repo: Path) -> list[Path]:
     """Also lets git drop the trees of finished runs, which hold copies of uncommitted work."""
     with History.open(repo) as history:
         repository = history.repository
-        for entry in history.newest(sys.maxsize)[0]:
-            if entry.result.run and entry.result.status in FINISHED:
-                repository.forget(entry.result.run)
+        results = (entry.result for entry in history.newest(sys.maxsize)[0])
+        repository.forget(*(each.run for each in results if each.run and each.status in FINISHED))
     return collect_worktrees(repository, cache_dir())
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ruchat.checks import baseline, environment, verdict
+from ruchat.checks import environment, selection, verdict
 from ruchat.checks.checker import Checker
 from ruchat.core.checks import CheckSettings, SandboxSettings
 from ruchat.git.repository import Repository
@@ -57,7 +57,7 @@ def project(tmp_path, monkeypatch):
 @pytest.fixture
 def no_repeats(monkeypatch):
     """For tests that are not about flakiness: each suite runs once."""
-    for module in (baseline, verdict):
+    for module in (selection, verdict):
         monkeypatch.setattr(module, "repeats", lambda _: 0)
 
 

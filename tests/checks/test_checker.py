@@ -65,6 +65,28 @@ def test_wrong():
     assert "test_a.py::test_flaky is flaky, so it proves nothing." in flaky.baseline.warnings
 
 
+def test_only_the_tests_whose_result_changed_run_again(project, counter):
+    tests = f"""import os, shop
+def test_price():
+    os.system("echo price >> '{counter}/runs'")
+    assert shop.PRICE == 1
+def test_other():
+    os.system("echo other >> '{counter}/runs'")
+"""
+    shop = project({"shop.py": "PRICE = 2\n", "test_a.py": tests}, sandbox={"writable": [str(counter)]})
+    assert shop.judge({"shop.py": "PRICE = 1\n"}).evidence == "fixed"
+    runs = (counter / "runs").read_text().split()
+    assert (runs.count("other"), runs.count("price")) == (2, 6)
+
+
+@pytest.mark.parametrize("demand", ["not seen or shop.PRICE == 1", "seen and shop.PRICE == 1"])
+def test_a_result_that_depends_on_another_test_is_not_taken_for_luck(project, demand):
+    tests = f"import shop\nseen = []\ndef test_a():\n    seen.append(1)\ndef test_b():\n    assert {demand}\n"
+    shop = project({"shop.py": "PRICE = 2\n", "test_a.py": tests})
+    assert list(shop.failures) == ["test_a.py::test_b"]
+    assert shop.judge({"shop.py": "PRICE = 1\n"}).evidence == "fixed"
+
+
 def test_a_compared_check_ignores_old_findings_that_moved(project):
     linted = project({"a.txt": "TODO x\n"}, compare={"lint": LINT})
     assert linted.judge({"a.txt": "\n\nTODO x\n"}, targets=[]).passed

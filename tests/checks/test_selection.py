@@ -1,6 +1,6 @@
 import pytest
 
-from ruchat.checks import selection
+from ruchat.checks import selection, verdict
 from ruchat.checks.runners import built_in
 
 pytestmark = pytest.mark.usefixtures("no_repeats")
@@ -10,7 +10,7 @@ CASE = "import unittest\n\n\nclass Case(unittest.TestCase):\n    def test_a(self
 
 
 def test_only_what_the_runner_collects_is_run(project, monkeypatch):
-    monkeypatch.setattr(selection, "QUICK_SECONDS", 0)
+    monkeypatch.setattr(verdict, "QUICK_SECONDS", 0)
     files = {
         "shop.py": "PRICE = 2\n",
         "tests/test_shop.py": TEST,

@@ -259,3 +259,36 @@ def test_blobs_follow_the_tree_and_leave_out_what_is_too_large(root, open_worktr
     assert "a.py" in first
     with pytest.raises(ForbiddenPathError, match="5 MB"):
         worktree.read("big.txt")
+
+
+@pytest.mark.parametrize(
+    "meddling",
+    [
+        "printf b > deep/er/a.py && touch -r kept.py deep/er/a.py",
+        "touch deep/er/new.py",
+        "rm deep/er/a.py",
+        "chmod +x kept.py",
+        "touch out/new.py",
+        "git rm -q --cached kept.py",
+    ],
+)
+def test_a_restore_to_the_same_tree_undoes_any_meddling(root, open_worktree, meddling):
+    commit(root, {"deep/er/a.py": "a", "kept.py": "k", ".gitignore": "*.o\n"})
+    worktree = open_worktree()
+    write(worktree.path, {"out/a.o": "built"})
+    worktree.restore(worktree.tree)
+    before = files_in(worktree.path)
+
+    subprocess.run(meddling, shell=True, cwd=worktree.path, check=True)
+    worktree.restore(worktree.tree)
+
+    assert files_in(worktree.path) == before
+    assert git(worktree.path, "status", "--short") == ""
+
+
+def test_an_untouched_worktree_is_restored_without_git(open_worktree, monkeypatch):
+    worktree = open_worktree()
+    tree = worktree.write({"new.py": b"n\n"})
+    monkeypatch.setenv("PATH", "")
+    worktree.restore(tree)
+    assert (worktree.path / "new.py").read_text() == "n\n"

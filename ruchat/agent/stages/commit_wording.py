@@ -42,7 +42,8 @@ class Wording:
         context, candidate = self.context, self.candidate
         if context.spec.message:
             return context.spec.message
-        self.history = await self.step.call(RecentSubjects()) if context.spec.reads_intent else ()
+        if context.spec.reads_intent:
+            self.history = await self.step.call(RecentSubjects(), candidate.tree)
         is_plain = context.intent is not None and bool(context.intent.renames)
         subject = own_subject(context, candidate) or (not is_plain and await self._asked(""))
         styled = in_style(subject or described_subject(context, candidate), context, candidate, self.history)

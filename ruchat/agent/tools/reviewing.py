@@ -37,7 +37,7 @@ class ReadChanges(Tool[Changes]):
     async def run(self, bench: Workbench) -> Changes:
         git, tree = bench.repository.git, bench.worktree.tree
         changed = trees.changes(git, self.since, tree)
-        hidden = bench.repository.hidden(changed)
+        hidden = bench.worktree.view.hidden(changed)
         files = {
             path: _lines(trees.patch(git, self.since, tree, path))
             for path in changed

@@ -69,6 +69,7 @@ class Workbench:
         self._clean_tree: str | None = None
         self._index: tuple[str, CodeIndex] | None = None
         self._baseline: Baseline | None = None
+        self._changes: dict[tuple[str, str], list[Change]] = {}  # the latest, by their two trees
         self._observed: dict[tuple[str, Snippet], Observation | None] = {}
         self.judgements: dict[tuple[str, Hashable], Judgement] = {}  # by tree and question
 
@@ -121,7 +122,10 @@ class Workbench:
         return CodeIndex(files, self.syntax, self.repository.state_dir, self.spec.checks.start)
 
     def changes_since(self, tree: str) -> list[Change]:
-        return as_changes(self.worktree, trees.changes(self.worktree.checkout.git, tree, self.worktree.tree))
+        pair = tree, self.worktree.tree
+        if pair not in self._changes:
+            self._changes = {pair: as_changes(self.worktree, trees.changes(self.repository.git, *pair))}
+        return list(self._changes[pair])
 
     async def baseline(self) -> Baseline:
         """The checks on the base tree, with the goal's examples. The files are left as they were found."""

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from ruchat.checks import selection
+from ruchat.checks import verdict
 from tests.support.live import require_program, unavailable
 from tests.support.tools import evidence_of_fix
 
@@ -63,7 +63,7 @@ def plugin(name):
 
 def test_maven_runs_the_nested_tests_of_a_chosen_class(project, monkeypatch):
     require_program("mvn")
-    monkeypatch.setattr(selection, "QUICK_SECONDS", 0)
+    monkeypatch.setattr(verdict, "QUICK_SECONDS", 0)
     monkeypatch.setenv("MAVEN_OPTS", f"-Dmaven.repo.local={DEBIAN} -XX:TieredStopAtLevel=1")
     plugins = "".join(plugin(f"maven-{name}-plugin") for name in ("resources", "compiler", "surefire"))
     source, tests = "src/main/java/shop/Calc.java", "src/test/java/shop/CalcTest.java"
