@@ -11,9 +11,11 @@ from ruchat.core.intent import Intent
 from ruchat.core.repository import basename, is_test_path, stem
 from ruchat.core.text import regex, some_of
 from ruchat.core.work import Candidate
+from ruchat.goal.facts import PASTED
 
 SUBJECT_WIDTH = 72
 MAX_LISTED = 10
+MAX_GOAL_LINES = 40
 _PROOF = {
     "fixed": "These checks failed before and pass now:",
     "unbroken": "No check regressed, but none shows that the goal was met.",
@@ -46,7 +48,7 @@ _WORDS = {
 def message_for(context: Context, candidate: Candidate, subject: str) -> str:
     goal, paragraphs = _goal(context), [subject]
     if goal.rstrip(".").lower() not in subject.lower():
-        paragraphs.append("\n".join(textwrap.fill(line, SUBJECT_WIDTH) for line in goal.split("\n")[:40]))
+        paragraphs.append(_as_body(goal))
     attempt = next(each for each in reversed(context.attempts) if each.candidate == candidate)
     if (judgement := attempt.judgement) and judgement.passed:
         fixed = judgement.fixed if judgement.evidence == "fixed" else ()
@@ -54,7 +56,25 @@ def message_for(context: Context, candidate: Candidate, subject: str) -> str:
         paragraphs.append(
             "\n".join([_PROOF[judgement.evidence], *(f"- {id}" for id in fixed[:MAX_LISTED]), *more])
         )
+        against = (
+            (*attempt.objections, attempt.doubt) if context.blockers(attempt) or context.is_guesswork else ()
+        )
+        paragraphs += [
+            textwrap.fill(f"Taken in spite of this: {each}", SUBJECT_WIDTH) for each in against if each
+        ]
     return "\n\n".join(paragraphs) + "\n"
+
+
+def _as_body(goal: str) -> str:
+    """An order stands as it is, and a report is quoted. What was pasted keeps its lines."""
+    pasted = {line for found in PASTED.finditer(goal) for line in found[0].split("\n")}
+    is_an_order = _IMPERATIVE.match(goal) and not pasted and not _CHATTER.search(goal)
+    lines = goal.split("\n")[:MAX_GOAL_LINES]
+    text = "\n".join(
+        line if line in pasted else textwrap.fill(line, SUBJECT_WIDTH - 2 * (not is_an_order))
+        for line in lines
+    )
+    return text if is_an_order else "The request:\n\n" + textwrap.indent(text, "> ", lambda _: True)
 
 
 def _goal(context: Context) -> str:

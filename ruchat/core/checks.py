@@ -109,6 +109,7 @@ class Judgement(Frozen):
     missing: tuple[str, ...] = ()  # packages that it needs, and that are not installed
     log: str = ""  # for people; no prompt holds it
     doubt: str = ""  # why another candidate may be better, though this one passed
+    misses_the_report: bool = False  # what reproduced the bug goes wrong exactly as before
     bypassed: Symbol | None = None  # a helper that may be the cause, and that it no longer calls
     behaviour: str = ""  # equal for candidates that gave the same results
     with_test: str = ""  # the tree that was judged, where a reproducing test has joined the candidate

@@ -211,8 +211,8 @@ def _ways_on(context: Context) -> tuple[str, ...]:
             kept,
         )
     if held:
-        again = f"Once the hook is mended, `ruchat runs resume {run}` commits again."
-        kept += " With --message, it has your words."
+        again = f"If the hook is at fault, mend it, and `ruchat runs resume {run}` commits again."
+        kept += " That runs no hook, and with --message it has your words."
         return f"{again} --no-verify skips the hooks of a run, and `hook_timeout` gives them more time.", kept
     return (kept,) if context.best or context.off_the_goal else ()
 
@@ -229,6 +229,7 @@ def _why_nothing_landed(context: Context) -> str:
             said = "\n".join(best.objections) or context.reason or "No verdict was given."
             names, critics = ", ".join(blockers), context.spec.team.critics
             if not best.findings and not any(critics[name].blocking for name in blockers):
+                said = "\n".join(filter(None, [said, best.doubt]))
                 return f"No test shows that the change fixes the bug, and a critic objects ({names}).\n{said}"
             return f"A change passed its checks, but a blocking critic ({names}) did not approve.\n{said}"
     if not best and (astray := context.off_the_goal):

@@ -199,7 +199,8 @@ class Attempt(Frozen):
 
     @property
     def is_proven(self) -> bool:
-        return self.judgement is not None and self.judgement.evidence == "fixed"
+        judgement = self.judgement
+        return judgement is not None and judgement.evidence == "fixed" and not judgement.misses_the_report
 
 
 class DialogueEntry(Frozen):

@@ -19,7 +19,7 @@ _MOST_CALLS = 200
 _LANGUAGES: dict[str, Language] = {".py": "python", ".go": "go", ".rs": "rust"}
 _LANGUAGES |= dict.fromkeys((".js", ".mjs", ".cjs"), "javascript")
 _CALL_START = regex(r"(?<![\w.])(?<!::)(?:(?:new )?[^\W\d](?:\w|\.(?=\w)|::)*\(|[A-Z]\w*\{)")
-_CONTINUES = regex(r"\.\w+\(?")
+_CONTINUES = regex(r"\.\w+\(?|\[")
 _ASSIGNS = regex(r"(?:(?:let|const|var|mut) )*(\w+(?:, ?\w+)*)(?:: ?[^=\n]+?)? ?:?= ?(?!=|require\()")
 _IMPORTS = regex(r"(?:from [\w.]+ )?import [\w., ]+$")
 _PROMPT = regex(r"^[ \t]*(?:>>>|\.\.\.|>|In \[\d+\]:)(?: |$)", re.M)
@@ -53,7 +53,7 @@ def calls_in(index: CodeIndex, text: str, planned: Mapping[str, Symbol] = {}) ->
 def _call_end(text: str, position: int) -> int:
     while (end := closing_bracket(text[: position + 2000], position)) is not None:
         position = end + 1
-        while (more := _CONTINUES.match(text, position)) and not more[0].endswith("("):
+        while (more := _CONTINUES.match(text, position)) and not more[0].endswith(("(", "[")):
             position = more.end()
         if not more:
             break

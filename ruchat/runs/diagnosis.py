@@ -111,7 +111,8 @@ def _repeated_replies(record: RunRecord, result: Result) -> Findings:
 
 
 def _unhelpful_critic(record: RunRecord, result: Result) -> Findings:
-    reviews = [review for attempt in record.context.attempts if attempt.passed for review in attempt.reviews]
+    sound = (each for each in record.context.attempts if each.passed and not each.doubt)
+    reviews = [review for attempt in sound for review in attempt.reviews]
     for critic in dict.fromkeys(review.critic for review in reviews):
         verdicts = [review.verdict for review in reviews if review.critic == critic]
         if "approve" not in verdicts:

@@ -340,3 +340,65 @@ def test_the_same_error_in_other_words_is_no_proof(repo):
     reworded = "size):\n    if not size:\n        raise ZeroDivisionError('no size')"
     reply = edit("paging.py", "def pages(total, size):", f"def pages(total, {reworded}")
     assert result_of(repo, reply, goal="pages(3, 0) dies with a ZeroDivisionError").proof is None
+
+
+OWN_TEST = "\n\ndef test_nothing_is_one_page():\n    assert pages(0, 5) == 1"
+
+
+def with_test(reply, test):
+    return reply + edit(
+        "test_paging.py", "    assert pages(10, 5) == 2", f"    assert pages(10, 5) == 2\n{test}"
+    )
+
+
+@pytest.mark.parametrize(
+    ("reply", "status"),
+    [
+        (with_test(WRONG, OWN_TEST), "failed"),
+        (with_test(giving("max(-(-total // size), 1)"), OWN_TEST), "committed"),
+    ],
+)
+def test_a_test_of_something_else_does_not_outweigh_the_reproduction_and_the_critics(repo, reply, status):
+    def respond(request):
+        if "Write one short new test" in prompt(request):
+            return f"```python\n{NEW_TEST}\n```"
+        is_worker = not side_role(request) and not is_review(request)
+        return reply if is_worker else writer(verdict=json.dumps(reject("It rounds down.")))(request)
+
+    with FakeOllama(respond, [LARGE]) as server:
+        result = run_agent(repo, goal=REPORT, host=server.url, rounds=2, attempts=1).result
+    assert result.status == status
+    assert ("A test written from the report" in (result.reason or "")) == (status == "failed")
+
+
+@contained
+def test_a_test_of_something_else_leaves_the_doubt_about_the_reports_call(repo):
+    result = result_of(repo, with_test(WRONG, OWN_TEST), goal="pages(11, 5) liefert 2, richtig wäre 3")
+    assert result.status == "committed" and "but it should give 3" in result.warnings[-1]
+
+
+def test_a_subscript_belongs_to_the_call(repo):
+    goal = "footer(11)[0].strip() gives '2' but it should be '3'"
+    assert result_of(repo, WRONG, RIGHT, goal=goal).proof == "example"
+
+
+def test_a_rename_is_followed_in_the_documents_that_mean_it(repo):
+    guide = "Count the pages with `pages(3, 2)`.\n\n.. autofunction:: paging.pages\n\n"
+    guide += "See `pages`, and docs/pages.rst.\n"
+    commit(repo, {"docs/guide.rst": guide, "CHANGELOG.md": "Added `pages()`.\n"})
+    result = result_of(repo, goal="rename pages to page_count")
+    assert result.files == ("docs/guide.rst", "paging.py", "test_paging.py")
+    expected = guide.replace("pages(", "page_count(").replace("paging.pages", "paging.page_count")
+    assert git(repo, "show", f"{result.commit}:docs/guide.rst") == expected.strip()
+    fenced = result_of(repo, goal="rename pages to page_count", files=["paging.py", "test_paging.py"])
+    assert fenced.files == ("paging.py", "test_paging.py")
+
+
+def test_a_report_is_quoted_in_the_commit_and_pasted_lines_stay_whole(repo):
+    pasted = (
+        "12:00:01 WARNING: page 3 of /srv/www/shop/catalogue/spring/index.html is missing from the footer"
+    )
+    result = result_of(repo, RIGHT, goal=f"Hi! {REPORT}, thanks\n```\n{pasted}\n```")
+    assert f"The request:\n\n> Hi! {REPORT}, thanks\n> ```\n> {pasted}\n" in git(
+        repo, "log", "-1", "--format=%b", result.commit
+    )

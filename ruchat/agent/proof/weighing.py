@@ -71,11 +71,14 @@ class Weighing:
         is_proof = not unmet or (not self.is_strict and all(each.is_partial for each, _ in unmet))
         if shown and is_proof and judgement.evidence != "fixed":
             judgement = judgement.proven("example", shown)
+        if unmet and all(each.old and new and new.outcome == each.old.outcome for each, new in seen):
+            judgement = judgement.model_copy(update={"misses_the_report": True})
         return doubted(judgement, f"{failure_of(*unmet[0]).summary}.") if unmet else judgement
 
     async def by_added_tests(self, judgement: Judgement) -> Judgement:
         tests = await proving_tests(self.bench, self._changes)
-        return judgement.proven("written", tests).model_copy(update={"doubt": ""}) if tests else judgement
+        doubt = judgement.doubt * judgement.misses_the_report  # the test may be about something else
+        return judgement.proven("written", tests).model_copy(update={"doubt": doubt}) if tests else judgement
 
     async def by_behaviour(self, judgement: Judgement) -> Judgement:
         """For a change to behaviour that has no proof."""

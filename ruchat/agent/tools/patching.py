@@ -17,6 +17,7 @@ from ruchat.edits.changes import Change, check_size, with_moves
 from ruchat.edits.document import RefusedError
 from ruchat.edits.guards.whole_change import guard_change
 from ruchat.edits.patch import Patch, build_patch, rewrite
+from ruchat.edits.refactor.documents import renamed_in_documents
 from ruchat.edits.refactor.mechanical import completions, mechanical_change
 from ruchat.edits.refactor.moving import importers_after_move
 from ruchat.edits.refactor.nudges import nudges
@@ -53,8 +54,15 @@ class ApplyMechanically(Tool[Candidate | Refusal]):
 
     async def run(self, bench: Workbench) -> Candidate | Refusal:
         texts = mechanical_change(bench.index, self.scope.goal, self.failures, self.scope.intent)
+        scope = self.scope
+        if texts and scope.intent and not bench.spec.files:
+            documents = renamed_in_documents(bench.index, scope.intent.renames)
+            texts, scope = (
+                texts | documents,
+                scope.model_copy(update={"is_open": scope.is_open or bool(documents)}),
+            )
         return await _write_candidate(
-            bench, rewrite(texts, bench.worktree, self.scope, bench.syntax), self.scope, complete=False
+            bench, rewrite(texts, bench.worktree, scope, bench.syntax), scope, complete=False
         )
 
 

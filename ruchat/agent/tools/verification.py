@@ -11,11 +11,12 @@ from ruchat.checks.hook_environment import hooks_for
 from ruchat.checks.obstacles import missing_packages
 from ruchat.core.checks import Judgement
 from ruchat.core.intent import Intent, Reproduction
-from ruchat.core.repository import Delivery, HookChange, HookRejection, Rewritten
+from ruchat.core.repository import Delivery, HookChange, HookRejection, Rewritten, is_test_path
 from ruchat.core.work import Candidate
 from ruchat.git import trees
 from ruchat.git.deliver import deliver, recent_subjects
 from ruchat.git.hooks import HookSources
+from ruchat.git.worktree import tree_with
 
 HOOK_SECONDS = 120
 
@@ -51,29 +52,36 @@ class Judge(Tool[Judgement]):
         if judgement.passed and judgement.evidence != "fixed":
             judgement = await weighing.by_added_tests(judgement)
         test = next((each for each in self.reproductions if each.tree), None)
-        if test and judgement.convinces and judgement.evidence != "fixed":
+        if test and judgement.convinces and (judgement.evidence != "fixed" or judgement.proof == "written"):
             judgement = await self._with_test(weighing.bench, test, judgement)
         if judgement.passed and judgement.evidence != "fixed" and weighing.intent.changes_behaviour:
             judgement = await weighing.by_behaviour(judgement)
         return weighing.by_cause(judgement) if judgement.passed else judgement
 
     async def _with_test(self, bench: Workbench, test: Reproduction, judgement: Judgement) -> Judgement:
-        """A test that the candidate passes joins it, and is its proof."""
+        """A test that the candidate passes joins it, and is its proof, unless it has one of its own."""
         tree, repository = bench.worktree.tree, bench.repository
-        joined = trees.merge(repository.git, base=bench.base_tree, ours=tree, theirs=test.tree)
-        if isinstance(joined, trees.Clash):
+        merged = trees.merge(repository.git, base=bench.base_tree, ours=tree, theirs=test.tree)
+        written = trees.changes(repository.git, bench.base_tree, test.tree)
+        if isinstance(merged, trees.Clash) and not all(map(is_test_path, written)):
             return judgement
+        joined = merged if isinstance(merged, str) else tree_with(bench.worktree, tree, written)
         files = repository.changed_files(bench.spec.snapshot.tree, joined)
         bench.worktree.restore(joined)
         found = await self.model_copy(update={"files": files})._judge(bench)
         bench.worktree.restore(tree)
         if not found.passed:
-            failure = (*found.regressed, *found.remaining)[0]
+            failures = (*found.regressed, *found.remaining)
+            failure = next((each for each in failures if each.id == test.failure.id), failures[0])
+            is_as_before = failure.summary == test.failure.summary
+            if judgement.proof and not is_as_before:
+                return judgement
             # Two that fail it in the same new way agree. Two that leave it as it was may both do nothing.
-            shown = failure.summary * (failure.summary != test.failure.summary)
-            judgement = judgement.model_copy(update={"behaviour": shown})
+            seen = {"behaviour": "" if is_as_before else failure.summary, "misses_the_report": is_as_before}
+            judgement = judgement.model_copy(update=seen)
             return doubted(judgement, f"A test written from the report, maybe wrongly, fails: {failure.line}")
-        if bench.spec.files and not set(files) <= set(bench.spec.files):
+        is_fenced_out = bench.spec.files and not set(files) <= set(bench.spec.files)
+        if judgement.proof or joined != merged or is_fenced_out:
             return judgement
         return found.proven("written", [test.failure.id]).model_copy(update={"with_test": joined})
 

@@ -106,7 +106,12 @@ def _verdict(attempt: Attempt) -> str:
         else "That last change was rolled back, so make it anew."
     )
     if attempt.passed and attempt.denial is None and attempt.hook_output is None and attempt.complaint:
-        why = f"The checks pass, but a review objects:\n{why}"
+        reason = (
+            "a review objects"
+            if attempt.objections or not attempt.doubt
+            else "there is a doubt, which may be mistaken"
+        )
+        why = f"The checks pass, but {reason}:\n{why}"
         fate += " Mend that, or say why not and finish again." * is_kept
     return f"{why}\n\n{fate}".strip()
 
