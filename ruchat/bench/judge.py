@@ -40,12 +40,16 @@ def search_path(task: BenchTask) -> str:
     return os.pathsep.join([*own, os.environ.get("PATH", os.defpath)])
 
 
+def missing_program(task: BenchTask) -> str:
+    program = shlex.split(task.spec.judge)[0]
+    return "" if shutil.which(program, path=search_path(task)) else program
+
+
 def prepare(tasks: Iterable[BenchTask]) -> None:
     """Fetches what is needed, and finds what is wrong before any time is spent on a model."""
     for task in tasks:
         trees_of(task)
-        program = shlex.split(task.spec.judge)[0]
-        if not shutil.which(program, path=search_path(task)):
+        if program := missing_program(task):
             raise UsageError(
                 f"The task {task.name} needs {program}, which is not installed.",
                 "Install it, or choose other tasks with --task.",

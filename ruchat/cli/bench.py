@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ruchat.bench.tasks import Wording
 
 SUITE_SECONDS, HISTORY_SECONDS = 240, 1800
+SCORECARD_COMMITS = 10
 
 
 class SuiteSplit(StrEnum):
@@ -90,20 +91,59 @@ def bench(
     ] = False,
     repo: Repo = HERE,
     as_json: Json = False,
+    scorecard: Annotated[
+        bool,
+        typer.Option(
+            "--scorecard", help="Run the suite and your history, and print a Markdown table to share."
+        ),
+    ] = False,
 ) -> None:
     """Measure the agent on a suite of tasks or your own commits, judged by tests. Run it again to resume.
 
     Example: ruchat bench -m qwen2.5-coder:7b --task "py-*"
     """
     from ruchat.bench.harness import Request, run_suite, verify_suite
+    from ruchat.bench.results import WAYS
     from ruchat.bench.tasks import in_wordings, load_suite
 
-    if max_seconds is None:
-        max_seconds = HISTORY_SECONDS if from_history else SUITE_SECONDS
-    request = Request(repo, results, model or (), team or (), seed or (), max_seconds, profile)
+    seconds = SUITE_SECONDS if max_seconds is None else max_seconds
+    request = Request(repo, results, model or (), team or (), seed or (), seconds, profile)
+    of_history = replace(
+        request,
+        max_seconds=HISTORY_SECONDS if max_seconds is None else max_seconds,
+        ways=[way for way in WAYS if tests in (None, way)],
+        reference=reference,
+    )
+    wordings = cast(
+        "list[Wording]",
+        [each.value for each in wording or (GoalWording if scorecard else [GoalWording.PLAIN])],
+    )
+    if scorecard:
+        from ruchat.bench.scorecard import scorecard as run_scorecard
+
+        if reference or verify:
+            raise UsageError(
+                "--scorecard measures a model, and --reference and --verify ask none.", "Leave them out."
+            )
+        tasks = load_suite(suite, task or (), split.value if split else None)
+        wordings = [each for each in wordings if wording or any(one.worded(each) for one in tasks)]
+        name = (
+            ("own suite" if suite else "built-in suite")
+            + f", {split}" * bool(split)
+            + ", some tasks" * bool(task)
+        )
+        card = run_scorecard(
+            in_wordings(tasks, wordings),
+            name,
+            request,
+            from_history or SCORECARD_COMMITS,
+            of_history,
+            _progress,
+        )
+        emit(card) if as_json else out.print(plain(card.markdown))
+        return
     if from_history:
         from ruchat.bench.history import run_history
-        from ruchat.bench.results import WAYS
 
         if suite or split or verify:
             raise UsageError("--from-history contradicts SUITE_DIR, --split and --verify.", "Leave them out.")
@@ -115,9 +155,7 @@ def bench(
             raise UsageError(
                 "--reference asks no model, so it contradicts --model.", "Leave one of them out."
             )
-        ways = [way for way in WAYS if tests in (None, way)]
-        request = replace(request, ways=ways, reference=reference)
-        _show_history(run_history(from_history, task or (), request, _progress), as_json)
+        _show_history(run_history(from_history, task or (), of_history, _progress), as_json)
         return
     if reference or tests:
         raise UsageError("--reference and --tests need --from-history N.", "For a suite, use --verify.")
@@ -132,7 +170,6 @@ def bench(
                 out.print(plain(f"{entry.task}: {entry.problem}\n"))
             out.print(f"{len(checked) - len(unsound)} of {len(checked)} tasks verified.")
         raise typer.Exit(1 if unsound else 0)
-    wordings = cast("list[Wording]", [each.value for each in wording or [GoalWording.PLAIN]])
     report = run_suite(in_wordings(tasks, wordings), request, _progress)
     if as_json:
         emit(report)

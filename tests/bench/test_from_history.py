@@ -219,3 +219,26 @@ def test_a_wrong_call_names_its_cause(calc, options, cause):
     done = bench(calc, *options)
     assert done.returncode == 2
     assert cause in done.stderr
+
+
+def test_a_scorecard_has_both_parts_and_nothing_of_the_repository(shop, suite, reword, monkeypatch):
+    reword()
+    (suite / "other.toml").write_text(
+        (suite / "add.toml").read_text().replace('judge = "python', 'judge = "absent')
+    )
+
+    def respond(request):
+        return "\n    return n / 2\n```" if "half" in json.dumps(request) else "\n    return a + b\n```"
+
+    with FakeOllama(respond) as ollama:
+        monkeypatch.setenv("OLLAMA_HOST", ollama.url)
+        done = bench(shop, suite, "--scorecard", "--team", "solo", "--tests", "visible")
+    table, _, notes = done.stdout.partition("\n\n")
+    rows = [line.split(" | ")[2:4] for line in table.splitlines()[2:]]
+    parts = ["own suite, in plain words", "own suite, as people write", "own commits, tests visible"]
+    assert rows == [[part, "1 of 1"] for part in parts], done.stderr
+    assert "Tasks that need absent are left out. 1 of the 10 commits" in notes
+    assert not any(
+        word in done.stdout for word in ("shop", "half", git(shop, "rev-parse", "--short", "HEAD"))
+    )
+    assert git(shop, "status", "--short") == ""
