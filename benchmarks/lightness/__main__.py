@@ -21,9 +21,10 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.aider_comparison import AIDER_FLAGS, aider_environment, furnish_home, install_aider
+from benchmarks.aider_comparison import AIDER, AIDER_FLAGS, furnish_home
 from benchmarks.lightness.flow import CRITICS, GOAL
 from benchmarks.lightness.stand_in import MODEL, StandIn
+from benchmarks.peers import peer_environment
 from benchmarks.repositories import IDENTITY, RUCHAT, commit_all, cost, environment_with, generate
 
 HERE = Path(__file__).parent
@@ -76,7 +77,7 @@ class Bench:
             (root / name).write_text(text)
         commit_all(root)
         self.server.begin(objections)
-        env = aider_environment(self.folder / "home", self.server.url) | IDENTITY | NO_TELEMETRY
+        env = peer_environment(self.folder / "home", self.server.url) | IDENTITY | NO_TELEMETRY
         measured = cost(root, *map(str, command), env=env | {"OLLAMA_HOST": self.server.url})
         landed = subprocess.check_output(["git", "log", "--all", "-p", "--", "calc.py"], cwd=root, text=True)
         if f"+    return {'b + a' if objections else 'a + b'}" not in landed:
@@ -95,7 +96,7 @@ class Bench:
         furnish_home(self.folder / "home", MODEL.name, MODEL.window, 0, tests)
         flags = [flag for flag in AIDER_FLAGS.split() if flag != "--no-auto-commits"]
         aider = [
-            install_aider(self.peers / "aider"),
+            AIDER.install(self.peers / "aider") / "aider",
             *flags,
             "--model",
             f"ollama_chat/{MODEL.name}",

@@ -1,6 +1,7 @@
 import httpx
 
-from benchmarks.aider_comparison import Meter, comparison
+from benchmarks.meter import Meter
+from benchmarks.peers import comparison
 from ruchat.bench.results import Pins, Setup, Trial, TrialRecord, report_of
 from ruchat.core.team import Usage
 from tests.support.fake_ollama import FakeOllama
