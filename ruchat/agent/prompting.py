@@ -114,9 +114,10 @@ class Prompter:
         chosen: dict[str, Any] = {name: part[:0] for name, part in prompt.optional.items()}
         needed = self.count(self._question(prompt, chosen)) + reserved
         if needed > self.room:
+            hint = self.context.spec.actors[self.role].profile.window_hint
             raise PromptTooLargeError(
                 f"The {self.role}'s prompt needs {needed} tokens, and the model's window leaves {self.room}.",
-                "Shorten the goal, or raise num_ctx under [options].",
+                hint or "Shorten the goal, or raise num_ctx under [options].",
             )
         # A large definition must not crowd out the failure that explains it.
         spare = 0 if thrifty else min(max(self.budget - needed, self.budget // 3), self.room - needed)

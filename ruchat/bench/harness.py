@@ -77,11 +77,13 @@ def outage(cause: str) -> BackendError:
 
 
 async def _identify(settings: Settings, name: str | None) -> Served:
-    async with open_server(settings.main_host) as server:
-        facts = await server.describe(name) if name else best_coder(await server.installed())
-        if facts is None:
-            raise UsageError("No model that can write code is installed.", "Run `ruchat model pull`.")
-        return Served(facts, server.name, (await server.version())[0])
+    async with open_server(settings.main_host, allow_public=settings.allow_public_hosts) as server:
+        if not name and (best := best_coder(await server.installed())):
+            name = best.name
+        if not name:
+            remedy = server.coder_hint or "Run `ruchat model pull`."
+            raise UsageError("No model that can write code is installed.", remedy)
+        return Served(await server.describe(name), server.name, (await server.version())[0])
 
 
 async def _load(settings: Settings, name: str, window: int | None) -> None:

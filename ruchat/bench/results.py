@@ -16,12 +16,13 @@ from filelock import FileLock, Timeout
 from ruchat.bench.judge import Outcome
 from ruchat.bench.tasks import Wording
 from ruchat.config.files import read_table, validate
+from ruchat.config.settings import API_KEY
 from ruchat.core.data import Frozen
 from ruchat.core.errors import UsageError
 from ruchat.core.team import Usage
 
 # These change no result, and an address may hold a password.
-_NO_PART_OF_A_SETUP = ("RUCHAT_LOG", "RUCHAT_HOST")
+_NO_PART_OF_A_SETUP = ("RUCHAT_LOG", "RUCHAT_HOST", "RUCHAT_EMBED_HOST", "RUCHAT_ALLOW_PUBLIC_HOSTS", API_KEY)
 
 REFERENCE = "reference"  # in the place of a model's name
 

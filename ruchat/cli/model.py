@@ -113,7 +113,7 @@ def _show(inventory: "Inventory") -> None:
         table.add_row(
             "*" if model.name == inventory.chosen else "",
             plain(model.name),
-            decimal(model.size_bytes),
+            decimal(model.size_bytes) if model.size_bytes else "?",
             _count(model.parameters),
             "cloud-backed, never used" if model.cloud else plain(", ".join(model.capabilities)),
         )
@@ -122,7 +122,8 @@ def _show(inventory: "Inventory") -> None:
     if inventory.chosen:
         out.print("* is what ruchat uses when no model is named.")
     else:
-        out.print(f"No chat model is installed. `ruchat model pull` gets {inventory.recommended}.")
+        remedy = inventory.coder_hint or f"`ruchat model pull` gets {inventory.recommended}."
+        out.print(f"No chat model is installed. {remedy}")
 
 
 def _count(parameters: int | None) -> str:

@@ -17,13 +17,17 @@ from ruchat.core.text import regex
 from ruchat.core.work import PatchLimits
 
 BUILT_IN_BACKEND = "ollama"
+API_KEY = "RUCHAT_API_KEY"  # a variable and never a setting, so that no file or dump of the settings holds it
 
 PLACEHOLDER = regex(r"\{([A-Za-z]\w*)\}")
 _SHELLS = regex(r"(ba|da|z|k|c|tc|fi|a)?sh|pwsh|powershell|cmd|eval|xargs")
 _INTERPRETERS = regex(r"python[\d.]*|node|perl|ruby|php")
 
 # A cloned repository must not be able to send code elsewhere or widen what its own tests may do.
-USER_ONLY = ("host", "hosts", "nats", "sandbox", "chroma", "plugins", "tools", "backend")
+USER_ONLY = (
+    *("host", "hosts", "embed_host", "allow_public_hosts"),
+    *("nats", "sandbox", "chroma", "plugins", "tools", "backend"),
+)
 
 OneOrMany = Annotated[
     tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)
@@ -102,9 +106,11 @@ def _split_at_commas(hosts: Any) -> Any:
 
 class Settings(Limits):
     host: str = ""
-    """The Ollama server, by default 127.0.0.1:11434; also `OLLAMA_HOST` or `OLLAMA_SERVER`."""
+    """Ollama (127.0.0.1:11434) or a [/v1 host](../servers.md); also `OLLAMA_HOST` or `OLLAMA_SERVER`."""
     hosts: Annotated[tuple[str, ...], BeforeValidator(_split_at_commas), Field(max_length=64)] = ()
-    """A pool of Ollama servers."""
+    """A pool of servers, of either kind."""
+    allow_public_hosts: bool = False
+    """Lets a /v1 host be outside loopback and the private ranges."""
     host_concurrency: Annotated[int, Field(ge=1, le=64)] = 1
     """Requests at once on each host of a pool."""
     candidates: PositiveInt | None = None
@@ -116,9 +122,11 @@ class Settings(Limits):
     team: str = "default"
     """A name or a file. `manager use` overrides the files."""
     options: ModelOptions = ModelOptions()
-    """Ollama's model options."""
+    """Model options, under Ollama's names."""
     roles: Annotated[dict[str, PlacedRole], BeforeValidator(lambda table: keyed_by_role(table))] = {}
     """`model`, `options`, `prompt`, `ask` and `host` for one role."""
+    tier: Literal["small", "medium", "large"] | None = None
+    """The [profile](../models.md#profiles) of every model; by default each one's size decides."""
     technique: Technique = Technique()
     """Overrides the model's [profile](../models.md#profiles); each tier starts from these values."""
     patch: PatchLimits = PatchLimits()
@@ -147,6 +155,8 @@ class Settings(Limits):
     """How checks are [contained](../safety.md)."""
     embed_model: str | None = None
     """By default the best embedding model installed."""
+    embed_host: str = ""
+    """The server for embeddings; by default `host`, or the first of `hosts`."""
     vector_store: str = "chroma"
     """`chroma`, `lancedb` or a plugin's."""
     chroma: ChromaSettings = ChromaSettings()
@@ -162,7 +172,7 @@ class Settings(Limits):
     tools: dict[str, DeclaredTool] = {}
     """[Commands and WebAssembly modules](../plugins.md) that a model may call."""
     backend: str = BUILT_IN_BACKEND
-    """`ollama` or a plugin's."""
+    """`ollama`, which serves /v1 hosts too, or a plugin's."""
 
     @property
     def main_host(self) -> str:

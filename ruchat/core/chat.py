@@ -101,6 +101,8 @@ class ModelFacts(Frozen):
     hosts: tuple[str, ...] = ()  # of a pool, those that have this digest
     presets: tuple[tuple[str, float], ...] = ()  # the numeric options in its Modelfile
     memory_hint: str = Field(default="", exclude=True)  # how its server can make room for a larger window
+    fixed_window: int = Field(default=0, exclude=True)  # the server's, where no request can change it
+    window_hint: str = Field(default="", exclude=True)  # how to raise a window that is the server's to choose
 
 
 class ChatModel(Protocol):

@@ -63,6 +63,7 @@ class Profile(Frozen):
     hosts: int = 1  # how many could serve it at the start
     technique: Technique
     memory_hint: str = ""  # how its server can make room for a larger window
+    window_hint: str = Field(default="", exclude_if=lambda hint: not hint)  # where the window is the server's
 
 
 class Actor(Frozen):
@@ -167,7 +168,8 @@ def cramped_window(profile: Profile, window: int) -> tuple[str, str] | None:
     if not needs_room or window >= WORKABLE_WINDOW:
         return None
     ways = ", ".join(filter(None, ["free some memory", profile.memory_hint, "or use a smaller model"]))
+    remedy = f"Raise options.num_ctx if the model was trained for more; to make room, {ways}."
     return (
         f"{profile.model} gets a window of only {window:,} tokens, and needs {WORKABLE_WINDOW:,}.",
-        f"Raise options.num_ctx if the model was trained for more; to make room, {ways}.",
+        profile.window_hint or remedy,
     )

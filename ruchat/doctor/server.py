@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from ruchat.config.files import given
 from ruchat.config.settings import BUILT_IN_BACKEND, Settings
 from ruchat.core.chat import ModelFacts
 from ruchat.core.errors import RuchatError
@@ -13,7 +12,7 @@ from ruchat.doctor.notes import Note, failure, warning
 from ruchat.git.repository import Repository
 from ruchat.models.connect import connect
 from ruchat.models.inventory import HostInventory, survey_hosts
-from ruchat.models.profiles import load_calibration, profile_of
+from ruchat.models.profiles import chosen_profile, doubts
 from ruchat.teams.manager import Teams
 from ruchat.teams.plugins import Extensions
 from ruchat.teams.roles import roles_of
@@ -44,18 +43,26 @@ async def models(settings: Settings, repository: Repository | None, extensions: 
                 except RuchatError as error:
                     notes.append(failure("models", error))
     except RuchatError as error:
-        notes.append(failure("models" if notes else BUILT_IN_BACKEND, error))
+        notes.append(failure("models" if notes else _topic(settings.main_host), error))
     return notes
 
 
+def _topic(host: str) -> str:
+    return "server" if host.rstrip("/").endswith("/v1") else BUILT_IN_BACKEND
+
+
 def _server(host: HostInventory) -> Note:
+    topic = _topic(host.url)
     if host.problem:
-        remedy = f"Start {host.server} there. Until then, the other hosts do its share."
-        return warning(BUILT_IN_BACKEND, host.problem, remedy)
-    detail = f"{host.version} at {host.url}, with {len(host.models)} model{'s' * (len(host.models) != 1)}"
+        what = host.server if topic == BUILT_IN_BACKEND else "the server"
+        return warning(topic, host.problem, f"Start {what} there. Until then, the other hosts do its share.")
+    version = host.version
+    if topic != BUILT_IN_BACKEND:
+        version = f"{host.server} {version}".removesuffix(" unknown")
+    detail = f"{version} at {host.url}, with {len(host.models)} model{'s' * (len(host.models) != 1)}"
     if host.flaw:
-        return warning(BUILT_IN_BACKEND, f"{detail}. {host.flaw}", f"Upgrade {host.server}.")
-    return Note(topic=BUILT_IN_BACKEND, detail=detail)
+        return warning(topic, f"{detail}. {host.flaw}", f"Upgrade {host.server}.")
+    return Note(topic=topic, detail=detail)
 
 
 def _unserved(facts: ModelFacts, hosts: Sequence[HostInventory]) -> list[Note]:
@@ -65,17 +72,17 @@ def _unserved(facts: ModelFacts, hosts: Sequence[HostInventory]) -> list[Note]:
 
 
 def _model(facts: ModelFacts, wanted: int, settings: Settings) -> list[Note]:
-    refinements = (given(settings.technique), {"window": wanted} if wanted else {})
-    profile = profile_of(facts, *refinements, calibration=load_calibration(facts.digest))
+    profile = chosen_profile(facts, settings, wanted)
     window = profile.technique.window
     notes = [
         Note(topic="models", detail=f"{facts.name}: {profile.tier} profile, window of {window:,} tokens")
     ]
+    notes += [warning("models", *doubt) for doubt in doubts(facts, profile, settings, wanted)]
     if not facts.fits_memory:
         notes.append(warning("models", f"{facts.name} does not fit the memory.", "Use a smaller model."))
     if cramped := cramped_window(profile, window):
         notes.append(warning("models", *cramped))
-    elif window < max(SMALLEST_WINDOW, wanted):
+    elif window < max(SMALLEST_WINDOW, wanted) and window != facts.fixed_window:
         detail = f"{facts.name} gets a window of only {window:,} tokens."
         notes.append(
             warning("models", detail, "Set options.num_ctx within what it was trained for, or change model.")

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
+from ruchat.config.settings import API_KEY
 from ruchat.core.errors import StorageError, UsageError
 from ruchat.core.text import clip, regex
 
@@ -52,7 +53,8 @@ class GitError(UsageError):
 
 
 def user_environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
+    """Without the model server's key, since a hook runs the project's code."""
+    return {name: value for name, value in os.environ.items() if name not in (*_NOT_INHERITED, API_KEY)}
 
 
 def setting_flags(settings: Mapping[str, str | None]) -> list[str]:

@@ -188,7 +188,7 @@ async def calibrate_model(repo: Path, name: str | None, report: Callable[[str], 
     async with connect(settings) as backend:
         facts = await backend.model.prepare(name or settings.model or await backend.best_installed())
         report(f"Calibrating {facts.name}")
-        profile = profile_of(facts)
+        profile = profile_of(facts, tier=settings.tier)
         tier, prober = (
             profile.technique,
             _Prober(backend.model, Actor(profile=profile, options=ModelOptions()), report),

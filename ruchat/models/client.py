@@ -17,13 +17,15 @@ from ruchat.core.errors import (
     UsageError,
 )
 from ruchat.models.preferences import can_chat
-from ruchat.models.recovery import Quirks, Recovery, Window, unspilled_window
+from ruchat.models.recovery import Quirks, Recovery, Window, power_below, unspilled_window
 from ruchat.models.reply import Completion, ReplyBuffer
 from ruchat.models.request import adapted, prompt_text
-from ruchat.models.server import ModelServer, TransientError
+from ruchat.models.server import ModelServer, TransientError, overflow_error
 from ruchat.models.tokens import Tokenizer, Vocabulary, cache_vocabulary, cached_vocabulary, estimate_tokens
 
 _MOST_AT_ONCE = 8
+_LEAST_READ = 0.6  # of a prompt's estimated tokens; no vocabulary needs fewer
+_LEAST_KEPT = 1000  # tokens, by a server that cuts; a lower count is made up, or leaves out the cache
 
 Value = TypeVar("Value")
 
@@ -138,6 +140,8 @@ class ModelClient:
             return await self._retried(lambda: self._attempt(sized, facts, listener), listener)
         except PromptTooLargeError as error:
             await self._check_placement(sized, facts, listener)
+            if error.window:
+                window.hold_to(error.window)
             error.window = window.shortfall(request)
             raise
         except OutOfMemoryError:
@@ -163,6 +167,9 @@ class ModelClient:
     async def _attempt(self, request: ChatRequest, facts: ModelFacts, listener: Listener) -> Completion:
         tokenizer = self._prepared[facts.name].tokenizer
         request = adapted(request, facts, tokenizer.control)
+        counted = tokenizer.count(prompt_text(request)) if self.server.may_cut_prompts else 0
+        if counted > request.window:
+            raise overflow_error(request, facts.window_hint)
         buffer = ReplyBuffer(request, tokenizer, listener)
         # The server holds a tool call back until it is whole, which looks like a stall.
         stall = self.timeouts.first_token if request.tools else self.timeouts.stall
@@ -173,6 +180,9 @@ class ModelClient:
                 async for piece in pieces:
                     await self._check_placement(request, facts, listener)
                     self._last_heard = watchdog.heard = monotonic()
+                    if _LEAST_KEPT <= piece.prompt_tokens < counted * _LEAST_READ:
+                        shown = facts.fixed_window or 2 * power_below(piece.prompt_tokens)
+                        raise overflow_error(request, facts.window_hint, shown)
                     if ending := buffer.add(piece):
                         return buffer.end(ending)
             if not buffer.is_stuttering:

@@ -1,42 +1,53 @@
 """Connecting to the models that a run uses."""
 
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 
-from ruchat.config.files import given, suggest
+from ruchat.config.files import suggest
 from ruchat.config.settings import BUILT_IN_BACKEND, Settings, cache_dir
 from ruchat.core.chat import ModelFacts
-from ruchat.core.errors import UsageError
+from ruchat.core.errors import ServerDownError, UsageError, warn
 from ruchat.core.spec import Profile
 from ruchat.core.team import Role
 from ruchat.models.client import ModelClient
-from ruchat.models.connection import parse_host
+from ruchat.models.connection import parse_host, speaks_openai
 from ruchat.models.ollama.server import OllamaServer
 from ruchat.models.plugged import PluginServer
 from ruchat.models.pool import Pool
 from ruchat.models.preferences import best_coder, machine_memory, recommended
-from ruchat.models.profiles import load_calibration, profile_of
+from ruchat.models.profiles import chosen_profile, doubts
 from ruchat.models.server import ModelServer
 from ruchat.teams.plugins import load_extensions
 
 
-def open_server(host: str) -> "aclosing[ModelServer]":
+@asynccontextmanager
+async def open_server(host: str, *, allow_public: bool = False) -> AsyncIterator[ModelServer]:
     """The one place where an address gets its kind of server."""
-    return aclosing(OllamaServer(host))
+    if not speaks_openai(host):
+        async with aclosing(OllamaServer(host)) as ollama:
+            yield ollama
+        return
+    from ruchat.models.openai.server import OpenAIServer
+
+    async with aclosing(OpenAIServer(host, allow_public=allow_public)) as server:
+        with suppress(ServerDownError):  # a pool can do without one that is away
+            await server.api.require_private()
+        yield server
 
 
 @dataclass(frozen=True)
 class Backend:
-    name: str  # of the server, or the first of a pool
+    server: ModelServer  # or the first of a pool
     model: ModelClient | Pool
 
     async def best_installed(self) -> str:
         if best := best_coder(await self.model.installed()):
             return best.name
         raise UsageError(
-            f"{self.name} has no model that can write code.",
-            f"Run `ruchat model pull` to get {recommended(machine_memory())}, or `ruchat model import`.",
+            f"{self.server.name} has no model that can write code.",
+            self.server.coder_hint
+            or f"Run `ruchat model pull` to get {recommended(machine_memory())}, or `ruchat model import`.",
         )
 
     async def profiles(self, roles: Mapping[str, Role], settings: Settings) -> dict[str, Profile]:
@@ -49,10 +60,10 @@ class Backend:
             windows[facts[name].name] = max(windows.get(facts[name].name, 0), role.options.num_ctx or 0)
 
         def profile(model: ModelFacts) -> Profile:
-            window = {"window": windows[model.name]} if windows[model.name] else {}
-            return profile_of(
-                model, given(settings.technique), window, calibration=load_calibration(model.digest)
-            )
+            chosen = chosen_profile(model, settings, windows[model.name])
+            for doubt in doubts(model, chosen, settings, windows[model.name]):
+                warn(" ".join(doubt))
+            return chosen
 
         by_model = {model.name: profile(model) for model in set(facts.values())}
         return {name: by_model[model.name] for name, model in facts.items()}
@@ -68,16 +79,17 @@ async def connect(settings: Settings) -> AsyncIterator[Backend]:
                 suggest(settings.backend, [BUILT_IN_BACKEND, *backends]),
             )
         plugged = PluginServer(*backends[settings.backend], settings.host)
-        yield Backend(plugged.name, ModelClient(plugged, cache_dir()))
+        yield Backend(plugged, ModelClient(plugged, cache_dir()))
         return
     async with AsyncExitStack() as stack:
         by_url: dict[str, ModelServer] = {}
         for host in settings.every_host:
             if parse_host(host) not in by_url:
-                by_url[parse_host(host)] = await stack.enter_async_context(open_server(host))
+                opened = open_server(host, allow_public=settings.allow_public_hosts)
+                by_url[parse_host(host)] = await stack.enter_async_context(opened)
         shared = [by_url[parse_host(host)] for host in settings.hosts or [settings.host]]
         pins = {role: by_url[parse_host(host)] for role, host in settings.pins.items()}
         if settings.hosts or pins:
-            yield Backend(shared[0].name, Pool(shared, pins, cache_dir(), settings.host_concurrency))
+            yield Backend(shared[0], Pool(shared, pins, cache_dir(), settings.host_concurrency))
         else:
-            yield Backend(shared[0].name, ModelClient(shared[0], cache_dir()))
+            yield Backend(shared[0], ModelClient(shared[0], cache_dir()))

@@ -31,20 +31,27 @@ def parse_host(text: str) -> str:
         with suppress(httpx.InvalidURL):
             httpx.URL(url)
             return url
-    remedy = "Write OLLAMA_HOST as HOST, HOST:PORT or http(s)://HOST:PORT."
+    remedy = "Write OLLAMA_HOST as HOST, HOST:PORT or http(s)://HOST:PORT, with /v1 for another server."
     raise UsageError(f"The server's address {rest!r} cannot be read.", remedy)
+
+
+def speaks_openai(host: str) -> bool:
+    return httpx.URL(parse_host(host)).path.endswith("/v1")
+
+
+def reason_of(error: httpx.HTTPError) -> str:
+    return str(error) or type(error).__name__
 
 
 class Connection:
     """`host` is the setting as the user wrote it. Every client of the server shares `transport`."""
 
-    def __init__(self, host: str) -> None:
+    def __init__(self, host: str, *, may_use_proxy: bool = True) -> None:
         self.url = parse_host(host)
         base = httpx.URL(self.url)
         self.is_loopback = _is_loopback(base.host)
-        self.transport: httpx.AsyncHTTPTransport = _Transport(
-            base, credentials=_split(host)[1], proxy=None if self.is_loopback else _proxy_for(base)
-        )
+        proxy = _proxy_for(base) if may_use_proxy and not self.is_loopback else None
+        self.transport: httpx.AsyncHTTPTransport = _Transport(base, _split(host)[1], proxy)
         self.client = httpx.AsyncClient(
             base_url=base, transport=self.transport, trust_env=False, timeout=httpx.Timeout(60, connect=5)
         )

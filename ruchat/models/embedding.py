@@ -11,7 +11,6 @@ from ruchat.models.client import RetryPolicy
 from ruchat.models.preferences import best_embedder, embedding_prefixes
 from ruchat.models.server import ModelServer
 
-GET_ONE = "`ruchat model pull all-minilm` gets a small one."
 _CHARACTERS_PER_TOKEN = 2.5  # of code, in a vocabulary made for prose
 _LONGEST_PASSAGE = 1_500  # a longer one blurs its vector, and costs a prompt too much
 _SHORTEST_SPLIT = 16
@@ -56,9 +55,9 @@ async def find_embedder(server: ModelServer, name: str | None, *, last: str = ""
     if name:
         facts = await server.describe(name)
         if "embedding" not in facts.capabilities:
-            raise UsageError(f"{facts.name} is not an embedding model.", GET_ONE)
+            raise UsageError(f"{facts.name} is not an embedding model.", server.embedding_hint)
     elif not (found := best_embedder(await server.installed(), last)):
-        raise UsageError(f"{server.name} has no embedding model.", GET_ONE)
+        raise UsageError(f"{server.name} has no embedding model.", server.embedding_hint)
     else:
-        facts = found
+        facts = await server.describe(found.name)  # a listing may know less, and give another digest
     return Embedder(server, facts)

@@ -10,8 +10,9 @@ from ruchat.config.layers import load_settings
 from ruchat.config.settings import BUILT_IN_BACKEND, Settings, cache_dir
 from ruchat.core.chat import ModelFacts
 from ruchat.core.data import Frozen
-from ruchat.core.errors import ServerDownError
+from ruchat.core.errors import ServerDownError, UsageError
 from ruchat.models.connect import connect, open_server
+from ruchat.models.connection import parse_host, speaks_openai
 from ruchat.models.install.importer import ImportedModel, Importer
 from ruchat.models.install.store import ModelStore, full_name
 from ruchat.models.install.store import OnProgress as OnProgress
@@ -35,6 +36,7 @@ class Inventory(Frozen):
     chosen: str | None  # what a run would use without -m
     recommended: str
     hosts: tuple[HostInventory, ...] = ()  # of a pool
+    coder_hint: str = Field(default="", exclude=True)
 
 
 async def list_models(repo: Path) -> Inventory:
@@ -47,6 +49,7 @@ async def list_models(repo: Path) -> Inventory:
         chosen=best.name if best else None,
         recommended=recommended(machine_memory()),
         hosts=await survey_hosts(settings) if settings.hosts or settings.pins else (),
+        coder_hint=backend.server.coder_hint,
     )
 
 
@@ -54,24 +57,39 @@ async def survey_hosts(settings: Settings) -> tuple[HostInventory, ...]:
     """None, under a plugin's backend."""
 
     async def look(host: str) -> HostInventory:
-        async with open_server(host) as server:
-            known = HostInventory(url=server.url, server=server.name, install_hint=server.install_hint)
+        async with open_server(host, allow_public=settings.allow_public_hosts) as server:
             try:
                 models = tuple(await server.installed())
             except ServerDownError as error:
-                return known.model_copy(update={"problem": error.cause})
+                return HostInventory(url=server.url, server=server.name, problem=error.cause)
             version, flaw = await server.version()
-            return known.model_copy(update={"models": models, "version": version, "flaw": flaw})
+            return HostInventory(
+                url=server.url,
+                version=version,
+                models=models,
+                server=server.name,
+                flaw=flaw,
+                install_hint=server.install_hint,
+            )
 
     hosts = settings.every_host if settings.backend == BUILT_IN_BACKEND else []
     return tuple(await asyncio.gather(*map(look, hosts)))
+
+
+def _ollama(repo: Path) -> OllamaServer:
+    if speaks_openai(host := load_settings(repo).main_host):
+        raise UsageError(
+            f"Only Ollama can be given a model, and {parse_host(host)} speaks the OpenAI protocol.",
+            "Use that server's own tools, or set RUCHAT_HOST to an Ollama for this command.",
+        )
+    return OllamaServer(host)
 
 
 async def pull_model(repo: Path, name: str | None, on_progress: OnProgress) -> ModelFacts:
     name = recommended(machine_memory()) if name is None else name
     refuse_cloud(name)
     name = full_name(name)
-    async with aclosing(OllamaServer(load_settings(repo).main_host)) as server:
+    async with aclosing(_ollama(repo)) as server:
         await ModelStore(server.connection, on_progress).pull(name)
         return await server.describe(name)
 
@@ -79,6 +97,6 @@ async def pull_model(repo: Path, name: str | None, on_progress: OnProgress) -> M
 async def import_model(
     repo: Path, source: str, name: str | None, quantize: str | None, on_progress: OnProgress
 ) -> ImportedModel:
-    async with aclosing(OllamaServer(load_settings(repo).main_host)) as server:
+    async with aclosing(_ollama(repo)) as server:
         importer = Importer(ModelStore(server.connection, on_progress), cache_dir() / "models", on_progress)
         return await importer.run(source, name, quantize)

@@ -15,7 +15,7 @@ from ruchat.core.chat import ChatRequest, Listener, ModelFacts, Reply
 from ruchat.core.errors import BackendError, RuchatError, ServerDownError, StorageError, UsageError
 from ruchat.core.team import role_family
 from ruchat.models.client import ModelClient, RetryPolicy
-from ruchat.models.server import MissingModelError, ModelServer
+from ruchat.models.server import MissingModelError, ModelServer, may_be_same
 
 POLL_SECONDS = 0.02
 STRAGGLER_SECONDS = 2
@@ -52,8 +52,8 @@ class Host:
     last_prompt: str = ""
 
     def may_serve(self, facts: ModelFacts) -> bool:
-        """A server that gives no digests is taken to have the same version."""
-        return self.digests.get(facts.name, "") in (facts.digest, "")
+        digest = self.digests.get(facts.name, "")
+        return digest is not None and may_be_same(digest, facts.digest)
 
 
 class Pool:
@@ -225,10 +225,17 @@ def _given(answers: Mapping[Host, Value | RuchatError]) -> list[tuple[Host, Valu
 
 def _commonest(found: Sequence[tuple[Host, ModelFacts]]) -> tuple[ModelFacts, Host]:
     [(digest, _)] = Counter([facts.digest for _, facts in found if facts.digest] or [""]).most_common(1)
-    having = [(host, facts) for host, facts in found if facts.digest in (digest, "")]
+    having = [(host, facts) for host, facts in found if may_be_same(facts.digest, digest)]
     smallest = min((facts for _, facts in having), key=lambda facts: facts.affordable_window)
-    hosts = tuple(host.url for host, _ in having)
-    return smallest.model_copy(update={"digest": digest, "hosts": hosts}), having[0][0]
+    pooled = {
+        "digest": digest,
+        "hosts": tuple(host.url for host, _ in having),
+        "parameters": next((facts.parameters for _, facts in having if facts.parameters), None),
+        "continues_prefill": all(facts.continues_prefill for _, facts in having),
+    }
+    # Its vocabulary is kept under this digest, where a replay looks for it.
+    counter = next(host for host, facts in having if facts.digest == digest)
+    return smallest.model_copy(update=pooled), counter
 
 
 def _prompt(request: ChatRequest) -> str:

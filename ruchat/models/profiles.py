@@ -11,7 +11,8 @@ from ruchat.config.files import given, load_file, merge, read_table
 from ruchat.config.settings import Settings
 from ruchat.core.chat import ModelFacts
 from ruchat.core.errors import UsageError
-from ruchat.core.spec import Profile, Technique
+from ruchat.core.spec import Profile, Technique, cramped_window
+from ruchat.models.recovery import SMALLEST_WINDOW
 
 TIERS = Path(__file__).parent / "tiers.toml"
 ASSUMED_PARAMETERS = 7 * 10**9
@@ -39,12 +40,15 @@ def save_calibration(digest: str, findings: Mapping[str, Any]) -> Path:
 
 
 def profile_of(
-    facts: ModelFacts, *refinements: Mapping[str, Any], calibration: Mapping[str, Any] | None = None
+    facts: ModelFacts,
+    *refinements: Mapping[str, Any],
+    calibration: Mapping[str, Any] | None = None,
+    tier: str | None = None,
 ) -> Profile:
     """The tier and the calibration, held to what the server can do, then refined by settings."""
     billions, tiers = (facts.parameters or ASSUMED_PARAMETERS) / 10**9, read_table(TIERS)
     bounds = {name: table.pop("below_billions") for name, table in tiers.items()}
-    tier = next(name for name, bound in bounds.items() if billions < bound)
+    tier = tier or next(name for name, bound in bounds.items() if billions < bound)
     wanted, found = Technique.model_validate(tiers[tier]), calibration or {}
     refined = Technique.model_validate(merge(wanted.model_dump(), found, *refinements))
     if tier == "small" and "explore" in refined.ladder and refined.tool_calls:
@@ -58,7 +62,7 @@ def profile_of(
     }
     chosen = merge(chosen, possible, *refinements)
     chosen["native_tools"] = chosen["native_tools"] and "tools" in facts.capabilities
-    chosen["window"] = min(chosen["window"], facts.trained_window or chosen["window"])
+    chosen["window"] = min(filter(None, [chosen["window"], facts.trained_window, facts.fixed_window]))
     chosen["reply_tokens"] = min(chosen["reply_tokens"], max(chosen["window"] // 3, 1))
     return Profile(
         model=facts.name,
@@ -66,8 +70,26 @@ def profile_of(
         hosts=len(facts.hosts) or 1,
         tier=tier,
         memory_hint=facts.memory_hint,
+        window_hint=facts.window_hint,
         technique=Technique.model_validate(chosen),
     )
+
+
+def chosen_profile(facts: ModelFacts, settings: Settings, num_ctx: int = 0) -> Profile:
+    refinements = (given(settings.technique), {"window": num_ctx} if num_ctx else {})
+    return profile_of(facts, *refinements, calibration=load_calibration(facts.digest), tier=settings.tier)
+
+
+def doubts(facts: ModelFacts, profile: Profile, settings: Settings, num_ctx: int) -> list[tuple[str, str]]:
+    """What a server that chooses its own window left open or fell short of, each with its remedy."""
+    found, window = [], profile.technique.window
+    if facts.window_hint and not (facts.parameters or settings.tier):
+        assumed = f"The size of {facts.name} is unknown, so it gets the {profile.tier} profile."
+        found.append((assumed, "Set tier to small, medium or large, or RUCHAT_TIER, to choose."))
+    wanted = num_ctx or given(settings.technique).get("window", SMALLEST_WINDOW)
+    if window == facts.fixed_window < wanted and not cramped_window(profile, window):
+        found.append((f"{facts.name} gets a window of only {window:,} tokens.", facts.window_hint))
+    return found
 
 
 def scripted_profile(settings: Settings, recorded: Mapping[str, Any]) -> Profile:

@@ -7,7 +7,7 @@ from ruchat.core.chat import ChatRequest, Listener, Message, ModelFacts, Reply
 from ruchat.core.spec import WORKABLE_WINDOW
 from ruchat.models.reply import Completion
 from ruchat.models.request import always_thinks, without_greed
-from ruchat.models.server import Placement
+from ruchat.models.server import NoToolsError, Placement
 
 SMALLEST_WINDOW = 4096
 _NATIVE_TRIES = 3
@@ -115,7 +115,12 @@ class Recovery:
             expects_thinking = bool(request.thinking_tokens) and self._thinks(request)
             if expects_thinking:
                 request = _with_thinking_room(request, self._window.size(request) - measure(request, facts))
-            attempt = await send(request, facts)
+            try:
+                attempt = await send(request, facts)
+            except NoToolsError as error:
+                self._notice(f"{error.cause} Calls go in text instead.")
+                self._in_text, self._quirks.fallbacks = True, _FALLBACKS_TO_STAY
+                continue
             self._replies.append(attempt.reply)
             is_surprise = bool(request.thinking_tokens and attempt.reply.thinking) and not expects_thinking
             self._quirks.thinks_anyway |= is_surprise

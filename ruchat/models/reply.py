@@ -107,7 +107,7 @@ class ReplyBuffer:
         thinking, answer = self._split()
         text = answer[: self._length]
         # A schema allows white space after the JSON, so a whole document can still run into the limit.
-        whole_json = self.request.json_schema is not None and _is_json(text)
+        whole_json = self.request.json_schema is not None and is_json(text)
         calls = "".join(call.as_json() for call in self._calls)
         reply = Reply(
             text=text,
@@ -152,7 +152,7 @@ class ReplyBuffer:
         return reported or self.tokenizer.count(self.tokenizer.control.restore(self._prompt)) + template
 
 
-def _is_json(text: str) -> bool:
+def is_json(text: str) -> bool:
     try:
         return isinstance(json.loads(text), dict | list)
     except (ValueError, RecursionError):

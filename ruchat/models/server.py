@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from typing import Literal, Protocol
 
 from ruchat.core.chat import ChatRequest, ModelFacts, ToolCall
-from ruchat.core.errors import BackendError, UsageError
+from ruchat.core.errors import BackendError, PromptTooLargeError, UsageError
 from ruchat.core.retrieval import Vector
 from ruchat.models.tokens import Vocabulary
 
@@ -41,6 +41,9 @@ class ModelServer(Protocol):
     url: str  # without credentials
     failure_hint: str = "Check that the server is running, and read its log."
     install_hint: str = "Install it there."
+    coder_hint: str = ""  # how to get a first model, where that is not `ruchat model pull`
+    embedding_hint: str = "Name a server that has one in embed_host."
+    may_cut_prompts: bool = False  # without a word, so the caller has to watch for it
 
     async def installed(self) -> list[ModelFacts]:
         """Raises `ServerDownError`."""
@@ -51,7 +54,8 @@ class ModelServer(Protocol):
     def stream(self, request: ChatRequest, model: ModelFacts) -> AsyncGenerator[Piece]:
         """One try, with no time limit, at an `adapted` request. Closing the stream stops the model.
 
-        Raises `TransientError`, `PromptTooLargeError`, `OutOfMemoryError` or, for a refusal, `UsageError`.
+        Raises `TransientError`, `PromptTooLargeError`, `OutOfMemoryError`, `NoToolsError` or,
+        for another refusal, `UsageError`.
         """
 
     async def embed(self, model: str, texts: Sequence[str]) -> list[Vector]:
@@ -78,6 +82,29 @@ class TransientError(BackendError):
 
 class MissingModelError(UsageError):
     pass
+
+
+class NoToolsError(UsageError):
+    """The server refuses native tools, which it did not say beforehand."""
+
+
+def overflow_error(request: ChatRequest, remedy: str, window: int = 0) -> PromptTooLargeError:
+    """`window` is the server's, where it has just shown it."""
+    error = PromptTooLargeError(
+        f"The prompt does not fit the {window or request.window}-token window of {request.model}.", remedy
+    )
+    error.window = window
+    return error
+
+
+def stand_in_digest(checksum: str, kind: str) -> str:
+    """For a kind of server that gives none. Only those of one kind can be compared."""
+    return f"{checksum}@{kind}"
+
+
+def may_be_same(digest: str, other: str) -> bool:
+    """Where nothing can be compared, the model's name is taken on trust."""
+    return digest == other or not (digest and other) or digest.partition("@")[2] != other.partition("@")[2]
 
 
 def cloud_error(name: str) -> UsageError:

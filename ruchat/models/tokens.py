@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -32,6 +32,7 @@ _COMMON = {
     "[": r"/?(?:INST|SYSTEM_PROMPT|TOOL_CALLS|TOOL_RESULTS|AVAILABLE_TOOLS)\]",
 }
 
+_CONTROL, _USER_DEFINED = 3, 4  # kinds of token
 _SLICE = 50_000  # characters; the splitting patterns overflow their stack on far longer runs
 
 _CONTRACTION = r"'s|'t|'re|'ve|'m|'ll|'d"
@@ -121,6 +122,20 @@ class Vocabulary(Frozen):
     merges: tuple[str, ...] = ()
     control: tuple[str, ...] = ()
     whole: tuple[str, ...] = ()  # ordinary text that is always one token
+
+
+def vocabulary_of(metadata: Mapping[str, Any], family: str) -> Vocabulary:
+    """From the metadata of a GGUF file."""
+    info = {key.removeprefix("tokenizer.ggml."): value for key, value in metadata.items()}
+    split = info.get("pre") or "default"
+    typed = zip(info.get("tokens") or (), info.get("token_type") or (), strict=False)
+    special = {token: kind for token, kind in typed if token and kind in (_CONTROL, _USER_DEFINED)}
+    return Vocabulary(
+        split=family if split == "default" and family in SPLITS else split,
+        merges=(info.get("merges") or ()) if info.get("model") == "gpt2" else (),
+        control=tuple(token for token, kind in special.items() if kind == _CONTROL),
+        whole=tuple(token for token, kind in special.items() if kind == _USER_DEFINED),
+    )
 
 
 class Tokenizer:

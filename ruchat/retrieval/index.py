@@ -88,7 +88,9 @@ class Index:
 
         if name not in self._embedders:
             try:
-                server = await self.stack.enter_async_context(open_server(self.settings.main_host))
+                host, allowed = self.settings.embed_host, self.settings.allow_public_hosts
+                opened = open_server(host or self.settings.main_host, allow_public=allowed)
+                server = await self.stack.enter_async_context(opened)
                 self._embedders[name] = await find_embedder(
                     server, name, last=self.passage_table.fact("embedder")
                 )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
+from ruchat.config.settings import API_KEY
 from ruchat.core.text import regex
 
 # Their values say what else a command must be able to read.
@@ -31,12 +32,12 @@ LOGIN_IN_URL = regex(r"://[^/\s]+@")
 
 
 def inherited(environ: Mapping[str, str], pass_env: Sequence[str], network: bool) -> dict[str, str]:
-    """The listed variables that do not look secret, and whatever the user's `pass_env` names."""
+    """The listed variables that do not look secret, and what the user's `pass_env` names but ruchat's key."""
     listed = TOOLCHAIN_FOLDERS + _ORDINARY.split() + (_PROXIES if network else [])
     return {
         name: value
         for name, value in environ.items()
-        if _matches(name, pass_env)
+        if (_matches(name, pass_env) and name != API_KEY)
         or (_matches(name, listed) and not SECRET_NAME.search(name) and not LOGIN_IN_URL.search(value))
     }
 

@@ -1,4 +1,4 @@
-"""The header of a GGUF file: its text settings, and the file with one of them changed.
+"""The header of a GGUF file: its text settings, its vocabulary, and the file with one of them changed.
 
 Only the header is parsed, and arrays are stepped over, so the size of the model hardly matters.
 """
@@ -26,6 +26,21 @@ class Header:
         value = self.data[self.values[key]] if key in self.values else b""
         return value[12:].decode(errors="replace") if value[:4] == struct.pack("<I", _STRING) else None
 
+    def tokenizer(self) -> dict[str, object]:
+        """The settings that describe it."""
+        texts = {key: self.text(key) for key in ("tokenizer.ggml.model", "tokenizer.ggml.pre")}
+        lists = (f"tokenizer.ggml.{name}" for name in ("tokens", "token_type", "merges"))
+        return texts | {key: self._list(key) for key in lists if key in self.values}
+
+    def _list(self, key: str) -> list[str] | list[int]:
+        cursor = _Cursor(self.data[self.values[key]])
+        if cursor.integer(4) != _ARRAY:
+            return []
+        kind, count = cursor.integer(4), cursor.integer(8)
+        if kind == _STRING:
+            return [cursor.data[cursor.string()].decode(errors="replace") for _ in range(count)]
+        return [cursor.integer(_NUMBER_BYTES[kind]) for _ in range(count)]
+
     def with_text(self, key: str, text: str) -> Blob:
         """The whole file, with another value for a setting that it has."""
         place, encoded = self.values[key], text.encode()
@@ -41,7 +56,7 @@ class Header:
 
 
 class _Cursor:
-    def __init__(self, data: mmap.mmap) -> None:
+    def __init__(self, data: mmap.mmap | bytes) -> None:
         self.data = data
         self.position = 0
 

@@ -15,7 +15,6 @@ from ruchat.models.ollama.wire import ListedModel, Shown
 from ruchat.models.preferences import GIB
 from ruchat.models.recovery import SMALLEST_WINDOW, power_below
 from ruchat.models.server import is_cloud_name
-from ruchat.models.tokens import SPLITS, Vocabulary
 
 PER_LAYER_KEYS = ("attention.head_count", "attention.head_count_kv", "attention.sliding_window_pattern")
 _ASSUMED_BYTES = 128 * 1024  # a token costs an 8B Llama this much
@@ -30,7 +29,6 @@ _REMOTE_WINDOW = 65536  # another machine's memory is unknown, so its server has
 _SYSTEM_RESERVE = 2 * GIB  # or a quarter of a smaller memory
 _GPU_RESERVE = GIB
 _MEMORY_HINT = "start Ollama with OLLAMA_FLASH_ATTENTION=1 and OLLAMA_KV_CACHE_TYPE=q8_0"
-_CONTROL, _USER_DEFINED = 3, 4  # kinds of token
 _WEIGHTS_SHARE = 0.85  # of the memory, for a model to count as fitting
 _ASSUMED_TRAINED_WINDOW = 8192
 _SCALES = {"K": 1e3, "M": 1e6, "B": 1e9, "T": 1e12}
@@ -97,19 +95,6 @@ def _leaves_last_turn_open(shown: Shown) -> bool:
     if ".Messages" in shown.template:
         return _GUARDED_END_OF_TURN.search(shown.template) is not None
     return ".Response" in shown.template  # Ollama drops whatever follows it in the last turn
-
-
-def read_vocabulary(shown: Shown, family: str) -> Vocabulary:
-    info = {key.removeprefix("tokenizer.ggml."): value for key, value in shown.info.items()}
-    split = info.get("pre") or "default"
-    typed = zip(info.get("tokens") or (), info.get("token_type") or (), strict=False)
-    special = {token: kind for token, kind in typed if token and kind in (_CONTROL, _USER_DEFINED)}
-    return Vocabulary(
-        split=family if split == "default" and family in SPLITS else split,
-        merges=(info.get("merges") or ()) if info.get("model") == "gpt2" else (),
-        control=tuple(token for token, kind in special.items() if kind == _CONTROL),
-        whole=tuple(token for token, kind in special.items() if kind == _USER_DEFINED),
-    )
 
 
 class CacheCost(NamedTuple):

@@ -18,9 +18,10 @@ from ruchat.core.errors import (
 )
 from ruchat.core.retrieval import Vector
 from ruchat.core.text import regex
-from ruchat.models.connection import Connection, OverlongLineError, lines_of
-from ruchat.models.ollama.facts import PER_LAYER_KEYS, gpu_memory, is_cloud, read_facts, read_vocabulary
-from ruchat.models.ollama.wire import Chunk, Embedded, ListedModel, Listing, Shown, chat_body, error_text
+from ruchat.models.answers import error_text
+from ruchat.models.connection import Connection, OverlongLineError, lines_of, reason_of
+from ruchat.models.ollama.facts import PER_LAYER_KEYS, gpu_memory, is_cloud, read_facts
+from ruchat.models.ollama.wire import Chunk, Embedded, ListedModel, Listing, Shown, chat_body
 from ruchat.models.preferences import machine_memory
 from ruchat.models.recovery import unspilled_window
 from ruchat.models.server import (
@@ -32,7 +33,7 @@ from ruchat.models.server import (
     missing_error,
     refuse_cloud,
 )
-from ruchat.models.tokens import Vocabulary
+from ruchat.models.tokens import Vocabulary, vocabulary_of
 
 _OLDEST = (0, 12, 6)  # the first that can be told not to cut a prompt
 _LISTING_SECONDS = 10
@@ -55,12 +56,18 @@ _MALFORMED_CALL = regex(
 )
 _BAD_OPTION = regex(r"option .* must be", re.IGNORECASE)
 _TRY_LATER = (408, 429)
+_OTHER_SERVERS = (
+    "For another server, set RUCHAT_HOST to an address that ends in /v1: "
+    "localhost:8080/v1 for llama-server or mlx_lm.server, localhost:1234/v1 for LM Studio, "
+    "localhost:8000/v1 for vLLM."
+)
 
 
 class OllamaServer(ModelServer):
     name = "Ollama"
     failure_hint = "Check that `ollama serve` is running, and read its log."
     install_hint = "Pull it there, with OLLAMA_HOST set to that host."
+    embedding_hint = "`ruchat model pull all-minilm` gets a small one."
 
     def __init__(self, host: str, memory_bytes: int | None = None) -> None:
         self.connection = connection = Connection(host)
@@ -100,7 +107,7 @@ class OllamaServer(ModelServer):
         except OverlongLineError:
             yield Piece(ending="oversized")
         except httpx.HTTPError as error:
-            raise TransientError(f"the connection failed: {_reason(error)}") from error
+            raise TransientError(f"the connection failed: {reason_of(error)}") from error
 
     async def embed(self, model: str, texts: Sequence[str]) -> list[Vector]:
         body = {"model": model, "input": texts, "truncate": False}
@@ -109,7 +116,7 @@ class OllamaServer(ModelServer):
             return list(Embedded.model_validate_json(response.content).embeddings)
         except httpx.HTTPError as error:
             kind = BackendError if isinstance(error, httpx.ReadTimeout) else TransientError
-            raise kind(_reason(error)) from error
+            raise kind(reason_of(error)) from error
         except ValidationError:
             if response.status_code == httpx.codes.BAD_REQUEST:
                 raise PromptTooLargeError(error_text(response.text)) from None
@@ -118,7 +125,7 @@ class OllamaServer(ModelServer):
 
     async def vocabulary(self, model: ModelFacts) -> Vocabulary:
         try:
-            return read_vocabulary(await self._show(model.name, verbose=True), model.family)
+            return vocabulary_of((await self._show(model.name, verbose=True)).info, model.family)
         except ValidationError:
             return Vocabulary()
 
@@ -167,20 +174,21 @@ class OllamaServer(ModelServer):
             response = await self._client.get("/api/tags", timeout=_LISTING_SECONDS)
         except httpx.HTTPError as error:
             raise ServerDownError(
-                f"Cannot reach Ollama at {self.url} ({_reason(error)}).",
-                "Start it with `ollama serve`, or set OLLAMA_HOST to where it runs.",
+                f"Cannot reach Ollama at {self.url} ({reason_of(error)}).",
+                f"Start it with `ollama serve`, or set OLLAMA_HOST to where it runs. {_OTHER_SERVERS}",
             ) from error
         if not response.is_success:
             raise ServerDownError(
                 f"The server at {self.url} answered {response.status_code} ({error_text(response.text)}).",
-                "Check the address and any credentials in OLLAMA_HOST, and the server's log.",
+                "Check the address and any credentials in OLLAMA_HOST, and the server's log. "
+                + _OTHER_SERVERS,
             )
         try:
             return Listing.model_validate_json(response.content).models
         except ValidationError:
             raise ServerDownError(
                 f"The server at {self.url} does not answer like Ollama.",
-                "Set OLLAMA_HOST to where Ollama runs.",
+                f"Set OLLAMA_HOST to where Ollama runs. {_OTHER_SERVERS}",
             ) from None
 
 
@@ -196,10 +204,6 @@ def _as_loaded(facts: ModelFacts, loaded: Placement) -> ModelFacts:
 def _canonical(name: str) -> str:
     name = name.strip().lower().removeprefix("registry.ollama.ai/").removeprefix("library/")
     return name if ":" in name.rpartition("/")[2] else f"{name}:latest"
-
-
-def _reason(error: httpx.HTTPError) -> str:
-    return str(error) or type(error).__name__
 
 
 def _piece(line: bytes, request: ChatRequest) -> Piece:

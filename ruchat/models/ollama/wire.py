@@ -3,11 +3,11 @@
 import json
 from typing import Any
 
-from pydantic import AliasChoices, Field, field_validator, model_validator
+from pydantic import AliasChoices, Field, field_validator
 
 from ruchat.core.chat import ChatRequest, Message, ModelFacts, ToolCall
 from ruchat.core.data import Frozen
-from ruchat.core.text import clip
+from ruchat.models.answers import Lenient
 from ruchat.models.request import always_thinks, call_json, tool_json, with_prefill
 from ruchat.models.server import Piece
 
@@ -41,21 +41,12 @@ def _message(message: Message) -> dict[str, Any]:
     return sent | ({"tool_calls": list(map(call_json, message.tool_calls))} if message.tool_calls else {})
 
 
-class _Lenient(Frozen):
-    @model_validator(mode="before")
-    @classmethod
-    def _null_means_absent(cls, data: object) -> object:
-        if isinstance(data, dict):
-            return {key: value for key, value in data.items() if value is not None}
-        return data
-
-
-class Details(_Lenient):
+class Details(Lenient):
     family: str = ""
     parameter_size: str = ""
 
 
-class ListedModel(_Lenient):
+class ListedModel(Lenient):
     name: str = Field(validation_alias=AliasChoices("name", "model"))
     digest: str = ""
     size: int = 0
@@ -66,13 +57,13 @@ class ListedModel(_Lenient):
     details: Details = Field(default_factory=Details)
 
 
-class Listing(_Lenient):
+class Listing(Lenient):
     """From /api/tags and /api/ps."""
 
     models: tuple[ListedModel, ...] = ()
 
 
-class Shown(_Lenient):
+class Shown(Lenient):
     """From /api/show."""
 
     template: str = ""
@@ -86,7 +77,7 @@ class Shown(_Lenient):
     details: Details = Field(default_factory=Details)
 
 
-class Function(_Lenient):
+class Function(Lenient):
     name: str = ""
     arguments: dict[str, Any] = Field(default={})
 
@@ -96,18 +87,18 @@ class Function(_Lenient):
         return json.loads(value or "{}") if isinstance(value, str) else value
 
 
-class WireCall(_Lenient):
+class WireCall(Lenient):
     id: str = ""
     function: Function
 
 
-class Delta(_Lenient):
+class Delta(Lenient):
     content: str = ""
     thinking: str = ""
     tool_calls: tuple[WireCall, ...] = ()
 
 
-class Chunk(_Lenient):
+class Chunk(Lenient):
     """One line of a chat stream."""
 
     message: Delta = Field(default_factory=Delta)
@@ -131,13 +122,3 @@ class Chunk(_Lenient):
 
 class Embedded(Frozen):
     embeddings: list[list[float]]
-
-
-def error_text(body: str) -> str:
-    """The server's complaint as one short line, whether or not it came as JSON."""
-    try:
-        document = json.loads(body)
-    except ValueError:
-        document = None
-    complaint = document.get("error", body) if isinstance(document, dict) else body
-    return " ".join(clip(str(complaint), 300).split()).rstrip(".")
