@@ -156,6 +156,15 @@ ensure_ollama() {
             "Get it from https://ollama.com/download, then run this again."
 }
 
+# For the tests, which run the smallest model on it.
+ensure_llama_server() {
+    local package=llama.cpp
+    if have llama-server; then return; fi
+    if [ "$(uname -s)" = Linux ]; then package='llama.cpp=*=cpu*'; fi
+    conda_install llama-server "$package" || { have brew && brew install llama.cpp >&2; } ||
+        die "The tests need llama-server, and micromamba, conda or Homebrew could not install it."
+}
+
 # The server that ruchat would use.
 ollama_url() {
     "$VENV/bin/python" - <<'PYTHON'

@@ -72,15 +72,16 @@ def _broken_test_environment(record: RunRecord, result: Result) -> Findings:
 
 def _window_too_small(record: RunRecord, result: Result) -> Findings:
     said = [result.reason or "", *result.warnings, *(each.message for each in _refusals(record, "too_large"))]
+    servers_way = record.context.spec.actors["Worker"].profile.window_hint
     if complaints := [text for text in said if "window" in text]:
         yield (
             f"The model's window is too small. {complaints[0]}",
-            "Raise options.num_ctx, or narrow the goal.",
+            servers_way or "Raise options.num_ctx, or narrow the goal.",
         )
     elif (count := len(_refusals(record, "cut_off"))) > 1:
         yield (
             f"The window left too little room: {count} replies were cut off.",
-            "Raise options.num_ctx and options.num_predict, or ask for a smaller change.",
+            servers_way or "Raise options.num_ctx and options.num_predict, or ask for a smaller change.",
         )
 
 

@@ -11,6 +11,10 @@ from ruchat.models.connection import parse_host
 
 CHAT_MODEL = "smollm2:135m"
 EMBEDDER = "all-minilm:latest"
+_SOURCES = {
+    CHAT_MODEL: "HuggingFaceTB/SmolLM2-135M-Instruct",
+    EMBEDDER: "sentence-transformers/all-MiniLM-L6-v2",
+}
 
 
 def unavailable(reason):
@@ -33,26 +37,37 @@ def _installed(url):
         return None
 
 
-def _require_model(host, name, source):
+def _require_model(host, name):
     if name not in _installed(host):
-        unavailable(f"Ollama has no {name}; get it with `ruchat model import {source} --name {name}`")
+        unavailable(f"Ollama has no {name}; get it with `ruchat model import {_SOURCES[name]} --name {name}`")
     return name
 
 
-@pytest.fixture
-def live_host():
-    """The URL of the Ollama at OLLAMA_HOST."""
+def _ollama():
     url = parse_host(os.environ.get("OLLAMA_HOST", ""))
     if _installed(url) is None:
         unavailable(f"no Ollama answers at {url}")
     return url
 
 
+def ollama_with_models():
+    """For a fixture of a wider scope than those below."""
+    for name in _SOURCES:
+        _require_model(_ollama(), name)
+    return _ollama()
+
+
+@pytest.fixture
+def live_host():
+    """The URL of the Ollama at OLLAMA_HOST."""
+    return _ollama()
+
+
 @pytest.fixture
 def live_chat_model(live_host):
-    return _require_model(live_host, CHAT_MODEL, "HuggingFaceTB/SmolLM2-135M-Instruct")
+    return _require_model(live_host, CHAT_MODEL)
 
 
 @pytest.fixture
 def live_embedder(live_host):
-    return _require_model(live_host, EMBEDDER, "sentence-transformers/all-MiniLM-L6-v2")
+    return _require_model(live_host, EMBEDDER)

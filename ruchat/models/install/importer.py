@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ruchat.core.data import Frozen
 from ruchat.core.errors import UsageError
+from ruchat.models.install.chatml import keepable, template_keeping
 from ruchat.models.install.gguf import read_header
 from ruchat.models.install.sources import ModelSource, default_name, open_source
 from ruchat.models.install.store import Blob, ModelStore, OnProgress, StoredModel, full_name
@@ -23,8 +24,10 @@ from ruchat.models.install.traits import (
     read_traits,
 )
 from ruchat.models.server import refuse_cloud
+from ruchat.models.templates import takes_tools, thinks
 
 _DEFAULT_QUANTIZATION = "q8_0"
+_IN_WORDS = {"tools": "native tool calls", "thinking": "thinking"}
 _UNQUANTIZED = "f16"
 _QUANTIZATIONS = ("q4_k_s", "q4_k_m", "q8_0", _UNQUANTIZED)  # all that Ollama can produce
 
@@ -89,6 +92,8 @@ class Importer:
     async def _build(self, name: str, files: dict[str, Path], quantize: str | None) -> ImportedModel:
         traits = read_traits(files)
         chat = None if traits.is_embedder else chat_format(traits.chat_template)
+        kept = keepable(traits.chat_template) if chat and chat.name == "ChatML" else ()
+        template = template_keeping(kept) if kept else chat.ollama_template() if chat else None
         # Each file goes under its own path: an embedder's pooling is read from a subfolder.
         digests = {label: await self.store.upload(label, _blob(path)) for label, path in files.items()}
         # The model gets its real name only once it is right.
@@ -100,7 +105,7 @@ class Importer:
             await self.store.create(
                 name,
                 {f"model-{index}.gguf": digest for index, digest in enumerate(parts)},
-                template=chat.ollama_template() if chat else None,
+                template=template,
                 stop=chat.markers if chat else (),
             )
         finally:
@@ -112,7 +117,7 @@ class Importer:
             name=name,
             chat_format=chat.name if chat else None,
             pre_tokenizer=pre_tokenizer,
-            warnings=_warnings(traits, chat, is_misread),
+            warnings=_warnings(traits, chat, is_misread) + _losses(traits, chat, kept),
         )
 
     async def _with_right_pre_tokenizer(
@@ -154,6 +159,17 @@ def _quantization(asked: str | None, traits: Traits, files: dict[str, Path]) -> 
         return None if traits.is_gguf or traits.is_embedder else _DEFAULT_QUANTIZATION
     is_done = traits.is_gguf and any(asked in path.name.lower() for path in files.values())
     return None if is_done or asked == _UNQUANTIZED else asked
+
+
+def _losses(traits: Traits, chat: ChatFormat | None, kept: tuple[str, ...]) -> tuple[str, ...]:
+    own = {"tools": takes_tools(traits.chat_template), "thinking": thinks(traits.chat_template)}
+    lost = [_IN_WORDS[name] for name, has in own.items() if has and name not in kept]
+    if traits.is_embedder or not lost:
+        return ()
+    return (
+        f"The import {'loses' if chat else 'may lose'} the model's {' and '.join(lost)}. Instead, "
+        "use `ruchat model pull`, or llama-server, which runs the model's own template.",
+    )
 
 
 def _warnings(traits: Traits, chat: ChatFormat | None, is_misread: bool) -> tuple[str, ...]:

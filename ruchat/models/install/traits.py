@@ -65,7 +65,7 @@ def read_traits(files: dict[str, Path]) -> Traits:
 def _chat_template(files: dict[str, Path]) -> str:
     if path := files.get("chat_template.jinja"):
         return path.read_text(encoding="utf-8", errors="replace")
-    # It may be a list of named templates. They share their control tokens, which is all that is looked for.
+    # It may be a list of named templates. Only marks are looked for, which may be in any of them.
     return str(_settings(files, "tokenizer_config.json").get("chat_template") or "")
 
 

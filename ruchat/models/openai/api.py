@@ -45,6 +45,8 @@ class Api:
         self.root = self.url.removesuffix("/v1")
         self._is_cleared = allow_public
         self.client.event_hooks["request"].append(lambda request: self.require_private())
+        # llama-server drops a connection after a stream without saying so, which would fail the next request.
+        self.client.headers["Connection"] = "close"
         if self._key:
             self.client.headers["Authorization"] = f"Bearer {self._key}"
 

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from ruchat.core.chat import ModelFacts
 from ruchat.core.errors import ServerDownError
 from ruchat.core.text import regex
+from ruchat.models import templates
 from ruchat.models.openai.api import Api
 from ruchat.models.openai.dialects import GENERIC, LLAMA_SERVER, LM_STUDIO, Dialect, dialect_of
 from ruchat.models.openai.listings import Card, Cards, Props, StudioModel, StudioModels, Tags
@@ -24,7 +25,6 @@ _THINKER = regex(
     r"(?i)qwen-?3(?!.*(coder|instruct))|qwq|gpt-oss|deepseek-r1|glm-(4\.[5-9]|[5-9])|gemma-?4|smollm3"
     r"|magistral|think|reason"
 )
-_THINKING_TEMPLATE = regex(r"enable_thinking|<think>|\[THINK\]|<\|channel\|>")
 
 
 @dataclass(frozen=True)
@@ -137,8 +137,9 @@ class Catalog:
             window=props.window,
             family="gpt-oss" if "<|channel|>" in template else "",
             # A template that leaves out earlier calls would show results to a model that asked for none.
-            takes_tools="tools" in template and False not in (props.takes_tools, props.renders_calls),
-            thinks=bool(_THINKING_TEMPLATE.search(template)),
+            takes_tools=templates.takes_tools(template)
+            and False not in (props.takes_tools, props.renders_calls),
+            thinks=templates.thinks(template),
             props=props,
         )
 

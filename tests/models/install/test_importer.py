@@ -7,7 +7,7 @@ from ruchat.core.errors import BackendError, UsageError
 from ruchat.models.install.gguf import read_header
 from ruchat.models.install.sources import default_name
 from tests.support.installing import OLLAMA, FakeHub, FakeOllama, ndjson, run_import
-from tests.support.weights import gguf_file, safetensors_folder
+from tests.support.weights import AGENTIC, gguf_file, safetensors_folder
 
 
 @pytest.fixture
@@ -85,6 +85,11 @@ def test_a_server_whose_files_are_out_of_reach_is_left_without_a_garbling_model(
     [
         ({"chat_template": "{{ strange }}"}, "chat template is none of"),
         ({"chat_template": None}, "no chat template"),
+        ({"chat_template": AGENTIC + "<function="}, "loses the model's native tool calls."),
+        (
+            {"chat_template": "<start_of_turn><end_of_turn>{% if tools or enable_thinking %}"},
+            "loses the model's native tool calls and thinking.",
+        ),
         ({"pre_tokenizer": {"type": "Punctuation"}}, "may garble white space"),
     ],
 )

@@ -1,17 +1,13 @@
 """Imports into a real Ollama. It is a private one, so that no other test sees these models come and go."""
 
-import os
-import socket
-import subprocess
-import time
-
 import httpx
 import pytest
 
 from ruchat.models.install.traits import FORMATS
+from tests.support.chatting import with_server
 from tests.support.installing import run_import
-from tests.support.live import require_program
-from tests.support.weights import safetensors_folder
+from tests.support.real_servers import own_ollama
+from tests.support.weights import AGENTIC, safetensors_folder
 
 pytestmark = pytest.mark.live
 
@@ -27,27 +23,8 @@ RENDERED = {
 
 @pytest.fixture(scope="module")
 def host(tmp_path_factory):
-    program, home = require_program("ollama"), tmp_path_factory.mktemp("ollama")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        url = f"http://127.0.0.1:{free.getsockname()[1]}"
-    settings = {"OLLAMA_HOST": url, "OLLAMA_NO_CLOUD": "1", "OLLAMA_MODELS": str(home), "HOME": str(home)}
-    with (home / "log").open("w") as log:
-        server = subprocess.Popen([program, "serve"], env=os.environ | settings, stdout=log, stderr=log)
-    try:
-        while not answers(url):
-            assert server.poll() is None, (home / "log").read_text()
-            time.sleep(0.1)
+    with own_ollama(tmp_path_factory.mktemp("ollama")) as url:
         yield url
-    finally:
-        server.terminate()
-        server.wait()
-
-
-def answers(url):
-    try:
-        return httpx.get(url, trust_env=False, timeout=120).is_success
-    except httpx.ConnectError:
-        return False
 
 
 def post(host, path, options=None, **body):
@@ -74,6 +51,47 @@ def test_earlier_turns_are_closed(host, tmp_path):
     turns = [("system", "S"), ("user", "Q"), ("assistant", "A"), ("user", "R")]
     closed = "".join(f"<|im_start|>{role}\n{content}<|im_end|>\n" for role, content in turns)
     assert rendered(host, "turns", *turns) == closed + "<|im_start|>assistant\n"
+
+
+@pytest.mark.parametrize(
+    ("template", "kept"),
+    [
+        (AGENTIC, {"tools", "thinking"}),
+        (AGENTIC.rpartition("{%- if enable_thinking")[0], {"tools"}),
+        (RENDERED["ChatML"] + "{% if add_generation_prompt %}<think>", {"thinking"}),
+    ],
+    ids=["both", "tools", "thinking"],
+)
+def test_ollama_finds_the_tools_and_thinking_that_a_model_has(host, tmp_path, template, kept):
+    folder = safetensors_folder(tmp_path / "able", chat_template=template)
+    assert run_import(host, tmp_path, folder, "able").warnings == ()
+    facts = with_server(host, lambda ollama: ollama.describe("able"))
+    assert set(facts.capabilities) == {"completion", *kept}
+    assert facts.continues_prefill == ("thinking" not in kept)
+
+
+def test_tools_calls_results_and_thoughts_reach_the_model(host, tmp_path):
+    run_import(host, tmp_path, safetensors_folder(tmp_path / "tiny", chat_template=AGENTIC), "agent")
+    tools = [{"type": "function", "function": {"name": "ls", "description": "Lists."}}]
+    call = {"function": {"name": "ls", "arguments": {"path": "."}}}
+    messages = [
+        {"role": "system", "content": "S"},
+        {"role": "user", "content": "Q"},
+        {"role": "assistant", "thinking": "T", "tool_calls": [call]},
+        {"role": "tool", "content": "R"},
+    ]
+    body = {"model": "agent", "messages": messages, "tools": tools, "_debug_render_only": True}
+    on, off = (
+        post(host, "chat", think=each, **body)["_debug_info"]["rendered_template"] for each in (True, False)
+    )
+    system, turns = on.split("<|im_end|>\n", 1)
+    assert system.startswith("<|im_start|>system\nS\n\n# Tools") and '"description":"Lists."' in system
+    assert turns == (
+        "<|im_start|>user\nQ<|im_end|>\n<|im_start|>assistant\n<think>\nT\n</think>\n\n"
+        '<tool_call>\n{"name": "ls", "arguments": {"path":"."}}\n</tool_call><|im_end|>\n'
+        "<|im_start|>user\n<tool_response>\nR\n</tool_response><|im_end|>\n<|im_start|>assistant\n<think>\n"
+    )
+    assert off == on + "\n</think>\n\n"
 
 
 def test_the_corrected_pre_tokenizer_is_the_one_that_runs(host, tmp_path):
