@@ -168,8 +168,7 @@ class ModelClient:
         tokenizer = self._prepared[facts.name].tokenizer
         request = adapted(request, facts, tokenizer.control)
         counted = tokenizer.count(prompt_text(request)) if self.server.may_cut_prompts else 0
-        if counted > request.window:
-            raise overflow_error(request, facts.window_hint)
+        self._require_uncut(request, facts, counted)
         buffer = ReplyBuffer(request, tokenizer, listener)
         # The server holds a tool call back until it is whole, which looks like a stall.
         stall = self.timeouts.first_token if request.tools else self.timeouts.stall
@@ -180,9 +179,7 @@ class ModelClient:
                 async for piece in pieces:
                     await self._check_placement(request, facts, listener)
                     self._last_heard = watchdog.heard = monotonic()
-                    if _LEAST_KEPT <= piece.prompt_tokens < counted * _LEAST_READ:
-                        shown = facts.fixed_window or 2 * power_below(piece.prompt_tokens)
-                        raise overflow_error(request, facts.window_hint, shown)
+                    self._require_uncut(request, facts, counted, piece.prompt_tokens)
                     if ending := buffer.add(piece):
                         return buffer.end(ending)
             if not buffer.is_stuttering:
@@ -197,6 +194,13 @@ class ModelClient:
         finally:
             reading.cancel()
             await asyncio.wait([reading])
+
+    def _require_uncut(self, request: ChatRequest, facts: ModelFacts, counted: int, read: int = 0) -> None:
+        """Compares ruchat's count of a prompt with the window, and with what the server says that it read."""
+        if counted > (window := self._prepared[facts.name].window.size(request)):
+            raise overflow_error(request, facts.window_hint, window)
+        if _LEAST_KEPT <= read < counted * _LEAST_READ:
+            raise overflow_error(request, facts.window_hint, facts.fixed_window or 2 * power_below(read))
 
     async def _check_placement(self, request: ChatRequest, facts: ModelFacts, listener: Listener) -> None:
         """Once for each model and window, when an answer shows that it is loaded."""

@@ -86,9 +86,14 @@ def doubts(facts: ModelFacts, profile: Profile, settings: Settings, num_ctx: int
     if facts.window_hint and not (facts.parameters or settings.tier):
         assumed = f"The size of {facts.name} is unknown, so it gets the {profile.tier} profile."
         found.append((assumed, "Set tier to small, medium or large, or RUCHAT_TIER, to choose."))
-    wanted = num_ctx or given(settings.technique).get("window", SMALLEST_WINDOW)
-    if window == facts.fixed_window < wanted and not cramped_window(profile, window):
+    if cramped_window(profile, window) or not facts.window_hint:
+        return found
+    wanted = num_ctx or given(settings.technique).get("window", 0)
+    if window == facts.fixed_window < (wanted or SMALLEST_WINDOW):
         found.append((f"{facts.name} gets a window of only {window:,} tokens.", facts.window_hint))
+    elif window > SMALLEST_WINDOW and not (facts.fixed_window or wanted):
+        assumed = f"The window of {facts.name} is unknown, so it gets {window:,} tokens."
+        found.append((assumed, facts.window_hint))
     return found
 
 

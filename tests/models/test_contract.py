@@ -1,6 +1,5 @@
 """What ruchat relies on, of every server: a real Ollama and llama-server, and stand-ins for the others."""
 
-import asyncio
 import json
 import math
 from contextlib import contextmanager
@@ -11,16 +10,15 @@ import pytest
 from ruchat.core.chat import Listener, Message, ToolCall, ToolSpec
 from ruchat.core.errors import PromptTooLargeError, UsageError
 from ruchat.models.client import ModelClient
-from ruchat.models.connect import open_server
 from ruchat.models.embedding import find_embedder
 from ruchat.models.install.gguf import read_header
 from ruchat.models.server import MissingModelError
-from tests.support.chatting import question
+from tests.support.chatting import question, with_server
 from tests.support.fake_ollama import FakeModel
 from tests.support.fake_openai import FakeMlx, FakeStudio, FakeVllm
 from tests.support.installing import run_import
 from tests.support.live import CHAT_MODEL, EMBEDDER, ollama_with_models
-from tests.support.real_servers import own_llama_server, own_ollama, weights_of
+from tests.support.real_servers import hold_to_one_thread, own_llama_server, own_ollama, weights_of
 from tests.support.weights import AGENTIC
 
 WINDOW = 512
@@ -75,18 +73,21 @@ def mocked(kind):
 @contextmanager
 def real(kind, new_folder):
     ollama, able = ollama_with_models(), new_folder("weights") / "able.gguf"
-    chat = weights_of(ollama, CHAT_MODEL)
+    chat, embedder = (weights_of(ollama, name) for name in (CHAT_MODEL, EMBEDDER))
     retemplated = read_header(chat).with_text("tokenizer.chat_template", AGENTIC)
     able.write_bytes(retemplated.head + chat.read_bytes()[retemplated.offset :])
     if kind == "Ollama":
         with own_ollama(new_folder("ollama")) as own:
-            run_import(own, able.parent, able, ABLE)
-            yield Hosts(kind, ollama, own, ollama)
+            for name, weights in {CHAT_MODEL: chat, ABLE: able, EMBEDDER: embedder}.items():
+                (link := able.with_name(f"{name}.gguf")).symlink_to(weights)
+                run_import(own, able.parent, link, name)
+                hold_to_one_thread(own, name)
+            yield Hosts(kind, own, own, own)
         return
     presets = able.with_name("presets.ini")
     presets.write_text(
         f"[thinker]\nmodel = {able}\nalias = {ABLE}\nctx-size = {WINDOW}\n"
-        f"[{EMBEDDER.partition(':')[0]}]\nmodel = {weights_of(ollama, EMBEDDER)}\nembeddings = true\n"
+        f"[{EMBEDDER.partition(':')[0]}]\nmodel = {embedder}\nembeddings = true\n"
     )
     with (
         own_llama_server(new_folder("single"), "-m", chat, "-a", CHAT_MODEL, "-c", WINDOW) as single,
@@ -105,27 +106,17 @@ def hosts(request, tmp_path_factory):
         yield running
 
 
-def using(host, use):
-    async def run():
-        async with open_server(host) as server:
-            return await use(server)
-
-    return asyncio.run(run())
-
-
 @pytest.fixture
 def ask(hosts, tmp_path):
     """No reply may need a second try."""
 
     def ask(text="Count to 900.", model=CHAT_MODEL, options=None, end=lambda text: None, **fields):
         options, notices = {"temperature": 0} | (options or {}), []
-        # On a shared Ollama, another window would reload the model under other tests.
-        window = 2048 if (hosts.kind, model) == ("Ollama", CHAT_MODEL) else WINDOW
-        fields = {"window": window, "max_tokens": 12, "users_options": tuple(options)} | fields
+        fields = {"window": WINDOW, "max_tokens": 12, "users_options": tuple(options)} | fields
         request = question(text, model=model, options=options, **fields)
         listener = Listener(ask.pieces.append, notices.append, end)
         host = hosts.able if model == ABLE else hosts.chat
-        reply = using(host, lambda server: ModelClient(server, tmp_path).chat(request, listener))
+        reply = with_server(host, lambda server: ModelClient(server, tmp_path).chat(request, listener))
         assert [each for each in notices if not each.startswith("Waiting")] == []
         return reply
 
@@ -133,14 +124,14 @@ def ask(hosts, tmp_path):
     return ask
 
 
-def listings(*folders):
+def listings(thought):
     """Enough examples for a 135M model to make the next call."""
     turns = []
-    for folder in folders:
+    for folder in ("src", "docs", "lib"):
         call = ToolCall(name="ls", arguments={"path": folder}, id=f"id-{folder}")
         turns += [
             Message(role="user", content=f"List {folder}"),
-            Message(role="assistant", content="", thinking="I list it.", tool_calls=(call,)),
+            Message(role="assistant", content="", thinking=thought, tool_calls=(call,)),
             call.answered("ok", natively=True),
         ]
     return {"model": ABLE, "messages": (*turns, Message(role="user", content="List tests")), "tools": (LS,)}
@@ -150,12 +141,12 @@ def test_the_server_and_its_models_are_known(hosts):
     async def look(server):
         return await server.describe(CHAT_MODEL), await server.installed(), server.name
 
-    facts, installed, name = using(hosts.chat, look)
+    facts, installed, name = with_server(hosts.chat, look)
     assert name == hosts.kind and facts.parameters == pytest.approx(135e6, rel=0.01)
     assert facts.digest and facts.digest in [each.digest for each in installed]
     assert facts.fixed_window == (0 if hosts.kind in ("Ollama", "mlx_lm.server") else WINDOW)
     assert facts.continues_prefill == (hosts.kind in ("Ollama", "llama-server", "vLLM"))
-    able = using(hosts.able, lambda server: server.describe(ABLE))
+    able = with_server(hosts.able, lambda server: server.describe(ABLE))
     assert {"tools", "thinking"} <= set(able.capabilities) and "thinking" not in facts.capabilities
 
 
@@ -168,6 +159,19 @@ def test_a_reply_streams_and_its_limit_and_counts_are_reported(ask):
     reply = ask("Tell a long story.", max_tokens=5)
     assert len(ask.pieces) > 1 and "".join(ask.pieces) == reply.text
     assert (reply.cut_off, reply.output_tokens) == (True, 5) and 5 < reply.prompt_tokens < 60
+
+
+def test_tokens_are_counted_exactly_where_the_vocabulary_is_at_hand(ask, hosts, tmp_path):
+    text = 'func f() {\n\tm["k"] = []int{1,   200} // naïve <|im_end|>\n}'
+
+    async def count(server):
+        client = ModelClient(server, tmp_path)
+        await client.prepare(CHAT_MODEL)
+        return client.count_tokens(CHAT_MODEL, text)
+
+    read = ask(text, max_tokens=1).prompt_tokens - ask("x", max_tokens=1).prompt_tokens + 1
+    counted = with_server(hosts.chat, count)
+    assert counted >= read if hosts.kind in MOCKS else counted == read
 
 
 def test_a_begun_reply_comes_back_whole_and_can_be_ended_early(ask):
@@ -193,15 +197,15 @@ def test_a_schema_gives_json(ask, model):
 
 @pytest.mark.parametrize("think", [True, False])
 def test_a_tool_call_has_an_id_and_thinking_stays_apart(ask, think):
-    reply = ask(**listings("src", "docs", "lib"), think=think, max_tokens=60)
+    reply = ask(**listings("I list it." if think else "\n"), think=think, max_tokens=60)
     (call,) = reply.tool_calls
     assert (call.name, call.arguments, bool(call.id)) == ("ls", {"path": "tests"}, True)
     assert (reply.text.strip(), reply.thinking.strip(), reply.cut_off) == ("", "I list it." * think, False)
 
 
 def test_a_call_that_is_cut_is_not_made(ask, hosts):
-    reply = ask(**listings("src", "docs", "lib"), max_tokens=2 if hosts.kind in MOCKS else 20)
-    assert (reply.tool_calls, reply.cut_off) == ((), True)
+    reply = ask(**listings("I list it."), think=True, max_tokens=5 if hosts.kind in MOCKS else 30)
+    assert (reply.thinking.strip(), reply.tool_calls, reply.cut_off) == ("I list it.", (), True)
 
 
 def test_a_prompt_larger_than_the_window_is_never_cut(ask, hosts):
@@ -228,9 +232,9 @@ def test_embeddings_put_like_with_like_and_take_any_length(hosts):
 
     if hosts.kind == "mlx_lm.server":
         with pytest.raises(UsageError, match=r"no embedding model.*embed_host"):
-            using(hosts.embedder, embed)
+            with_server(hosts.embedder, embed)
         return
-    query, *others = using(hosts.embedder, embed)
+    query, *others = with_server(hosts.embedder, embed)
     near, far, _ = (
         sum(a * b for a, b in zip(query, each, strict=True)) / math.hypot(*query) / math.hypot(*each)
         for each in others

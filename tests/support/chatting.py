@@ -5,6 +5,7 @@ from contextlib import aclosing
 
 from ruchat.core.chat import ChatRequest, Listener, Message
 from ruchat.models.client import ModelClient, RetryPolicy, Timeouts
+from ruchat.models.connect import open_server
 from ruchat.models.ollama.server import OllamaServer
 
 TIMEOUTS = Timeouts()
@@ -27,7 +28,8 @@ def with_server(url, use, memory_bytes=None):
     """The result of `await use(server)`."""
 
     async def run():
-        async with aclosing(OllamaServer(url, memory_bytes)) as server:
+        opened = aclosing(OllamaServer(url, memory_bytes)) if memory_bytes else open_server(url)
+        async with opened as server:
             return await use(server)
 
     return asyncio.run(run())

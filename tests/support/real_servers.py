@@ -50,6 +50,12 @@ def own_llama_server(folder, *flags):
         yield f"{url}/v1"
 
 
+def hold_to_one_thread(ollama, model):
+    """Threads that wait for each other crawl on a busy machine."""
+    body = {"model": model, "from": model, "parameters": {"num_thread": 1}, "stream": False}
+    httpx.post(f"{ollama}/api/create", json=body, trust_env=False, timeout=60).raise_for_status()
+
+
 def weights_of(ollama, model):
     """The GGUF file behind a model, so that llama-server runs the very same one."""
     shown = httpx.post(f"{ollama}/api/show", json={"model": model}, trust_env=False, timeout=60).json()

@@ -2,7 +2,9 @@
 
 import asyncio
 import ipaddress
+import json
 import os
+import re
 from collections.abc import Mapping
 from typing import TypeVar
 
@@ -66,7 +68,9 @@ class Api:
 
     def complaint(self, body: str) -> str:
         """A server may quote the key that it refuses."""
-        return error_text(body.replace(self._key, "***") if self._key else body)
+        for spelling in filter(None, {self._key, json.dumps(self._key)[1:-1]}):
+            body = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", "***", body)
+        return error_text(body)
 
     async def get(self, url: str, params: Mapping[str, str] = {}, seconds: float = 10) -> httpx.Response:
         """Raises `ServerDownError` where there is no answer, or the key is refused."""

@@ -51,7 +51,7 @@ class Entry:
         embeds = bool(_EMBEDDER.search(names)) if self.embeds is None else self.embeds
         abilities = {"completion": True, "tools": self.takes_tools is not False, "thinking": thinks}
         identity = repr((self.name, self.origin, self.size_bytes, self.props.chat_template))
-        presets = (self.props.sampling or {}).items()
+        presets = (self.props.sampling or dialect.presets).items()
         return ModelFacts(
             name=self.name,
             digest=stand_in_digest(hashlib.sha256(identity.encode()).hexdigest(), dialect.owner or "v1"),
@@ -86,7 +86,7 @@ class Catalog:
         cards = await self._cards()
         if self.dialect is LLAMA_SERVER:
             for card in cards:
-                if card.state != "loaded" and load.lower() in map(str.lower, (card.id, *card.aliases)):
+                if not card.is_loaded and load.lower() in map(str.lower, (card.id, *card.aliases)):
                     await self._props(card)
                     cards = await self._cards()
             return list(await asyncio.gather(*map(self._llama_entry, cards)))
@@ -128,7 +128,7 @@ class Catalog:
             return None
 
     async def _llama_entry(self, card: Card) -> Entry:
-        props = await self._props(card) if card.state == "loaded" else Props()
+        props = await self._props(card) if card.is_loaded else Props()
         entry, template = await self._entry(card), props.chat_template
         if not template:
             return replace(entry, window=props.window, props=props)

@@ -17,11 +17,12 @@ class Dialect:
     owner: str = ""  # of each model in /v1/models
     software: str = ""  # how its Server header begins, where it names no owner
     version_at: tuple[str, str] | None = None  # a path beside /v1, and the key there
-    window_hint: str = "Give the model a larger window in the server, and set options.num_ctx to it."
+    window_hint: str = "Give the model a large window in the server, and set options.num_ctx to that."
     install_hint: str = "Load it in the server."
     embedding_hint: str = "Serve an embedding model, and name its server in embed_host."
     assumed_window: int = 32_768  # where it does not say
     options: Mapping[str, str] = field(default_factory=_options)  # its name for each one that it takes
+    presets: Mapping[str, float] = field(default_factory=dict)  # defaults of its own that it does not tell
     prefill: Literal["continued", "unknown", "never"] = "unknown"  # a last assistant message
     prefill_fields: Mapping[str, bool] = field(default_factory=dict)
     thinking_switch: Literal["template", "effort"] = "template"
@@ -72,11 +73,12 @@ VLLM = Dialect(
 MLX = Dialect(
     name="mlx_lm.server",
     software="BaseHTTP/",
-    window_hint="mlx_lm.server has no limit of its own: raise options.num_ctx as far as memory allows.",
+    window_hint="mlx_lm.server has no limit: set options.num_ctx to what the model and the memory allow.",
     install_hint="Start `mlx_lm.server --model MODEL`.",
     options=_options(
         "top_k", "min_p", repeat_penalty="repetition_penalty", repeat_last_n="repetition_context_size"
     ),
+    presets={"temperature": 0},
     prefill="never",
     enforces_schemas=False,
     may_cut_prompts=False,

@@ -25,6 +25,10 @@ class Card(Lenient):
     command: tuple[str, ...] = _at("status", "args", default=())  # llama-server as a router
     state: str = _at("status", "value", default="loaded")
 
+    @property
+    def is_loaded(self) -> bool:
+        return self.state in ("loaded", "sleeping")
+
 
 class Cards(Lenient):
     data: tuple[Card, ...]
