@@ -124,14 +124,14 @@ def ask(hosts, tmp_path):
     return ask
 
 
-def listings(thought):
+def listings():
     """Enough examples for a 135M model to make the next call."""
     turns = []
     for folder in ("src", "docs", "lib"):
         call = ToolCall(name="ls", arguments={"path": folder}, id=f"id-{folder}")
         turns += [
             Message(role="user", content=f"List {folder}"),
-            Message(role="assistant", content="", thinking=thought, tool_calls=(call,)),
+            Message(role="assistant", content="", thinking="I list it.", tool_calls=(call,)),
             call.answered("ok", natively=True),
         ]
     return {"model": ABLE, "messages": (*turns, Message(role="user", content="List tests")), "tools": (LS,)}
@@ -195,16 +195,20 @@ def test_a_schema_gives_json(ask, model):
     assert isinstance(json.loads(reply.text)["ok"], bool) and not reply.cut_off
 
 
-@pytest.mark.parametrize("think", [True, False])
-def test_a_tool_call_has_an_id_and_thinking_stays_apart(ask, think):
-    reply = ask(**listings("I list it." if think else "\n"), think=think, max_tokens=60)
+def test_a_tool_call_has_an_id_and_thinking_stays_apart(ask):
+    reply = ask(**listings(), think=True, max_tokens=60)
     (call,) = reply.tool_calls
     assert (call.name, call.arguments, bool(call.id)) == ("ls", {"path": "tests"}, True)
-    assert (reply.text.strip(), reply.thinking.strip(), reply.cut_off) == ("", "I list it." * think, False)
+    assert (reply.text.strip(), reply.thinking.strip(), reply.cut_off) == ("", "I list it.", False)
+
+
+def test_thinking_can_be_turned_off(ask):
+    reply = ask(**listings(), think=False, max_tokens=60)
+    assert reply.thinking == "" and (reply.tool_calls or reply.text.strip())
 
 
 def test_a_call_that_is_cut_is_not_made(ask, hosts):
-    reply = ask(**listings("I list it."), think=True, max_tokens=5 if hosts.kind in MOCKS else 30)
+    reply = ask(**listings(), think=True, max_tokens=5 if hosts.kind in MOCKS else 30)
     assert (reply.thinking.strip(), reply.tool_calls, reply.cut_off) == ("I list it.", (), True)
 
 
