@@ -42,6 +42,7 @@ def fenced(code: str, language: str = "") -> str:
 def _compile(source: str) -> Template:
     environment = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters["fenced"] = fenced
+    environment.globals["thread"] = ""
     return environment.from_string(source)
 
 
@@ -86,6 +87,20 @@ class Prompter:
     def budget(self) -> int:
         return min(self.technique.prompt_tokens, self.room)
 
+    @property
+    def thread_tokens(self) -> int:
+        return self.budget // 4
+
+    @property
+    def thread(self) -> str:
+        """What was said before the goal, and about it since. Empty in a run that stands alone."""
+        recap, asked = self.context.recap, self.context.consultations
+        said = (
+            f"You asked: {question}\nUser: {answer or 'Decide that yourself.'}" for question, answer in asked
+        )
+        parts = (recap.text if recap else "", "\n".join(said))
+        return "\n".join(self.shorten(each, self.thread_tokens) for each in parts if each)
+
     def asks(self, *, when: bool) -> bool:
         ask = self.context.spec.actors[self.role].ask
         return ask == "always" or (ask == "auto" and when)
@@ -103,7 +118,9 @@ class Prompter:
         return shortened
 
     def render(self, template: str, values: Mapping[str, Any]) -> str:
-        return render(self.context.spec.prompts[template], goal=self.context.goal, **values)
+        return render(
+            self.context.spec.prompts[template], goal=self.context.goal, thread=self.thread, **values
+        )
 
     def _question(self, prompt: Prompt, chosen: Mapping[str, Any]) -> str:
         own = self.context.spec.actors[self.role].prompt.strip()

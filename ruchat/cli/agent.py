@@ -113,6 +113,10 @@ def ask(
     question: Annotated[str, typer.Argument(metavar="QUESTION", help="- reads it from standard input.")] = "",
     model: c.Model = None,
     team: c.TeamName = None,
+    continues: Annotated[
+        str | None,
+        typer.Option("--continue", metavar="RUN", help="Follow that run up; it sees that run's changes."),
+    ] = None,
     schema: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Answer in JSON that fits this schema.")
     ] = None,
@@ -140,6 +144,7 @@ def ask(
         replies=replies,
         attached=piped,
         answer_schema=schema,
+        continues=continues,
         reads_only=True,
     )
     follow(order, as_json=as_json)

@@ -10,6 +10,7 @@ from ruchat.core.intent import Intent, Reproduction
 from ruchat.core.repository import Applied, Delivery
 from ruchat.core.spec import RunSpec
 from ruchat.core.team import END, Edge, Limits, Node, Usage
+from ruchat.core.thread import Recap
 from ruchat.core.work import (
     ALREADY_TRIED,
     DRAFTED,
@@ -114,6 +115,7 @@ class Context:
     summarized: int = 0  # how many attempts the summary covers
     delivery: Delivery | None = None
     applied: Applied | None = None
+    is_undone: bool = False
     warnings: tuple[str, ...] = ()
     hints: tuple[str, ...] = ()
     remedies: tuple[str, ...] = ()  # hints about how it ended
@@ -124,6 +126,8 @@ class Context:
     hold: Hold | None = None
     effects: Mapping[str, Effect] = field(default_factory=dict)  # of the stage in progress
     guidance: tuple[str, ...] = ()  # what the user has said since the start
+    consultations: tuple[tuple[str, str], ...] = ()  # the Worker's questions, with their answers
+    recap: Recap | None = None  # of the thread, in a follow-up
     planner: str | None = None  # the stage that made the plan
     answer: Answer | None = None
     baseline_log: str = ""
@@ -162,6 +166,15 @@ class Context:
     def mandate(self) -> str:
         """The user's own words. They alone can permit a removal or a change to tests."""
         return "\n".join([self.spec.mandate or self.spec.goal, *self.guidance[-MAX_GUIDANCE:]])
+
+    @property
+    def referent(self) -> str:
+        """What the goal of a follow-up is about, where it does not say. A part of a goal says."""
+        before = self.spec.predecessor
+        if self.recap:
+            return self.recap.referent if self.spec.goal == self.root.spec.goal else ""
+        names = (f"`{label.rpartition(':')[2]}`" for label in before.symbols) if before else ()
+        return " ".join([*before.files, *names]) if before else ""
 
     @property
     def root(self) -> "Context":

@@ -11,6 +11,7 @@ from ruchat.core.intent import Intent, Reproduction
 from ruchat.core.repository import Applied, Delivery
 from ruchat.core.spec import RunSpec
 from ruchat.core.team import Limits, Signal
+from ruchat.core.thread import Recap
 from ruchat.core.work import Answer, Candidate, Dialogue, Finding, Places, Plan, Refusal, Review
 
 Status = Literal[
@@ -111,6 +112,7 @@ class ApprovalAsked(BaseEvent):
     tree: str
     text: str  # what the person is shown: a diff, a plan, or another stage's output
     is_diff: bool = False
+    is_question: bool = False  # the Worker's, which wants words and no yes or no
 
 
 class ApprovalGiven(BaseEvent):
@@ -122,6 +124,20 @@ class ApprovalGiven(BaseEvent):
     approved: bool
     reason: str = ""
     by: str = ""
+    question: str = ""  # the Worker's, to which `reason` is the answer
+
+
+class Consulted(BaseEvent):
+    """The Worker's question and its answer, once the visit in which it asked is over."""
+
+    kind: Literal["consulted"] = "consulted"
+    question: str
+    answer: str
+
+
+class Recapped(BaseEvent):
+    kind: Literal["recapped"] = "recapped"
+    recap: Recap
 
 
 class Denied(BaseEvent):
@@ -279,7 +295,7 @@ class RunResumed(BaseEvent):
 
 
 class CheckoutChanged(BaseEvent):
-    """`apply`, or with nothing applied, `undo`."""
+    """`apply`, or with nothing applied, `undo`, which also takes the change out of its thread."""
 
     kind: Literal["checkout_changed"] = "checkout_changed"
     applied: Applied | None
@@ -295,6 +311,8 @@ Event = Annotated[
     | Noted
     | ApprovalAsked
     | ApprovalGiven
+    | Consulted
+    | Recapped
     | Denied
     | Delegated
     | Continued

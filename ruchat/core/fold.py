@@ -12,7 +12,10 @@ from ruchat.core.spec import RunSpec
 from ruchat.core.team import DELEGATING, END, JUDGING_A_CHANGE, Limits, Usage
 from ruchat.core.work import DELEGATED, Attempt, Dialogue
 
-_OF_THE_WHOLE_RUN = ("status", "usage", "answers", "windows", "warnings", "hints", "guidance", "notes")
+_OF_THE_WHOLE_RUN = (
+    *("status", "usage", "answers", "windows", "warnings", "hints"),
+    *("guidance", "notes", "consultations", "recap"),
+)
 _BUDGETS = ("max_tokens", "max_calls", "max_seconds")
 
 
@@ -99,7 +102,7 @@ def advance(context: Context, event: e.Event) -> Context:
     after = _apply(replace(context, usage=usage), event)
     if after.dialogue and after.tree != context.tree:  # a draft lies on top of what is kept
         after = replace(after, dialogue=after.dialogue.model_copy(update={"draft": after.tree}))
-    is_outdated = isinstance(event, e.Planned | e.Told | e.Denied) or after.tree != context.tree
+    is_outdated = isinstance(event, e.Planned | e.Told | e.Consulted | e.Denied) or after.tree != context.tree
     return leave_if_ended(replace(after, reserve=()) if is_outdated else after)
 
 
@@ -147,6 +150,11 @@ def _apply(context: Context, event: e.Event) -> Context:
             return _after_denial(context, event.reason)
         case e.Told():
             return _guided(context, event.text)
+        case e.Consulted():
+            asked = (*context.consultations, (event.question, event.answer))
+            return replace(_guided(context, event.answer) if event.answer else context, consultations=asked)
+        case e.Recapped():
+            return replace(context, recap=event.recap)
         case e.Understood():
             return replace(context, intent=event.intent)
         case e.Reproduced():
@@ -214,7 +222,7 @@ def _apply(context: Context, event: e.Event) -> Context:
             running = with_limits(running, event.limits) if event.limits else running
             return running if event.retries is None else _retrying(running, event.retries)
         case e.CheckoutChanged():
-            return replace(context, applied=event.applied)
+            return replace(context, applied=event.applied, is_undone=event.applied is None)
         case _:
             assert_never(event)
 

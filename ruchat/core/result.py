@@ -98,12 +98,13 @@ def artifacts_of(context: Context) -> dict[str, str]:
 
 
 class Pending(Frozen):
-    """What a waiting run wants approved."""
+    """What a waiting run wants approved, or answered."""
 
     stage: str
     tree: str
     text: str
     is_diff: bool
+    is_question: bool = False  # the Worker's, which wants a reply
 
 
 class Result(Frozen):
@@ -138,6 +139,7 @@ class Result(Frozen):
     hints: tuple[str, ...] = ()  # what the user could set or do
     damage: tuple[str, ...] = ()  # where the record cannot be read
     proof: Proof | None = None  # what makes it `fixed`
+    undone: bool = False  # the user took it back, so no follow-up builds on it
 
 
 def proof_of(context: Context, judgement: Judgement) -> Proof | None:
@@ -172,6 +174,7 @@ def result_of(context: Context) -> Result:
         warnings=context.warnings,
         hints=tuple(dict.fromkeys(context.hints + context.remedies)),
         applied=context.applied,
+        undone=context.is_undone,
         continues=spec.predecessor.run if spec.predecessor else None,
         pending=Pending.model_validate(question.model_dump()) if question else None,
         answer=None if answer is None else json.loads(answer.text) if answer.is_json else answer.text,

@@ -8,6 +8,7 @@ from ruchat.core.checks import CheckSettings
 from ruchat.core.data import Frozen, Strict
 from ruchat.core.repository import Snapshot
 from ruchat.core.team import Asking, Limits, ModelOptions, Team
+from ruchat.core.thread import Exchange
 from ruchat.core.work import PatchLimits
 
 Rung = Literal[
@@ -105,7 +106,17 @@ class Predecessor(Frozen):
     tree: str  # where the follow-up starts
     branch: str | None = None  # None where it committed nothing
     files: tuple[str, ...] = ()
-    symbols: tuple[str, ...] = ()  # labels
+    symbols: tuple[str, ...] = ()  # labels; only where there are no exchanges
+    exchanges: tuple[Exchange, ...] = ()  # the whole thread, oldest first
+    summary: str = ""
+    summarized: int = 0  # how many exchanges the summary covers
+
+
+class Origin(Frozen):
+    """Where a thread began."""
+
+    head: str | None
+    branch: str = ""  # that was checked out; empty for a run on a commit
 
 
 class RunSpec(Frozen):
@@ -137,6 +148,14 @@ class RunSpec(Frozen):
     candidates: int = 1  # how many a Worker writes at once, after its first has failed
     mandate: str = ""  # the user's goal, where a model wrote this one
     message: str = ""  # for the commit, in the user's words
+    request: str = ""  # the user's words, where the goal also holds an earlier one
+    begun: Origin | None = None
+    attended: bool = False  # a person is there, whom the Worker may ask
+    keep_alive: str = ""  # how long the server should keep the model loaded
+
+    @property
+    def origin(self) -> Origin:
+        return self.begun or Origin(head=self.snapshot.head)
 
     @property
     def setup(self) -> TeamSetup:

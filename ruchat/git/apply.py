@@ -67,7 +67,7 @@ def require_applicable(repository: Repository, commits: Sequence[str]) -> None:
 def undo_commit(repository: Repository, commit: str, applied: Applied | None = None) -> Applied:
     """History is never rewritten: a change that is committed gets a commit that reverts it."""
     git = repository.git
-    if applied is None and not _is_in_history(git, _existing(git, commit)):
+    if applied is None and not is_in_history(git, _existing(git, commit)):
         before, after = _sides(git, commit)
         now = repository.snapshot().tree
         if trees.merge(git, base=after, ours=now, theirs=before) == now:
@@ -98,7 +98,7 @@ class Replay:
     def of(cls, git: Git, head: str, tip: str, first: str | None) -> "Replay":
         """`first` is the change's first commit, if known. What lies before it is not carried along."""
         start = git.resolve(f"{first}^") if first else None  # which outlasts an amended commit
-        is_apart = start and _precedes(git, start, tip) and not _precedes(git, start, head)
+        is_apart = start and precedes(git, start, tip) and not precedes(git, start, head)
         base = start if is_apart else git.lookup("merge-base", head, tip)
         if base is None:
             raise UsageError("The branch shares no history with your checkout.", "Merge it by hand.")
@@ -114,7 +114,7 @@ class Replay:
             return self.tip
         if self.git.resolve(f"{self.tip}^") == self.base:
             return commit_like(self.git, self.tip, self.head, tree)
-        parents = (self.head, self.tip) if _precedes(self.git, self.base, self.head) else (self.head,)
+        parents = (self.head, self.tip) if precedes(self.git, self.base, self.head) else (self.head,)
         return _signed_commit(self.git, parents, tree, message)
 
 
@@ -189,12 +189,12 @@ def _signed_commit(git: Git, parents: Sequence[str], tree: str, message: str) ->
 
 
 def _was_merged(git: Git, commit: str) -> bool:
-    if not git.resolve("HEAD") or not _precedes(git, commit, "HEAD"):
+    if not git.resolve("HEAD") or not precedes(git, commit, "HEAD"):
         return False
     return not git.text("rev-list", "-1", f"--grep=This reverts commit {commit}", f"{commit}..HEAD", "--")
 
 
-def _is_in_history(git: Git, commit: str) -> bool:
+def is_in_history(git: Git, commit: str) -> bool:
     """Itself, a copy with its date and subject, or a commit that cites it, as a squashed merge does."""
     if not git.resolve("HEAD"):
         return False
@@ -238,5 +238,5 @@ def _sides(git: Git, commit: str) -> tuple[str, str]:
     return before, git.tree_of(commit)
 
 
-def _precedes(git: Git, earlier: str, later: str) -> bool:
+def precedes(git: Git, earlier: str, later: str) -> bool:
     return git.lookup("merge-base", "--is-ancestor", earlier, later) is not None

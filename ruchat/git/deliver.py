@@ -10,13 +10,14 @@ from ruchat.core.errors import UsageError
 from ruchat.core.repository import Delivery, HookRejection, Rewritten, Snapshot
 from ruchat.core.text import well_formed
 from ruchat.git import trees
+from ruchat.git.apply import precedes
 from ruchat.git.command import Git, GitError
 from ruchat.git.hooks import Hooks, commit_with_hooks
 from ruchat.git.repository import Repository, run_refs
 from ruchat.git.worktree import Worktree
 
 _MAX_SLUG_LENGTH = 60
-_WORK_MESSAGE = (
+WORK_MESSAGE = (
     "Uncommitted work from before the ruchat run\n\n"
     "This is the checkout as the run found it. None of it is the agent's change."
 )
@@ -103,7 +104,7 @@ def _footings(git: Git, snapshot: Snapshot, tree: str) -> Iterator[_Footing]:
     parents = ("-p", snapshot.head) if snapshot.head else ()
     why = "The change does not apply without your uncommitted work" if parents else "There was no commit yet"
     yield _Footing(
-        git.value("commit-tree", *parents, "-m", _WORK_MESSAGE, snapshot.tree),
+        git.value("commit-tree", *parents, "-m", WORK_MESSAGE, snapshot.tree),
         tree,
         (f"{why}, so the branch holds your uncommitted work as a separate parent commit.",),
     )
@@ -127,9 +128,9 @@ def _extend(
     git, ref = repository.git, f"refs/heads/{branch}"
     if git.value("for-each-ref", "--format=%(worktreepath)", ref):
         return None
-    move = (
-        f"update {ref}\0{delivery.commit}\0{tip}" if git.resolve(ref) else f"create {ref}\0{delivery.commit}"
-    )
+    if (now := git.resolve(ref)) and now != tip and not precedes(git, now, tip):
+        return None
+    move = f"update {ref}\0{delivery.commit}\0{now}" if now else f"create {ref}\0{delivery.commit}"
     try:
         return _record(repository, delivery.model_copy(update={"branch": branch}), move, receipt)
     except GitError:

@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -112,3 +112,12 @@ def set_entries(git: Git, wanted: Mapping[str, TreeEntry]) -> None:
 def stage(git: Git, paths: list[str]) -> None:
     """Puts these files in the index as they are on disk, through the user's filters."""
     git.call("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_joined(paths))
+
+
+def with_files_of(git: Git, tree: str, source: str, paths: Collection[str]) -> str:
+    """`tree`, with these paths as `source` has them."""
+    wanted = {path: change.new for path, change in changes(git, tree, source).items() if path in paths}
+    with scratch_index(git) as index:
+        index.call("read-tree", tree)
+        set_entries(index, wanted)
+        return index.value("write-tree")

@@ -14,7 +14,14 @@ from ruchat.core.errors import UsageError
 from ruchat.core.events import CheckoutChanged
 from ruchat.core.repository import Applied
 from ruchat.core.result import FINISHED
-from ruchat.git.apply import apply_commit, loose_commit, require_applicable, squashed, undo_commit
+from ruchat.git.apply import (
+    apply_commit,
+    is_in_history,
+    loose_commit,
+    require_applicable,
+    squashed,
+    undo_commit,
+)
 from ruchat.git.deliver import recent_subjects
 from ruchat.git.repository import Repository
 from ruchat.git.worktree import collect_worktrees
@@ -60,10 +67,23 @@ def undo_run(history: History, recorder: Recorder) -> Applied:
     return undone
 
 
+def take_back(history: History, recorder: Recorder) -> Applied:
+    """Out of its thread, and out of the checkout if it is there."""
+    context = recorder.context
+    commit = _commit_of(history.repository, context, anyway=False)
+    is_here = context.applied or is_in_history(history.repository.git, commit)
+    undone = undo_run(history, recorder) if is_here else Applied(mode="already")
+    if not recorder.context.is_undone:
+        recorder.record(CheckoutChanged(applied=None))
+    return undone
+
+
 def _before(history: History, context: Context) -> Iterator[Context]:
-    """The runs that it follows up and that committed, the latest first."""
+    """The runs that it builds on and that committed, the latest first."""
+    thread = context.spec.predecessor.exchanges if context.spec.predecessor else ()
+    undone = {each.run for each in thread if each.is_undone}
     while before := context.spec.predecessor:
-        if (context := history.recorded(before.run)).delivery:
+        if (context := history.recorded(before.run)).delivery and before.run not in undone:
             yield context
 
 

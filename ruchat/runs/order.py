@@ -33,6 +33,9 @@ class Order:
     base: str | None = None  # a commit to work on, in place of the checkout
     reads_only: bool = False  # refuses a team that commits
     message: str = ""  # for the commit
+    ask: bool = False  # a person is there, so the Worker may put a question and wait
+    inherits: bool = True  # whether a follow-up takes over the options, and a goal that was left unfinished
+    keep_alive: str = ""  # how long Ollama keeps the model loaded afterwards, such as "30m"
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Decision:
     reason: str = ""
     tree: str = ""  # what the person saw, or the start of its id
     stage: str = ""
+    is_reply: bool = False  # to the Worker's question; `reason` holds its words
 
 
 @dataclass(frozen=True)

@@ -6,25 +6,23 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ruchat.agent import prompting
 from ruchat.agent.prompting import built_in_prompts
 from ruchat.agent.stages.researcher import require_valid_schema
 from ruchat.config.files import load_file, read_table
 from ruchat.config.layers import load_settings
 from ruchat.config.settings import Settings
 from ruchat.core.chat import ChatModel
-from ruchat.core.context import Context
 from ruchat.core.errors import UsageError, warnings_to
-from ruchat.core.repository import Delivery, Snapshot
-from ruchat.core.spec import DEBUG_SEQUENCE, Imputations, Predecessor, RunSpec, cramped_window
+from ruchat.core.repository import Snapshot
+from ruchat.core.spec import DEBUG_SEQUENCE, Imputations, Origin, RunSpec, cramped_window
 from ruchat.core.team import Team
-from ruchat.core.text import clip, well_formed
+from ruchat.core.text import well_formed
 from ruchat.database import ACTIVE_TEAM
-from ruchat.git import trees
 from ruchat.git.repository import Repository, commit_snapshot, revision_snapshot
 from ruchat.models.profiles import scripted_profile
 from ruchat.models.scripted import DebugSequence, Script, ScriptedModel, load_script
 from ruchat.retrieval.memories import COLLECTIONS
+from ruchat.runs.follow_up import Earlier, following
 from ruchat.runs.history import History
 from ruchat.runs.order import MAX_ATTACHED_CHARACTERS, Order, checked_goal, scope_paths, start_folder
 from ruchat.teams.files import Folders
@@ -36,62 +34,14 @@ _ID_LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"
 _ABOUT_CHECKS = {"check", "no_check", "check_timeout"}
 
 
-def earlier_run(history: History, reference: str) -> Context:
-    context = history.recorded(reference)
-    run = context.spec.id
-    if history.is_live(run) or context.status == "waiting":
-        raise UsageError(f"Run {run} has not ended.", f"`ruchat runs tell {run} TEXT` steers it.")
-    return context.root
-
-
-def following(spec: RunSpec, earlier: Context, repository: Repository) -> RunSpec:
-    """After a commit it makes another. Otherwise it finishes the earlier goal too, in one commit."""
-    delivery, best = earlier.delivery, earlier.best.candidate if earlier.best else None
-    branch: str | None
-    if delivery:
-        snapshot = _after(repository, delivery)
-        tree, goal, branch = snapshot.tree, spec.goal, delivery.branch
-    else:
-        snapshot, before = earlier.spec.snapshot, earlier.spec.predecessor
-        tree, goal = best.tree if best else earlier.tree, f"{earlier.goal}\n{spec.goal}"
-        branch = before.branch if before else None
-        _require_tree(repository, tree)
-    predecessor = Predecessor(
-        run=earlier.spec.id,
-        tree=tree,
-        branch=branch,
-        files=best.files if best else earlier.plan.files if earlier.plan else (),
-        symbols=best.symbols if best else (),
-    )
-    done = f"Already done, and to be kept: {clip(earlier.goal, 600)}" if delivery else ""
-    summary = earlier.summary if delivery else prompting.attempt_history(earlier)
-    return spec.model_copy(
-        update={
-            "goal": goal,
-            "snapshot": snapshot,
-            "predecessor": predecessor,
-            "files": spec.files or earlier.spec.files,
-            "imputations": Imputations(history=summary, context=done),
-        }
-    )
-
-
-def _after(repository: Repository, delivery: Delivery) -> Snapshot:
-    """The run's tree, with whatever its branch has gained since."""
-    git = repository.git
-    _require_tree(repository, delivery.commit)
-    head = git.resolve(f"refs/heads/{delivery.branch}") or delivery.commit
-    committed, head_tree = (git.tree_of(each) for each in (delivery.commit, head))
-    tree = trees.merge(
-        git, base=committed, ours=head_tree, theirs=git.resolve(delivery.tree, "tree") or committed
-    )
-    tree = head_tree if isinstance(tree, trees.Clash) else tree
-    return Snapshot(head=head, head_tree=head_tree, tree=tree, dirty=tree != head_tree)
-
-
-def _require_tree(repository: Repository, id: str) -> None:
-    if repository.git.resolve(id, "tree") is None:
-        raise UsageError("The repository no longer holds that run's files.", "Start a new run.")
+def earlier_run(history: History, reference: str) -> Earlier:
+    earlier = Earlier.of(history, reference)
+    run = earlier.context.spec.id
+    if history.is_live(run) or earlier.context.status == "waiting":
+        question = earlier.context.question
+        verb = "answer" if question and question.is_question else "tell"
+        raise UsageError(f"Run {run} has not ended.", f"`ruchat runs {verb} {run} TEXT` steers it.")
+    return earlier
 
 
 @dataclass(frozen=True)
@@ -115,8 +65,9 @@ async def _prepare(order: Order, history: History, stack: AsyncExitStack) -> Pre
     sequence = load_file(Path(order.debug_sequence), DebugSequence) if order.debug_sequence else None
     goal = checked_goal(order.goal or (sequence.goal if sequence else ""), required=False)
     earlier = earlier_run(history, order.continues) if order.continues else None
-    profile = order.profile or (earlier.spec.profile if earlier else None)
-    flags = _inherited(earlier) | dict(order.settings)
+    profile = order.profile or (earlier.context.spec.profile if earlier else None)
+    inherited = earlier.inherited(reads_only=order.reads_only) if earlier and order.inherits else {}
+    flags = inherited | dict(order.settings)
     settings = load_settings(
         Path(order.repo), profile, flags, active_team=history.database.choice(ACTIVE_TEAM)
     )
@@ -181,24 +132,25 @@ async def _prepare(order: Order, history: History, stack: AsyncExitStack) -> Pre
         answer_schema=schema,
         message=well_formed(order.message).strip(),
         candidates=settings.candidates or (1 if "Worker" in settings.pins else profiles["Worker"].hosts),
+        begun=None
+        if earlier
+        else Origin(head=snapshot.head, branch="" if order.base else repository.branch()),
+        attended=order.ask,
+        keep_alive=order.keep_alive,
     )
-    if earlier and not _ABOUT_CHECKS & set(order.settings):
-        spec = spec.model_copy(update={"checks": earlier.spec.checks})
-    return Prepared(following(spec, earlier, repository) if earlier else spec, settings, model)
+    if earlier and earlier.last_goal and order.inherits and not _ABOUT_CHECKS & set(order.settings):
+        spec = spec.model_copy(update={"checks": earlier.last_goal.spec.checks})
+    if earlier:
+        spec = following(
+            spec, earlier, repository, inherits=order.inherits, keeps_snapshot=bool(order.revision)
+        )
+    return Prepared(spec, settings, model)
 
 
 def _snapshot(order: Order, repository: Repository) -> Snapshot:
     if order.revision:
         return revision_snapshot(repository, order.revision)
     return commit_snapshot(repository, order.base) if order.base else repository.snapshot()
-
-
-def _inherited(earlier: Context | None) -> dict[str, Any]:
-    """A follow-up keeps the team and the model, unless it is told otherwise."""
-    if earlier is None or not earlier.spec.team.commits:
-        return {}
-    model = {"model": earlier.spec.actors["Worker"].profile.model} if earlier.spec.replies is None else {}
-    return {"team": earlier.spec.team_name, **model}
 
 
 def _gated(team: Team, order: Order) -> Team:

@@ -10,6 +10,7 @@ from ruchat.agent.stages.commit import commit
 from ruchat.agent.stages.critics import critics
 from ruchat.agent.stages.delegation import delegation, parallel
 from ruchat.agent.stages.librarian import librarian
+from ruchat.agent.stages.recap import after_a_recap
 from ruchat.agent.stages.researcher import researcher
 from ruchat.agent.stages.reviewer import reviewer
 from ruchat.agent.stages.role import own_role
@@ -60,4 +61,4 @@ def stages_with(plugins: Mapping[str, type[StageTool]]) -> Mapping[str, Stage]:
         "manager": delegation,
     }
     stages["parallel"] = partial(parallel, stages)
-    return stages
+    return {kind: partial(after_a_recap, stage) for kind, stage in stages.items()}

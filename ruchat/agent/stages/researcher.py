@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
 from ruchat.agent import prompting
@@ -33,9 +34,12 @@ async def researcher(context: Context, step: Step) -> Outcome:
     prompter, piped = Prompter(context, step, ROLE), context.spec.imputations.context
     collections = () if context.spec.remembers else (CODE,)
     query = f"{context.goal} {piped[-300:]}"
-    found = await step.call(
-        Recall(query=query, collections=collections, count=8 if prompter.technique.plans else 3)
-    )
+    recall = Recall(query=query, collections=collections, count=8 if prompter.technique.plans else 3)
+    found = await step.call(recall)
+    if context.recap and context.referent:  # the question may be about that, or about something new
+        earlier = await step.call(recall.model_copy(update={"query": context.referent}))
+        mixed = {hit.place: hit for pair in zip_longest(earlier.hits, found.hits) for hit in pair if hit}
+        found = found.model_copy(update={"hits": tuple(mixed.values())[: recall.count]})
     for warning in found.warnings:
         step.note("warning", warning)
     shown_input = prompter.shorten(piped, prompter.room // 2)

@@ -58,7 +58,8 @@ async def with_targets(context: Context, step: Step) -> tuple[Context, tuple[Eve
         context, events = _after(
             context, (), Understood(intent=await read_intent(context, step.lane("intent:")))
         )
-    found = await step.call(FindTargets(intent=context.intent))
+    referent = context.referent if context.recap else ""
+    found = await step.call(FindTargets(intent=context.intent, referent=referent))
     for warning in found.warnings:
         step.note("warning", warning)
     for hint in found.hints:
@@ -78,15 +79,13 @@ async def locate(context: Context, step: Step) -> Places:
         mechanical=technique.mechanical,
         intent=context.intent,
     )
-    places, before = await step.call(tool), context.spec.predecessor
+    places = await step.call(tool)
     is_aimed = (
         places.missing or places.named_files or places.new_files or any(s.named for s in places.suspects)
     )
-    if before is None or is_aimed or context.open_failures:
+    if is_aimed or not context.referent or (context.open_failures and not context.recap):
         return places
-    # A follow-up that names no place means the place of the change before.
-    names = (f"`{label.rpartition(':')[2]}`" for label in before.symbols)
-    return await step.call(tool.model_copy(update={"text": " ".join([context.goal, *before.files, *names])}))
+    return await step.call(tool.model_copy(update={"text": f"{context.goal} {context.referent}"}))
 
 
 def leaves_a_choice(context: Context, places: Places) -> bool:

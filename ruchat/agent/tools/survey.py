@@ -87,11 +87,13 @@ class Findings(Frozen):
 class FindTargets(Tool[Findings]):
     name: ClassVar = "find_targets"
     intent: Intent | None = None
+    referent: str = ""  # of a follow-up
 
     async def run(self, bench: Workbench) -> Findings:
         baseline = await bench.baseline()
         _require_startable(baseline, (*bench.spec.files, *files_named_in(bench.spec.goal, ())))
-        goal = read_goal(bench.index, bench.spec.goal, self.intent)
+        text = f"{bench.spec.goal} {self.referent}" if self.referent else bench.spec.goal
+        goal = read_goal(bench.index, text, self.intent)
         for paths in ((), bench.spec.files or goal.files):
             bench.checker.require_a_suite_for(bench.base_tree, baseline, paths)
         blocked = {id for result in baseline.results for id in result.blocked}
@@ -99,8 +101,7 @@ class FindTargets(Tool[Findings]):
             chosen = {id for test in bench.spec.tests for id in _given_test(baseline, test)}
         else:
             chosen = {
-                failure.id
-                for failure in choose_targets(bench.index, bench.spec.goal, baseline.failures, goal.intent)
+                failure.id for failure in choose_targets(bench.index, text, baseline.failures, goal.intent)
             } - blocked
         chosen |= {
             failure.id for result in baseline.results if result.required for failure in result.failures
