@@ -12,6 +12,7 @@ from ruchat.agent.prompting import Prompt, Prompter
 from ruchat.agent.step import Question
 from ruchat.agent.tools.commands import FindRunnable, RunCommand, RunScript, run_command_for
 from ruchat.agent.tools.editing import (
+    AskUser,
     DeleteFile,
     EditFile,
     Finish,
@@ -186,10 +187,11 @@ async def loop_tools(prompter: Prompter) -> tuple[Tools, Tools]:
         ApplyPatch,
         Finish,
         GiveUp,
+        *(AskUser,) * prompter.context.spec.attended,
     )
     tools = tuple({tool.name: tool for tool in (*built_in, *own)}.values())
     technique = prompter.context.spec.actors[prompter.role].profile.technique  # constant through a dialogue
     lists_all = technique.all_tools and technique.window >= WORKABLE_WINDOW
     listed = tuple(tool for tool in tools if lists_all or tool.name not in _RARELY_NEEDED)
     listed = tuple(tool for tool in listed if tool is not RunCommand)  # it has no command to run
-    return listed, (*tools, RequestScope)
+    return listed, (*tools, RequestScope, *(AskUser,) * all(tool.name != AskUser.name for tool in tools))

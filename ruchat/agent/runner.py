@@ -42,6 +42,7 @@ async def perform(stages: Mapping[str, Stage], context: Context, step: Step) -> 
     node, outcome = team.stages[name], Outcome()
     try:
         outcome = await stages[node.kind](context, step)
+        outcome = Outcome(outcome.signal, (*step.consultations, *outcome.events))
         if any(isinstance(each, Delegated | Continued) for each in outcome.events):
             return outcome.events
         if (

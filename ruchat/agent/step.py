@@ -13,6 +13,7 @@ from ruchat.core.errors import PromptTooLargeError
 from ruchat.core.events import (
     ApprovalAsked,
     ApprovalGiven,
+    Consulted,
     Level,
     ModelAnswered,
     Noted,
@@ -101,6 +102,12 @@ class Step:
         return any(not isinstance(each, ToolRan | Noted) for each in self._recorder.context.effects.values())
 
     @property
+    def consultations(self) -> tuple[Consulted, ...]:
+        """Of this visit."""
+        given = (each for each in self._recorder.context.effects.values() if isinstance(each, ApprovalGiven))
+        return tuple(Consulted(question=each.question, answer=each.reason) for each in given if each.question)
+
+    @property
     def users_tools(self) -> tuple[type[Call], ...]:
         return self._world.tools
 
@@ -123,6 +130,9 @@ class Step:
         if limits.max_calls and usage.calls + len(self._recorder.in_flight) >= limits.max_calls:
             raise BudgetSpentError(f"The budget of {limits.max_calls} model calls is spent.")
         request = request_for(role, self._actor(role), question)
+        if context.spec.keep_alive:
+            options = {**request.options, "keep_alive": context.spec.keep_alive}
+            request = request.model_copy(update={"options": options})
         is_wanted, began = self.may_go_on(role, request), self._recorder.elapsed
         self._recorder.in_flight.add(key)
         try:
@@ -172,6 +182,17 @@ class Step:
         if not isinstance(recorded, ApprovalAsked):
             self._recorder.record(ApprovalAsked(key=key, stage=stage, tree=tree, text=text, is_diff=is_diff))
         raise HaltError("waiting", f"{stage} needs your approval.")
+
+    def consult(self, question: str) -> str:
+        """A person's answer. Until one is recorded, the run waits."""
+        key, context = next(self._keys), self._recorder.context
+        recorded, stage = context.effects.get(key), context.position.stage
+        if isinstance(recorded, ApprovalGiven):
+            return recorded.reason
+        if not isinstance(recorded, ApprovalAsked):
+            asked = ApprovalAsked(key=key, stage=stage, tree=context.tree, text=question, is_question=True)
+            self._recorder.record(asked)
+        raise HaltError("waiting", f"The {stage} has a question.")
 
     def note(self, level: Level, text: str) -> None:
         """A warning or a hint is given once a run."""

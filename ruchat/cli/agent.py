@@ -27,6 +27,14 @@ def agent(
     approve: Annotated[
         bool, typer.Option("--approve", help="Commit only after you approve the diff.")
     ] = False,
+    may_ask: Annotated[
+        bool | None,
+        typer.Option(
+            "--ask/--no-ask",
+            show_default=False,
+            help="Let the Worker ask you and wait; on a terminal it may.",
+        ),
+    ] = None,
     message: c.Message = None,
     detach: c.Detach = False,
     profile: c.Profile = None,
@@ -88,6 +96,7 @@ def agent(
         apply=apply,
         approve=approve,
         detach=detach,
+        ask=c.is_attended() and not detach if may_ask is None else may_ask,
         continues=continues,
     )
     follow(order, as_json=as_json, breaks=c.break_roles(step, breaks))

@@ -83,6 +83,10 @@ def warn(warnings: Iterable[str]) -> None:
         err.print(plain(f"warning: {warning}"), style="yellow")
 
 
+def is_attended() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and err.is_terminal
+
+
 def read_input(characters: int) -> str:
     """Standard input, or a little more of it than is allowed."""
     from ruchat.config.files import users_text

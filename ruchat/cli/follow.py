@@ -12,7 +12,7 @@ from typing import Any, NoReturn, TypeVar
 import typer
 
 from ruchat.agent.recorder import Choice
-from ruchat.cli.common import emit, err, plain
+from ruchat.cli.common import emit, err, is_attended, plain
 from ruchat.cli.narration import pending_text, prompt_lines, show_result
 from ruchat.cli.progress import Display
 from ruchat.core.context import Context
@@ -75,9 +75,9 @@ async def _until_it_halts(begin: Callable[[], Session], display: Display) -> tup
         with _on_signals(interrupt), display:
             async for update in session.events():
                 if isinstance(update, Pending):
-                    if sys.stdin is not None and sys.stdin.isatty() and err.is_terminal and not received:
+                    if is_attended() and not received:
                         with display.aside():
-                            _ask_for_approval(session, update)
+                            _ask_the_person(session, update)
                 elif isinstance(update, Breakpoint):
                     with display.aside():
                         update.choose(_ask_to_go_on(update))
@@ -98,8 +98,12 @@ def _on_signals(handler: Callable[[int, Any], object]) -> Iterator[None]:
             signal.signal(number, earlier)
 
 
-def _ask_for_approval(session: Session, pending: Pending) -> None:
+def _ask_the_person(session: Session, pending: Pending) -> None:
     err.print(pending_text(pending), soft_wrap=True)
+    if pending.is_question:
+        if (text := _read_line("Your answer (Enter leaves it to the Worker): ")) is not None:
+            session.reply(text)
+        return
     approved = _choose(
         f"Approve {pending.stage}? [y]es, [n]o, [l]ater: ", {"yes": True, "no": False, "later": None}
     )

@@ -67,6 +67,20 @@ def narrate(event: e.Event, context: Context) -> Iterator[Text]:
             yield _line(event.stage, f"a pattern matches, so next is {context.position.stage}", "dim")
         case e.Told():
             yield _line("Told", event.text)
+        case e.Recapped(recap=recap):
+            if (
+                recap.summary
+                and context.spec.predecessor
+                and recap.summary != context.spec.predecessor.summary
+            ):
+                yield _line("Summarizer", recap.summary)
+            yield from [_line("Thread", f"goes on from {recap.referent.replace('`', '')}")] * bool(
+                recap.referent
+            )
+        case e.ApprovalAsked(is_question=True):
+            yield _line(event.stage, f"asks: {event.text}", "yellow")
+        case e.ApprovalGiven() if event.question:
+            yield _line("Answer", event.reason or "left to the Worker")
         case e.ApprovalAsked():
             yield _line("Approval", f"{event.stage} waits, on tree {event.tree[:10]}", "yellow")
         case e.ApprovalGiven():
@@ -228,6 +242,8 @@ def _next_steps(result: Result) -> list[tuple[str, str]]:
             return [(f"apply {run}", "bring it into your checkout")]
         case "running":
             return [(f"runs show {run} --follow", "watch it")]
+        case "waiting" if result.pending and result.pending.is_question:
+            return [(f'runs answer {run} "..."', "go on")]
         case "waiting":
             return [(f"runs approve {run}", "go on"), (f'runs deny {run} --reason "..."', "plan again")]
         case "interrupted" | "paused" | "stopped" | "killed" if not result.damage:

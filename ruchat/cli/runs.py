@@ -87,6 +87,24 @@ def deny(
     )
 
 
+def answer(
+    run: RunId,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="Your answer.")],
+    detach: c.Detach = False,
+    repo: Repo = HERE,
+    as_json: Json = False,
+) -> None:
+    """Answer the question of a waiting run, and go on with it.
+
+    Example: ruchat runs answer last "the one in the README"
+    """
+    from ruchat.cli.follow import follow_stored
+
+    if not text.strip():
+        raise UsageError("There is no answer.", f'Give one: ruchat runs answer {run} "decide that yourself"')
+    follow_stored(repo, run, lambda session: session.reply(text, detach=detach), as_json=as_json)
+
+
 def tell(
     run: RunId,
     text: Annotated[str, typer.Argument(metavar="TEXT", help="It joins the goal.")],
@@ -135,7 +153,7 @@ def _send(repo: Repo, run: str, kind: "MessageKind", text: str = "", *, as_json:
         out.print(f"Run {result.run} will {'read that' if kind == 'tell' else kind} {when}.")
 
 
-COMMANDS: tuple[Callable[..., None], ...] = (resume, approve, deny, tell, pause, stop, kill)
+COMMANDS: tuple[Callable[..., None], ...] = (resume, approve, deny, answer, tell, pause, stop, kill)
 
 
 @app.command("list", rich_help_panel=LOOK)

@@ -92,11 +92,20 @@ def _answer(history: History, context: Context, decision: Decision, user: str) -
     run_id, question = context.spec.id, context.question
     if question is None or context.status in ("stopped", "killed"):
         answers = [each for each in history.record(run_id).events if isinstance(each, ApprovalGiven)]
-        said = "".join(
-            f": {each.by} has already {'approved' if each.approved else 'denied'} it" for each in answers[-1:]
-        )
+        said = "".join(f": {each.by} has already {_verb(each)} it" for each in answers[-1:])
         raise UsageError(
-            f"Run {run_id} waits for no approval{said}.", f"`ruchat runs show {run_id}` shows where it is."
+            f"Run {run_id} waits for no {'answer' if decision.is_reply else 'approval'}{said}.",
+            f"`ruchat runs show {run_id}` shows where it is.",
+        )
+    if question.is_question and not decision.is_reply:
+        raise UsageError(
+            f"Run {run_id} waits for an answer, not for a yes or no: {question.text}",
+            f"Give it with `ruchat runs answer {run_id} TEXT`.",
+        )
+    if decision.is_reply and not question.is_question:
+        raise UsageError(
+            f"Run {run_id} waits for an approval, not for an answer.",
+            f"`ruchat runs approve {run_id}` gives it, and `ruchat runs deny {run_id}` refuses.",
         )
     if not question.tree.startswith(decision.tree) or decision.stage not in ("", question.stage):
         raise UsageError(
@@ -106,8 +115,17 @@ def _answer(history: History, context: Context, decision: Decision, user: str) -
         )
     reason = checked_goal(decision.reason, required=False)
     return ApprovalGiven(
-        key=question.key, tree=question.tree, approved=decision.approved, reason=reason, by=user
+        key=question.key,
+        tree=question.tree,
+        approved=decision.approved,
+        reason=reason,
+        by=user,
+        question=question.text * question.is_question,
     )
+
+
+def _verb(given: ApprovalGiven) -> str:
+    return "answered" if given.question else "approved" if given.approved else "denied"
 
 
 @contextmanager

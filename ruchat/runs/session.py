@@ -68,6 +68,11 @@ class Session:
         decision = Decision(approved, reason, tree or (seen.tree if seen else ""), seen.stage if seen else "")
         self._drive(Resumption(self._order.repo, self._run, decision=decision, detach=detach))
 
+    def reply(self, text: str, *, detach: bool = False) -> None:
+        """Answers the Worker's question, and the run goes on. An empty text leaves the choice to it."""
+        decision = Decision(True, text, is_reply=True)
+        self._drive(Resumption(self._order.repo, self._run, decision=decision, detach=detach))
+
     def resume(self, limits: Mapping[str, Any] | None = None, *, detach: bool = False) -> None:
         """Goes on with a run that halted. `limits` has keys as in ruchat.toml: totals for the whole run."""
         self._drive(Resumption(self._order.repo, self._run, limits or {}, detach=detach))

@@ -161,6 +161,13 @@ class Finish(Call):
     summary: str = ""
 
 
+class AskUser(Call):
+    """Ask the user one short question, where the goal is unclear and the code cannot settle it."""
+
+    name: ClassVar = "ask_user"
+    question: Annotated[str, Field(pattern=r"\S")]
+
+
 def _written(bench: Workbench, patch: Patch | Refusal) -> str | Refusal:
     if isinstance(patch, Refusal):
         return patch

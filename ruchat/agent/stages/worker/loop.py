@@ -8,9 +8,10 @@ from typing import Any
 from ruchat.agent.asking import loop_tools
 from ruchat.agent.prompting import Prompter
 from ruchat.agent.stages.worker.messages import brought_up_to_date, said, system_text
+from ruchat.agent.stages.worker.questions import answer_to, is_question, note_assumption
 from ruchat.agent.stages.worker.wide import apply_answer
 from ruchat.agent.step import Question, Step
-from ruchat.agent.tools.editing import Edit, Edited, Finish
+from ruchat.agent.tools.editing import AskUser, Edit, Edited, Finish
 from ruchat.agent.tools.healing import Unusable, calls_in, heal, holds_broken_call, holds_code
 from ruchat.agent.tools.inspection import RunChecks
 from ruchat.agent.tools.patching import ApplyPatch, CloseDraft, GiveUp, RequestScope
@@ -32,6 +33,7 @@ SHORT_RESULT_TOKENS = 150
 
 REPEATED = "You made this very call on this very draft, and its result is above. Do something else."
 AFTER_A_REFUSAL = "Not done, because an earlier call of this reply was refused."
+AFTER_A_QUESTION = "Not done, because it came after your question."
 TOO_LONG = "[There is no room for all of it. Ask for less at a time.]"
 AFTER_THE_ANSWER = "Not done, because it came after your answer."
 
@@ -131,13 +133,14 @@ class Turn:
             role="assistant", content=reply.text, tool_calls=reply.tool_calls, thinking=reply.thinking
         )
         self._update(DialogueEntry(message=spoken))
+        note_assumption(self._prompter, reply.text)
         if holds_broken_call(reply, tools):
             self._update(said(BROKEN_CALL), idle=idle)
             return None
         if not (written := calls_in(reply)):
             result = await self._without_a_call(reply.text)
             if isinstance(result, str):
-                self._update(said(result), idle=idle)
+                self._update(said(result), idle=0 if self.step.consultations else idle)
             return None if isinstance(result, str) else result
         calls = Calls(self._prompter, self.scope, tools, self.dialogue, bool(reply.tool_calls))
         await calls.serve(written, room)
@@ -159,12 +162,18 @@ class Turn:
             return await apply_answer(self._prompter, self.plan, self.scope, answer, self.dialogue.draft)
         if isinstance(answer, Finish):
             self._update(summary=clip(answer.summary, SUMMARY_CHARACTERS))
+            note_assumption(replace(self._prompter, step=self.step.lane("finish:")), answer.summary)
         self.is_last = isinstance(answer, GiveUp)
         return answer if isinstance(answer, GiveUp) else await self._finish()
 
     async def _without_a_call(self, text: str) -> Result | str:
         if not self.dialogue.has_edits or self.dialogue.draft == self.context.base_tree:
-            return await self._follow(ApplyPatch(diff=text))
+            outcome = await self._follow(ApplyPatch(diff=text))
+            if not (isinstance(outcome, Refusal) and is_question(text, outcome)):
+                return outcome
+            answer = answer_to(self._prompter, text)
+            # Unanswered, it is a reply that brought nothing, and costs an attempt.
+            return answer if self.context.spec.attended else Refusal(kind="no_edit", message=answer)
         if not text.strip():
             return BLANK
         done = await self.step.call(WholeChange(), self.dialogue.draft)
@@ -214,6 +223,7 @@ class Calls:
     answer: tuple[int, Call] | None = None  # with the place of its result, which the turn fills in
     brought_news: bool = False
     was_refused: bool = False
+    has_asked: bool = False
 
     async def serve(self, calls: Sequence[ToolCall], room: int) -> None:
         spare = room // 3  # for all of its results, so that a fold can keep them
@@ -238,8 +248,8 @@ class Calls:
 
     async def _serve(self, written: ToolCall, step: Step) -> tuple[str, str]:
         draft = self.dialogue.draft
-        if self.answer:
-            return AFTER_THE_ANSWER, ""
+        if self.answer or self.has_asked:
+            return AFTER_THE_ANSWER if self.answer else AFTER_A_QUESTION, ""
         healed = heal(written, self.tools, await step.call(FilesLike(written=written), draft))
         if isinstance(healed, Unusable):
             self.was_refused = True
@@ -250,6 +260,10 @@ class Calls:
         if isinstance(call, RequestScope):
             fence = f"Only these files may change: {', '.join(self.scope.files)}."
             return "You may edit any file." if self.scope.is_open else fence, ""
+        if isinstance(call, AskUser):
+            self.brought_news |= self.prompter.context.spec.attended
+            self.has_asked = True
+            return answer_to(replace(self.prompter, step=step), call.question), ""
         if call.is_answer or not isinstance(call, Tool):
             self.answer = None if self.was_refused else (len(self.results), call)
             return AFTER_A_REFUSAL, ""

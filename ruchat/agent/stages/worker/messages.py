@@ -82,12 +82,15 @@ def _advice(plan: Plan) -> str:
 def _news(prompter: Prompter, plan: Plan, dialogue: Dialogue) -> Iterator[str]:
     context = prompter.context
     known = "\n".join(each.message.content for each in dialogue.entries if each.message.role == "user")
+    answers = "\n".join(
+        each.message.content for each in dialogue.entries if each.message.tool_name == "ask_user"
+    )
     if context.latest and len(context.attempts) > dialogue.heard:
         yield _verdict(context.latest)
         yield from (
             text for text in (_advice(plan), *prompting.notes_of_others(context)) if text not in known
         )
-    yield from (f"The user adds: {text}" for text in context.guidance if text not in known)
+    yield from (f"The user adds: {text}" for text in context.guidance if text not in known + answers)
     if prompter.technique.turns - context.turns == LAST_TURNS:
         yield f"Only {LAST_TURNS} turns are left. Then your draft goes to the checks as it is."
 

@@ -3,6 +3,7 @@
 from ruchat.agent import prompting
 from ruchat.agent.asking import Tools, ask, checking_tools, converse, reading_tools
 from ruchat.agent.prompting import Prompt, Prompter
+from ruchat.agent.stages.worker.questions import answer_to, is_question, note_assumption
 from ruchat.agent.tools.briefings import ShowFiles
 from ruchat.agent.tools.patching import ApplyPatch, GiveUp, RequestScope
 from ruchat.core.chat import Reply
@@ -24,7 +25,11 @@ async def write_files(
         answer = ApplyPatch(diff=answer.text, cut_off=answer.cut_off)
     if not isinstance(answer, ApplyPatch):
         return answer if isinstance(answer, RequestScope | GiveUp) else None
-    return await apply_answer(prompter, plan, scope, answer, prompter.context.tree)
+    note_assumption(prompter, answer.diff)
+    outcome = await apply_answer(prompter, plan, scope, answer, prompter.context.tree)
+    if is_question(answer.diff, outcome):
+        return Refusal(kind="no_edit", message=answer_to(prompter, answer.diff))
+    return outcome
 
 
 async def apply_answer(
