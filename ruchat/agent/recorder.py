@@ -31,7 +31,7 @@ class Observer:
     def on_event(self, seq: int, event: Event, context: Context) -> None:
         """The context is the one that follows the event."""
 
-    def on_text(self, role: str, text: str) -> None:
+    def on_text(self, role: str, text: str, *, is_thinking: bool, window_share: float) -> None:
         """Each new piece of any reply."""
 
     def on_answer(self, text: str) -> None:

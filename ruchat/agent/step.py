@@ -3,12 +3,14 @@
 import asyncio
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from typing import Any, TypeVar, cast
 
+from ruchat.agent.listening import Listening
 from ruchat.agent.recorder import Recorder
 from ruchat.agent.tools.tool import Call, Outcome, Tool, Workbench, outcome_codec
-from ruchat.core.chat import ChatModel, ChatRequest, Listener, Message, OptionValue, Reply, ToolSpec
+from ruchat.core.chat import ChatModel, ChatRequest, Message, OptionValue, Reply, ToolSpec
 from ruchat.core.errors import PromptTooLargeError
 from ruchat.core.events import (
     ApprovalAsked,
@@ -135,15 +137,18 @@ class Step:
             request = request.model_copy(update={"options": options})
         is_wanted, began = self.may_go_on(role, request), self._recorder.elapsed
         self._recorder.in_flight.add(key)
+        counter = partial(self.count_tokens, role)
+        heard = Listening(
+            self._recorder.observer, request, counter, question.end_of_answer, question.is_shown
+        )
         try:
-            reply = (
-                await self._world.model.chat(request, self._listener(role, question)) if is_wanted else None
-            )
+            reply = await self._world.model.chat(request, heard.listener) if is_wanted else None
         except PromptTooLargeError as error:
             self._shrink(role, error.window)
             raise
         finally:
             self._recorder.in_flight.discard(key)
+        heard.end(reply)
         seconds = self._recorder.elapsed - began
         self._recorder.record(ModelAnswered(key=key, request=request, reply=reply, seconds=seconds))
         self._shrink(role, reply.window if reply else 0)
@@ -237,13 +242,3 @@ class Step:
 
     def _actor(self, role: str) -> Actor:
         return self._recorder.context.spec.actors[role]
-
-    def _listener(self, role: str, question: Question) -> Listener:
-        observer = self._recorder.observer
-
-        def end_of_answer(text: str) -> int | None:
-            if question.is_shown:
-                observer.on_answer(text)
-            return question.end_of_answer(text)
-
-        return Listener(lambda text: observer.on_text(role, text), observer.on_notice, end_of_answer)

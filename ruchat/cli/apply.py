@@ -51,8 +51,5 @@ def undo(run: RunId = "last", repo: Repo = HERE, as_json: Json = False) -> None:
 def _tell(run: str, move: "Applied", status: str, nothing_to_do: str, *, as_json: bool) -> None:
     if as_json:
         emit({"run": run, "status": status, **move.model_dump()})
-    elif move.mode == "already":
-        out.print(nothing_to_do)
     else:
-        how = f"as commit {move.commit[:10]}" if move.commit else "as uncommitted edits, beside your own"
-        out.print(plain(f"Run {run} is {status} {how}: {', '.join(move.files)}"))
+        out.print(plain(move.told(run, status) or nothing_to_do))

@@ -11,7 +11,7 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
-from ruchat.core.errors import UsageError
+from ruchat.core.errors import RuchatError, UsageError
 from ruchat.core.text import plain as plain
 
 if TYPE_CHECKING:
@@ -81,6 +81,12 @@ def emit(document: Any) -> None:
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
         err.print(plain(f"warning: {warning}"), style="yellow")
+
+
+def show_error(error: RuchatError) -> None:
+    err.print(plain(f"error: {error.cause}"), style="red")
+    if error.remedy:
+        err.print(plain(error.remedy))
 
 
 def is_attended() -> bool:

@@ -61,18 +61,8 @@ def _follow(begin: Callable[[], Session], repo: Path, *, as_json: bool) -> NoRet
 
 
 async def _until_it_halts(begin: Callable[[], Session], display: Display) -> tuple[Result, bool]:
-    received: list[float] = []
-
-    def interrupt(number: int, frame: object) -> None:
-        received.append(time.monotonic())
-        session.cancel()
-        if received[-1] - received[0] > PATIENCE_SECONDS:
-            err.show_cursor()
-            signal.signal(number, signal.SIG_DFL)
-            signal.raise_signal(number)
-
     async with begin() as session:
-        with _on_signals(interrupt), display:
+        with interruptible(session.cancel) as received, display:
             async for update in session.events():
                 if isinstance(update, Pending):
                     if is_attended() and not received:
@@ -84,6 +74,25 @@ async def _until_it_halts(begin: Callable[[], Session], display: Display) -> tup
                 else:
                     display.show(update)
             return await session.result(), bool(received)
+
+
+@contextmanager
+def interruptible(cancel: Callable[[], object]) -> Iterator[list[int]]:
+    """Ctrl-C and its kin call `cancel`. Gives the signals that came."""
+    received: list[int] = []
+    times: list[float] = []
+
+    def interrupt(number: int, frame: object) -> None:
+        received.append(number)
+        times.append(time.monotonic())
+        cancel()
+        if times[-1] - times[0] > PATIENCE_SECONDS:
+            err.show_cursor()
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+
+    with _on_signals(interrupt):
+        yield received
 
 
 @contextmanager

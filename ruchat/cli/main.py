@@ -19,12 +19,14 @@ from ruchat.core.errors import BackendError, RuchatError, StorageError, UsageErr
 # A command is the function of its name in that module, or else the module's `app`.
 _BY_PURPOSE = {
     "Work": {
+        "chat": "chat",
         "agent": "agent",
         "apply": "apply",
         "undo": "apply",
         "review": "agent",
         "runs": "runs",
         "manager": "manager",
+        "acp": "chat",
     },
     "Backlog": {"task": "task", "work": "work", "crew": "crew"},
     "Search and remember": {
@@ -172,15 +174,13 @@ def _with_prose_as_text(arguments: list[str], error: Exception) -> list[str]:
 
 def _report(error: RuchatError) -> int:
     from ruchat.backlog.records import DenialError
-    from ruchat.cli.common import emit, err, plain
+    from ruchat.cli.common import emit, show_error
     from ruchat.core.events import Status
     from ruchat.core.result import EXIT_CODES, Result
 
     status: Status = "error" if isinstance(error, UsageError) else "failed"
     status = "interrupted" if isinstance(error, BackendError) else status
-    err.print(plain(f"error: {error.cause}"), style="red")
-    if error.remedy:
-        err.print(plain(error.remedy))
+    show_error(error)
     if "--json" in sys.argv and isinstance(error, DenialError):
         emit({"status": "denied", "reason": error.cause, "owner": error.owner, "hint": error.remedy})
     elif "--json" in sys.argv:

@@ -9,19 +9,12 @@ from ruchat.cli.common import emit, err, out, plain, plural, show_next
 from ruchat.core import events as e
 from ruchat.core.chat import ChatRequest
 from ruchat.core.context import Context
-from ruchat.core.result import EXIT_CODES, Pending, Result
+from ruchat.core.result import EXIT_CODES, Pending, Result, evidence_of
 from ruchat.core.text import diff_role, some_of
 from ruchat.core.work import DRAFTED, MECHANICAL, Refusal
 
 WIDEST = 200
 
-_EVIDENCE = {
-    "existing": "a check failed before and passes now, and nothing regressed",
-    "example": "the goal's own example failed before and passes now, and nothing regressed",
-    "written": "a test in this change fails on the old code and passes now, and nothing regressed",
-    "unbroken": "nothing regressed, but no check shows that the goal was met; read the diff",
-    "unchecked": "no check ran; read the diff",
-}
 _DIFF_STYLES = {"header": "bold", "added": "green", "removed": "red", "hunk": "cyan", "context": ""}
 _STATUS_STYLES = {0: "", 3: "yellow"}
 
@@ -68,17 +61,12 @@ def narrate(event: e.Event, context: Context) -> Iterator[Text]:
         case e.Told():
             yield _line("Told", event.text)
         case e.Recapped(recap=recap):
-            if (
-                recap.summary
-                and context.spec.predecessor
-                and recap.summary != context.spec.predecessor.summary
-            ):
+            if context.spec.predecessor and recap.summary != context.spec.predecessor.summary:
                 yield _line("Summarizer", recap.summary)
-            yield from [_line("Thread", f"goes on from {recap.referent.replace('`', '')}")] * bool(
-                recap.referent
-            )
+            if recap.referent:
+                yield _line("Thread", f"goes on from {recap.referent.replace('`', '')}")
         case e.ApprovalAsked(is_question=True):
-            yield _line(event.stage, f"asks: {event.text}", "yellow")
+            yield _line(event.stage, f"asks: {event.text}", "yellow", whole=True)
         case e.ApprovalGiven() if event.question:
             yield _line("Answer", event.reason or "left to the Worker")
         case e.ApprovalAsked():
@@ -95,18 +83,8 @@ def narrate(event: e.Event, context: Context) -> Iterator[Text]:
             )
             yield _line(event.request.role, cost, "dim")
         case e.ToolRan() if event.is_asked_for:
-            about = (event.arguments.get(key) for key in ("path", "name", "symbol", "pattern", "to", "tests"))
-            call = " ".join([event.tool, *(str(each) for each in about if each)])
-            refusal = (
-                event.result.get("message")
-                if isinstance(event.result, dict) and "kind" in event.result
-                else ""
-            )
-            yield _line(
-                context.name,
-                f"{call}: {refusal.partition(chr(10))[0]}" if refusal else call,
-                "yellow" * bool(refusal),
-            )
+            refusal = event.refusal.partition("\n")[0]
+            yield _line(context.name, event.label + f": {refusal}" * bool(refusal), "yellow" * bool(refusal))
         case e.Proposed(outcome=outcome):
             method = "no model needed" if event.method == MECHANICAL else event.method
             attempt = f"attempt {context.position.attempt} ({method})"
@@ -175,8 +153,8 @@ def print_rest(text: str, printed: str) -> None:
     out.print(plain(text.removeprefix(printed) if text.startswith(printed) else f"\n{text}"), end="")
 
 
-def show_result(result: Result, diff: str, repo: Path, *, streamed: str = "") -> None:
-    """With an answer, standard output holds nothing else."""
+def show_result(result: Result, diff: str, repo: Path | None, *, streamed: str = "") -> None:
+    """With an answer, standard output holds nothing else. With no `repo`, no command is suggested."""
     console = (
         err if result.status == "error" or result.answer is not None or result.team == "research" else out
     )
@@ -186,9 +164,7 @@ def show_result(result: Result, diff: str, repo: Path, *, streamed: str = "") ->
         if diff:
             out.print(Text("\n") + coloured_diff(diff) + Text("\n"))
         out.print(plain(f"Committed {(result.commit or '')[:10]} on {result.branch}."), style="bold green")
-        out.print(
-            f"Evidence: {result.evidence} ({_EVIDENCE[result.proof or result.evidence or 'unchecked']})."
-        )
+        out.print(evidence_of(result))
         for objection in result.objections:
             out.print(plain(f"Objection, {objection}"), style="yellow")
     elif result.answer is not None and result.status == "answered":
@@ -205,7 +181,8 @@ def show_result(result: Result, diff: str, repo: Path, *, streamed: str = "") ->
     usage = result.usage
     cost = f"{usage.prompt_tokens} + {usage.output_tokens} tokens, {usage.seconds:.1f} s"
     console.print(f"{plural(usage.calls, 'model call')}, {cost}.", style="dim")
-    show_next(repo, *_next_steps(result) if result.run else (), console=console)
+    if repo and result.run:
+        show_next(repo, *_next_steps(result), console=console)
 
 
 def _show_findings(result: Result) -> None:

@@ -13,7 +13,7 @@ from rich.text import Text
 from ruchat.cli.common import err, plain
 from ruchat.cli.narration import narrate, print_rest, transcript
 from ruchat.core.context import Context
-from ruchat.core.events import Event, ModelAnswered, StageStarted
+from ruchat.core.events import Event, ModelAnswered, RunResumed, RunStarted, StageStarted
 from ruchat.core.spec import DEBUG_SEQUENCE
 from ruchat.runs.history import JournalEntry
 from ruchat.runs.logs import EventLog
@@ -23,7 +23,9 @@ TAIL_LINES = 8
 
 
 class Display:
-    def __init__(self, log: EventLog | None, *, shows_answer: bool) -> None:
+    def __init__(self, log: EventLog | None, *, shows_answer: bool, is_in_a_thread: bool = False) -> None:
+        self.window_share = 0.0  # at the latest reply
+        self._hidden = (RunStarted, RunResumed) if is_in_a_thread else ()
         self.context: Context | None = None
         self.streamed = ""  # what standard output has had of the answer
         self._shows_answer = shows_answer
@@ -55,7 +57,8 @@ class Display:
         if isinstance(update, JournalEntry):
             self._show_event(update.event, update.context)
         elif update.kind == "reply":
-            self._reply.add(update.role, update.text)
+            self._reply.add(update)
+            self.window_share = update.window_share
         elif update.kind == "notice":
             self._show_notice(update.text)
         elif self._shows_answer:
@@ -78,7 +81,8 @@ class Display:
             self._since = time.monotonic()
         if isinstance(event, ModelAnswered):
             self._reply = _Stream()
-        if self._narrates and not (self.streamed and isinstance(event, ModelAnswered)):
+        is_hidden = isinstance(event, self._hidden) or (self.streamed and isinstance(event, ModelAnswered))
+        if self._narrates and not is_hidden:
             tell = transcript if context.spec.team_name == DEBUG_SEQUENCE else narrate
             self._held += tell(event, context)
         if not self.streamed:  # a line now would land in the middle of the answer
@@ -99,8 +103,11 @@ class Display:
         status = f"{self._stage}  {time.monotonic() - self._since:.0f} s"
         if reply.pieces > 1:
             status += f"  {(reply.pieces - 1) / max(reply.last - reply.first, 0.001):.1f} tokens/s"
+        if self.window_share:
+            status += f"  window {self.window_share:.0%} full"
         self._spinner.update(text=Text(plain(status), style="bold"))
         tail = plain(reply.text).strip("\n").split("\n")[-TAIL_LINES:] if reply.text else []
+        tail = [f"(thinking: {reply.thoughts} tokens)"] * bool(reply.thoughts) + tail
         return Group(
             self._spinner, *(Text(f"  {line}", "dim", no_wrap=True, overflow="crop") for line in tail)
         )
@@ -111,11 +118,13 @@ class _Stream:
 
     def __init__(self) -> None:
         self.role = self.text = ""
-        self.pieces = 0
+        self.pieces = self.thoughts = 0
         self.first = self.last = 0.0
 
-    def add(self, role: str, text: str) -> None:
-        if self.role in ("", role):
+    def add(self, piece: LiveText) -> None:
+        if self.role in ("", piece.role):
             self.last = time.monotonic()
-            self.role, self.text, self.first = role, (self.text + text)[-2000:], self.first or self.last
+            self.role, self.first = piece.role, self.first or self.last
+            self.text = self.text if piece.is_thinking else (self.text + piece.text)[-2000:]
             self.pieces += 1
+            self.thoughts += piece.is_thinking

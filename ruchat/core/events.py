@@ -97,6 +97,19 @@ class ToolRan(BaseEvent):
     seconds: float
     is_asked_for: bool = False  # by a model
 
+    @property
+    def label(self) -> str:
+        about = (self.arguments.get(key) for key in ("path", "name", "symbol", "pattern", "to", "tests"))
+        return " ".join([self.tool, *(str(each) for each in about if each)])
+
+    @property
+    def refusal(self) -> str:
+        return (
+            self.result.get("message") or ""
+            if isinstance(self.result, dict) and "kind" in self.result
+            else ""
+        )
+
 
 class Noted(BaseEvent):
     kind: Literal["noted"] = "noted"

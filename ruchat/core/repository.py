@@ -63,6 +63,11 @@ class Applied(Frozen):
     commit: str | None = None  # the commit that the checkout gained
     files: tuple[str, ...] = ()
 
+    def told(self, run: str, verb: str) -> str:
+        """Empty where nothing was to be done."""
+        how = f"as commit {self.commit[:10]}" if self.commit else "as uncommitted edits, beside your own"
+        return f"Run {run} is {verb} {how}: {', '.join(self.files)}" * (self.mode != "already")
+
 
 def is_secret_path(path: str) -> bool:
     """Whether the name is one that credentials go by. A template such as `.env.example` is not."""

@@ -33,6 +33,13 @@ EXIT_CODES: Mapping[Status, int] = {
 }
 FINISHED = ("committed", "answered", "failed")  # any other run can be resumed as it is
 INTERRUPTED = "The run was interrupted."
+_EVIDENCE = {
+    "existing": "a check failed before and passes now, and nothing regressed",
+    "example": "the goal's own example failed before and passes now, and nothing regressed",
+    "written": "a test in this change fails on the old code and passes now, and nothing regressed",
+    "unbroken": "nothing regressed, but no check shows that the goal was met; read the diff",
+    "unchecked": "no check ran; read the diff",
+}
 
 
 class RunMessage(Frozen):
@@ -140,6 +147,26 @@ class Result(Frozen):
     damage: tuple[str, ...] = ()  # where the record cannot be read
     proof: Proof | None = None  # what makes it `fixed`
     undone: bool = False  # the user took it back, so no follow-up builds on it
+
+
+def evidence_of(result: Result) -> str:
+    return f"Evidence: {result.evidence} ({_EVIDENCE[result.proof or result.evidence or 'unchecked']})."
+
+
+def gist_of(result: Result) -> str:
+    """What the agent's side of a conversation says of a run."""
+    if result.pending:
+        return result.pending.text
+    if result.status == "committed":
+        fate = " It was undone." if result.undone else " It is in your checkout." * bool(result.applied)
+        lines = [f"Committed {(result.commit or '')[:10]} on {result.branch}.{fate}", evidence_of(result)]
+        return "\n".join([*lines, *(f"Objection, {each}" for each in result.objections)])
+    if result.reviewed is not None:
+        none = "No findings." if result.reviewed else "There is no change to review that a critic can read."
+        return "\n".join(each.text for each in result.findings) or none
+    if result.answer is not None:
+        return json.dumps(result.answer) if result.answer_is_json else str(result.answer)
+    return f"{result.status.capitalize()}{f': {result.reason}' if result.reason else '.'}"
 
 
 def proof_of(context: Context, judgement: Judgement) -> Proof | None:

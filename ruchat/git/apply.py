@@ -54,14 +54,16 @@ def advance_to(repository: Repository, head: str, commit: str) -> None:
     _carry(repository, before, after, onto, "ruchat task merge", must_commit=True)
 
 
-def require_applicable(repository: Repository, commits: Sequence[str]) -> None:
-    """Raises Conflict unless they can all be applied, one after the other."""
-    git, tree = repository.git, repository.snapshot().tree
+def require_applicable(repository: Repository, commits: Sequence[str]) -> tuple[str, str]:
+    """Raises Conflict unless they can all be applied in turn. Gives the checkout's tree before and after."""
+    git = repository.git
+    start = tree = repository.snapshot().tree
     for commit in (each for each in commits if not _was_merged(git, _existing(git, each))):
         before, after = _sides(git, commit)
         if isinstance(merged := trees.merge(git, base=before, ours=tree, theirs=after), trees.Clash):
             raise Conflict(merged.files)
         tree = merged
+    return start, tree
 
 
 def undo_commit(repository: Repository, commit: str, applied: Applied | None = None) -> Applied:

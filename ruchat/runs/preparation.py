@@ -12,6 +12,7 @@ from ruchat.config.files import load_file, read_table
 from ruchat.config.layers import load_settings
 from ruchat.config.settings import Settings
 from ruchat.core.chat import ChatModel
+from ruchat.core.checks import CheckSettings
 from ruchat.core.errors import UsageError, warnings_to
 from ruchat.core.repository import Snapshot
 from ruchat.core.spec import DEBUG_SEQUENCE, Imputations, Origin, RunSpec, cramped_window
@@ -114,9 +115,7 @@ async def _prepare(order: Order, history: History, stack: AsyncExitStack) -> Pre
         **dict(set_up(team, settings, roles, profiles)),
         prompts=built_in_prompts(),
         patch_limits=settings.patch,
-        checks=settings.check_settings().started_in(
-            start_folder(order.repo, repository.root), "check" in order.settings
-        ),
+        checks=checks_for(order, settings, repository),
         commands=settings.commands,
         files=files,
         tests=tuple(order.tests),
@@ -145,6 +144,11 @@ async def _prepare(order: Order, history: History, stack: AsyncExitStack) -> Pre
             spec, earlier, repository, inherits=order.inherits, keeps_snapshot=bool(order.revision)
         )
     return Prepared(spec, settings, model)
+
+
+def checks_for(order: Order, settings: Settings, repository: Repository) -> CheckSettings:
+    folder = start_folder(order.repo, repository.root)
+    return settings.check_settings().started_in(folder, "check" in order.settings)
 
 
 def _snapshot(order: Order, repository: Repository) -> Snapshot:

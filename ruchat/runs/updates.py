@@ -30,6 +30,8 @@ class LiveText:
     kind: Literal["reply", "answer", "notice"]
     text: str
     role: str = ""  # whose reply it is
+    is_thinking: bool = False  # of a piece of a reply
+    window_share: float = 0.0  # about how much of the model's window that reply and its prompt fill
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,8 @@ class Relay(Observer):
         self.context = context
         self._send(JournalEntry(seq, event, context))
 
-    def on_text(self, role: str, text: str) -> None:
-        self._send(LiveText("reply", text, role))
+    def on_text(self, role: str, text: str, *, is_thinking: bool, window_share: float) -> None:
+        self._send(LiveText("reply", text, role, is_thinking, window_share))
 
     def on_answer(self, text: str) -> None:
         """Only the part that the words to come cannot change, with no citation that leads nowhere."""

@@ -1,0 +1,1 @@
+"""ruchat in an editor, through the Agent Client Protocol."""
