@@ -10,7 +10,7 @@ import pytest
 from ruchat.runs.session import Session
 from tests.support.agent import FIX, recorded
 from tests.support.fake_ollama import FakeOllama
-from tests.support.serving import MEDIUM, writer
+from tests.support.serving import MEDIUM, SMALL, is_review, side_role, writer
 
 
 def gone_on(repo, go_on, run="last"):
@@ -52,3 +52,23 @@ def slow_model(monkeypatch):
         monkeypatch.setenv("OLLAMA_HOST", server.url)
         yield server
         server.go.set()
+
+
+@pytest.fixture
+def model(monkeypatch):
+    """It gives its `replies` in turn, but to no critic and no side role."""
+
+    def respond(request):
+        is_aside = side_role(request) or is_review(request)
+        return writer()(request) if is_aside else server.replies.pop(0)
+
+    with FakeOllama(respond, [MEDIUM, SMALL]) as server:
+        server.replies = []
+        monkeypatch.setenv("OLLAMA_HOST", server.url)
+        yield server
+
+
+def hanging(server, *lines):
+    """A reply that stops after these lines of its stream."""
+    yield from lines
+    server.closing.wait(120)
