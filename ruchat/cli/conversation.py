@@ -37,7 +37,7 @@ async def converse(thread: Thread) -> int:
     try:
         while not ended_by and (text := await source.read()) is not None and text.strip() not in _LEAVING:
             if text.strip() or (thread.pending and thread.pending.is_question):
-                display = Display(EventLog.from_environment(), shows_answer=True, is_in_a_thread=True)
+                display = Display(EventLog.from_environment(), shows_answer=True, said=thread.said)
                 received = await _turn(thread, text, display)
                 source.window_share = display.window_share or source.window_share
                 ended_by = next((each for each in received if each != signal.SIGINT or source.is_script), 0)

@@ -13,7 +13,7 @@ from rich.text import Text
 from ruchat.cli.common import err, plain
 from ruchat.cli.narration import narrate, print_rest, transcript
 from ruchat.core.context import Context
-from ruchat.core.events import Event, ModelAnswered, RunResumed, RunStarted, StageStarted
+from ruchat.core.events import Event, ModelAnswered, Noted, RunResumed, RunStarted, StageStarted
 from ruchat.core.spec import DEBUG_SEQUENCE
 from ruchat.runs.history import JournalEntry
 from ruchat.runs.logs import EventLog
@@ -23,9 +23,10 @@ TAIL_LINES = 8
 
 
 class Display:
-    def __init__(self, log: EventLog | None, *, shows_answer: bool, is_in_a_thread: bool = False) -> None:
+    def __init__(self, log: EventLog | None, *, shows_answer: bool, said: set[str] | None = None) -> None:
+        """A chat gives the warnings that it has `said`, which are left out, like the line on the run."""
         self.window_share = 0.0  # at the latest reply
-        self._hidden = (RunStarted, RunResumed) if is_in_a_thread else ()
+        self._said = said
         self.context: Context | None = None
         self.streamed = ""  # what standard output has had of the answer
         self._shows_answer = shows_answer
@@ -81,12 +82,20 @@ class Display:
             self._since = time.monotonic()
         if isinstance(event, ModelAnswered):
             self._reply = _Stream()
-        is_hidden = isinstance(event, self._hidden) or (self.streamed and isinstance(event, ModelAnswered))
-        if self._narrates and not is_hidden:
+        if self._narrates and self._is_news(event):
             tell = transcript if context.spec.team_name == DEBUG_SEQUENCE else narrate
             self._held += tell(event, context)
         if not self.streamed:  # a line now would land in the middle of the answer
             self.flush()
+
+    def _is_news(self, event: Event) -> bool:
+        if self._said is not None and isinstance(event, Noted) and event.level in ("warning", "hint"):
+            is_new = event.text not in self._said
+            self._said.add(event.text)
+            return is_new
+        if isinstance(event, RunStarted | RunResumed):
+            return self._said is None
+        return not (self.streamed and isinstance(event, ModelAnswered))
 
     def flush(self) -> None:
         while self._held:

@@ -62,6 +62,8 @@ class Reply:
 
     async def _tell(self, result: Result) -> None:
         said, notes = gist_of(result), [*(f"Warning: {each}" for each in result.warnings), *result.hints]
+        notes = [each for each in notes if each not in self._thread.said]
+        self._thread.said.update(notes)
         said = said if result.answer is not None or result.pending else said.replace("\n", "  \n")
         await self._send(self._translator.rest_of("\n\n".join([said, *notes, ""])))
 

@@ -68,6 +68,7 @@ class Thread:
             }
         )
         self.result = self._stored_result()  # of the last run
+        self.said: set[str] = set()  # warnings and hints, which need not be shown at every turn
         self._order = order
         self._warming: asyncio.Task[None] | None = None
 

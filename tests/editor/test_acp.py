@@ -129,15 +129,19 @@ async def test_an_edit_made_while_it_asks_is_never_overwritten(calc, model):
 
 
 async def test_a_session_is_loaded_by_another_process(calc, model):
-    model.replies += ["It is at calc.py:2, as you see.", FIX]
+    model.replies += ["It is at calc.py:2, as you see.", "Yes.", FIX]
     async with editing(calc, *QUICK) as first:
         await first.until(lambda: first.of("available_commands_update"))
         assert "undo" in [each.name for each in first.updates[0].available_commands]
         await first.say("Where is the sum?")
-        assert first.text().strip() == "It is at calc.py:2, as you see."
+        assert first.text().startswith("It is at calc.py:2, as you see.\n\nWarning: Search is lexical")
         assert len(first.of("agent_message_chunk")) > 2 and not first.asked
+        await first.say("/ask Sure")
+        assert first.text().strip() == "Yes."
     async with editing(calc, session=first.session) as second:
-        assert second.text("user_message_chunk") == "Where is the sum?" and "calc.py:2" in second.text()
+        assert (
+            second.text("user_message_chunk").startswith("Where is the sum?") and "calc.py:2" in second.text()
+        )
         await second.say("ok, so change that")
     assert "Where is the sum?" in prompt(model.requests[-1]) and "a + b" in (calc / "calc.py").read_text()
 

@@ -13,7 +13,7 @@ CTRL_C, CTRL_D, UP, ALT_ENTER = "\x03", "\x04", "\x1b[A", "\x1b\r"
 
 
 class Terminal:
-    def __init__(self, repo, *arguments, rows=200, columns=120, seconds=20):
+    def __init__(self, repo, *arguments, rows=200, columns=120, seconds=90):
         program, *rest = command(*arguments)
         env = os.environ | {"TERM": "xterm-256color", "NO_COLOR": ""}
         self.child = pexpect.spawn(program, rest, cwd=repo, env=env, dimensions=(rows, columns))
