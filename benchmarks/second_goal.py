@@ -17,7 +17,7 @@ from itertools import islice, product
 from pathlib import Path
 
 from benchmarks.repositories import IDENTITY
-from tests.support.agent import PROJECT
+from tests.support.agent import PROJECT, until
 from tests.support.fake_ollama import FakeModel, FakeOllama
 from tests.support.repos import make_repo
 from tests.support.serving import MEDIUM, SMALL, is_review, side_role, writer
@@ -54,8 +54,10 @@ def seconds_to_the_model(folder: Path, model: FakeModel) -> list[float]:
                 chat.child.send(f"Let greet count to {number}")
                 time.sleep(READING_SECONDS)
                 arrivals.clear()
-                began, shown = time.perf_counter(), chat.say("")
-                if "Committed" not in shown:
+                began = time.perf_counter()
+                chat.child.send("\r")
+                until(lambda: arrivals)  # drawing the screen meanwhile would take ruchat's core
+                if "Committed" not in (shown := chat.press("")):
                     sys.exit(shown)
                 waits.append(arrivals[0] - began)
     return waits

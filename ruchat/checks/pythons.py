@@ -42,6 +42,9 @@ class Python(Frozen):
         return [Path(entry) for entry in self.path if entry.endswith(("site-packages", "dist-packages"))]
 
 
+_answers: dict[str, tuple[Python, list[int]]] = {}
+
+
 def outward(folder: str) -> list[str]:
     """The folder and those above it, up to the root."""
     return list(dict.fromkeys([folder, *folders_of(folder), ""]))
@@ -134,15 +137,34 @@ async def find_python(
     sandbox: Sandbox, search: list[str], folder: str, modules: list[str], wanted: set[str]
 ) -> Python:
     found = (shutil.which(name, path=entry) for entry in search for name in ("python3", "python"))
-    python = None
-    if program := next(filter(None, found), None):
-        env = {"PATH": os.pathsep.join(search)}
-        answer = await sandbox.run([program, "-c", _QUESTION, *modules], env=env, timeout=60, cwd=folder)
-        with suppress(ValidationError):
-            python = Python.model_validate_json(answer.output.strip().rpartition("\n")[2])
+    program = next(filter(None, found), None)
+    python = await _ask(sandbox, program, search, folder, modules, wanted) if program else None
     lacking = wanted.difference(python.modules) if python else wanted
     if python and not (lacking and all(map(importlib.util.find_spec, wanted))):
         return python
     present = tuple(filter(importlib.util.find_spec, modules))
     own = {"executable": sys.executable, "modules": present, "borrowed": True}
     return python.model_copy(update=own) if python else Python.model_validate(own)
+
+
+async def _ask(
+    sandbox: Sandbox, program: str, search: list[str], folder: str, modules: list[str], wanted: set[str]
+) -> Python | None:
+    """A process that starts many runs asks once, until something is installed."""
+    key = repr((program, search, folder, modules, sandbox.settings, sandbox.place, dict(os.environ)))
+    if (known := _answers.get(key)) and known[1] == _stamps(known[0]) and wanted <= set(known[0].modules):
+        return known[0]
+    env = {"PATH": os.pathsep.join(search)}
+    answer = await sandbox.run([program, "-c", _QUESTION, *modules], env=env, timeout=60, cwd=folder)
+    with suppress(ValidationError):
+        python = Python.model_validate_json(answer.output.strip().rpartition("\n")[2])
+        if python.executable == program:  # a shim may choose another next time
+            _answers[key] = python, _stamps(python)
+        return python
+    return None
+
+
+def _stamps(python: Python) -> list[int]:
+    return [
+        each.stat().st_mtime_ns for each in (Path(python.executable), *python.site_folders) if each.exists()
+    ]

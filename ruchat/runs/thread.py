@@ -16,6 +16,7 @@ from ruchat.core.errors import RuchatError, UsageError, warnings_to
 from ruchat.core.repository import Applied
 from ruchat.core.result import Pending, Result
 from ruchat.core.thread import Exchange
+from ruchat.database import Database
 from ruchat.git.apply import Conflict, require_applicable
 from ruchat.git.repository import Repository
 from ruchat.git.view import TreeReader
@@ -114,8 +115,8 @@ class Thread:
     def change(self, **changes: Any) -> None:
         """Of its state, which is stored."""
         self.state = self.state.model_copy(update=changes)
-        with History.open(self.repository.root) as history:
-            history.database.choose(_KEY + self.id, self.state.model_dump_json())
+        with Database.open(self.repository.state_dir) as database:
+            database.choose(_KEY + self.id, self.state.model_dump_json())
 
     def choose(self, **settings: Any) -> None:
         self.change(settings={**self.state.settings, **settings})
