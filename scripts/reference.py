@@ -105,7 +105,8 @@ def signature(function: Any) -> str:
 
 def pages() -> dict[str, str]:
     shared = (
-        "Every command also takes `-C DIR` and `--json`. `ruchat --install-completion` sets up your shell."
+        "Every command but `acp` also takes `-C DIR`, and all but that and `chat` take `--json`."
+        " `ruchat --install-completion` sets up your shell."
     )
     bodies = {
         "commands": ["# Commands", "", shared, "", *commands(typer.main.get_command(app))],

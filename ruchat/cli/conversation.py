@@ -3,7 +3,6 @@
 import asyncio
 import signal
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 from rich.text import Text
@@ -33,6 +32,7 @@ async def converse(thread: Thread) -> int:
     """The exit code."""
     source = Keyboard(thread) if sys.stdin and sys.stdin.isatty() else Script()
     _greet(thread)
+    signal.signal(signal.SIGINT, lambda number, frame: None)  # a second Ctrl-C may come between two turns
     ended_by = 0
     try:
         while not ended_by and (text := await source.read()) is not None and text.strip() not in _LEAVING:
@@ -67,19 +67,18 @@ async def _turn(thread: Thread, text: str, display: Display) -> list[int]:
     loop = asyncio.get_running_loop()
     with interruptible(lambda: loop.call_soon_threadsafe(work.cancel)) as received, display:
         await asyncio.wait([work])
-    with suppress(asyncio.CancelledError):
-        try:
-            _show(work.result(), thread, display)
-        except (RuchatError, OSError) as error:
-            show_error(storage_error(error) if isinstance(error, OSError) else error)
-    if work.cancelled():
+    try:
+        _show(work.result(), display)
+    except asyncio.CancelledError:
         halted = thread.result if thread.result is not before else None
-        _show(halted or Notice("Interrupted.", is_bad=True), thread, display)
+        _show(halted or Notice("Interrupted.", is_bad=True), display)
+    except (RuchatError, OSError) as error:
+        show_error(storage_error(error) if isinstance(error, OSError) else error)
     err.print()
     return received
 
 
-def _show(outcome: Result | Notice, thread: Thread, display: Display) -> None:
+def _show(outcome: Result | Notice, display: Display) -> None:
     if isinstance(outcome, Notice):
         if outcome.diff:
             out.print(coloured_diff(outcome.diff))

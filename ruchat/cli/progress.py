@@ -32,7 +32,7 @@ class Display:
         self._shows_answer = shows_answer
         self._log = log
         self._narrates = not (log and log.as_json)  # JSON logs keep standard error machine-readable
-        self._stage = "Starting"
+        self._stage = "Starting" if said is None else "Working"
         self._since = time.monotonic()
         self._held: list[Text] = []
         self._reply = _Stream()

@@ -11,7 +11,7 @@ from acp import PROTOCOL_VERSION, Client, RequestError
 from acp import schema as s
 
 from ruchat import __version__
-from ruchat.core.errors import RuchatError, UsageError, storage_error
+from ruchat.core.errors import ForbiddenPathError, RuchatError, UsageError, storage_error
 from ruchat.core.result import gist_of
 from ruchat.editor.attachments import Block, message_of
 from ruchat.editor.reply import Reply
@@ -127,7 +127,7 @@ def _as_protocol_errors() -> Iterator[None]:
         raise RequestError.request_cancelled() from None
     except OSError as error:
         raise RequestError(_INTERNAL_ERROR, str(storage_error(error))) from error
+    except (UsageError, ForbiddenPathError) as error:
+        raise RequestError(_INVALID_PARAMS, str(error)) from error
     except RuchatError as error:
-        raise RequestError(
-            _INVALID_PARAMS if isinstance(error, UsageError) else _INTERNAL_ERROR, str(error)
-        ) from error
+        raise RequestError(_INTERNAL_ERROR, str(error)) from error

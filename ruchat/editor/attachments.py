@@ -35,11 +35,7 @@ def message_of(blocks: Sequence[Block], repository: Repository) -> Message:
     for block in blocks:
         match block:
             case s.TextContentBlock():
-                words += (
-                    block.text
-                    if words[-1:].isspace() or block.text[:1].isspace()
-                    else _after(words, block.text)
-                )
+                words += _after(words, block.text)
                 continue
             case s.ResourceContentBlock():
                 name, text = _resource(block.uri, None, repository)
@@ -57,7 +53,7 @@ def message_of(blocks: Sequence[Block], repository: Repository) -> Message:
 
 
 def _after(words: str, more: str) -> str:
-    return more if not words or words[-1].isspace() or more[:1] in ".,;:?!)" else f" {more}"
+    return more if not words or words[-1].isspace() or more[:1] in " \n.,;:?!)" else f" {more}"
 
 
 def _resource(uri: str, text: str | None, repository: Repository) -> tuple[str, str]:
@@ -71,6 +67,8 @@ def _resource(uri: str, text: str | None, repository: Repository) -> tuple[str, 
             raise ForbiddenPathError(
                 f"{path.name} is a secret file, which no model is shown.", "Leave it out."
             )
+        if text is None and not path.is_file():
+            raise UsageError(f"Cannot read {path}: it is no file.", "Attach a text file.")
         # Without its ending, which would make it a file that the goal asks for.
         return f'the attached "{path.stem}"', read_text(path) if text is None else text
     name = normalize(path.relative_to(repository.root).as_posix()) or "."

@@ -40,7 +40,7 @@ class Reply:
                 return await self.say("It waits. Say yes, or what should be different.")
             outcome = await self._respond("yes" if is_approved else "no")
         if isinstance(outcome, Notice):
-            lines = outcome.text if "\n" not in outcome.text else fenced(outcome.text)
+            lines = fenced(outcome.text) if outcome.is_verbatim else outcome.text
             return await self.say(fenced(outcome.diff, "diff") if outcome.diff else lines)
         await self._tell(outcome)
         if outcome.status == "committed" and (change := await asyncio.to_thread(self._thread.unapplied)):
@@ -84,12 +84,12 @@ class Reply:
         id, is_allowed = await self._permission(title, "edit", diffs, "Apply", "Reject")
         if is_allowed:
             try:
-                run, applied = await self._thread.apply()
+                said = await self._thread.apply()
             except RuchatError as error:
                 await self._end(id, "failed")
                 return await self.say(f"{error} {_LATER}")
             await self._end(id, "completed")
-            return await self.say(applied.told(run, "applied") or "Your checkout already holds that change.")
+            return await self.say(said)
         await self._end(id, "failed")
         for _ in change.runs if is_allowed is False else ():
             await self._thread.undo()

@@ -10,7 +10,7 @@ from ruchat.config.files import suggest
 from ruchat.config.layers import load_settings
 from ruchat.core.errors import UsageError
 from ruchat.core.result import Result
-from ruchat.core.text import regex, some_of
+from ruchat.core.text import regex, some_of, well_formed
 from ruchat.git.view import normalize
 from ruchat.runs.order import scope_paths
 from ruchat.runs.session import Session
@@ -30,6 +30,7 @@ class Notice:
     text: str = ""
     diff: str = ""
     is_bad: bool = False
+    is_verbatim: bool = False  # its layout matters
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def is_question(text: str) -> bool:
 
 
 async def respond(thread: Thread, text: str, show: Show, attached: str = "") -> Result | Notice:
-    text = text.strip()
+    text = well_formed(text).strip()
     if not (found := _COMMAND.fullmatch(text)):
         handler = _answer if thread.pending else _ask if is_question(text) else _do
         return await handler(Turn(thread, text, attached, show))
@@ -108,13 +109,11 @@ async def _diff(turn: Turn) -> Notice:
 
 
 async def _apply(turn: Turn) -> Notice:
-    run, applied = await turn.thread.apply()
-    return Notice(applied.told(run, "applied") or "Your checkout already holds that change.")
+    return Notice(await turn.thread.apply())
 
 
 async def _undo(turn: Turn) -> Notice:
-    run, undone = await turn.thread.undo()
-    return Notice(undone.told(run, "undone") or f"Run {run} is dropped. Your checkout is as it was.")
+    return Notice(await turn.thread.undo())
 
 
 async def _check(turn: Turn) -> Notice:
@@ -126,7 +125,7 @@ async def _check(turn: Turn) -> Notice:
     ]
     lines += [each.line for each in baseline.failures[:FAILURES_SHOWN]] + list(baseline.warnings)
     is_bad = any(each.status not in ("passed", "empty") for each in baseline.results)
-    return Notice("\n".join(lines) or "Checks are turned off.", is_bad=is_bad)
+    return Notice("\n".join(lines) or "Checks are turned off.", is_bad=is_bad, is_verbatim=True)
 
 
 async def _file(turn: Turn) -> Notice:
@@ -180,17 +179,18 @@ async def _team(turn: Turn) -> Notice:
 
 
 async def _new(turn: Turn) -> Notice:
-    change, left = await asyncio.to_thread(turn.thread.unapplied), turn.thread.state.run
+    left = turn.thread.state.run
     await turn.thread.start_afresh()
-    kept = f" `ruchat chat --continue {left}` takes the last one up again" if left else ""
     return Notice(
-        f"A new conversation.{kept}{', with its unapplied change' * bool(change)}{'.' * bool(left)}"
+        "A new conversation." + f" `ruchat chat --continue {left}` takes up the old one." * bool(left)
     )
 
 
 async def _help(turn: Turn) -> Notice:
     rows = (f"{f'/{name} {each.takes}':<17}{each.purpose}" for name, each in COMMANDS.items())
-    return Notice("\n".join(["Type a goal, or a question. @ names a file or a symbol.", *rows]))
+    return Notice(
+        "\n".join(["Type a goal, or a question. @ names a file or a symbol.", *rows]), is_verbatim=True
+    )
 
 
 COMMANDS = {

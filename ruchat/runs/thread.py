@@ -17,7 +17,7 @@ from ruchat.core.repository import Applied
 from ruchat.core.result import Pending, Result
 from ruchat.core.thread import Exchange
 from ruchat.database import Database
-from ruchat.git.apply import Conflict, require_applicable
+from ruchat.git.apply import Conflict, is_in_history, require_applicable
 from ruchat.git.repository import Repository
 from ruchat.git.view import TreeReader
 from ruchat.runs import control
@@ -159,25 +159,37 @@ class Thread:
         await self.rest()
         return await next_baseline(self.order)
 
-    async def apply(self) -> tuple[str, Applied]:
-        return await self._move(apply_run, "apply")
+    async def apply(self) -> str:
+        """What was done, in words."""
+        change = await asyncio.to_thread(self.unapplied)
+        run, applied = await self._move(apply_run, "apply")
+        earlier = "".join(f"Run {each} is applied.\n" for each in change.runs[:-1]) if change else ""
+        return earlier + (applied.told(run, "applied") or "Your checkout already holds that change.")
 
-    async def undo(self) -> tuple[str, Applied]:
+    async def undo(self) -> str:
         """The last change leaves the thread, and the checkout if it is there."""
         await self.drop_question()  # its draft lies on top of that change
         await self.rest()
-        undone = await self._move(take_back, "undo")
+        run, undone = await self._move(take_back, "undo")
         self._warm()
-        return undone
+        said = undone.told(run, "undone") or f"Run {run} is dropped. Your checkout is as it was."
+        return said + "\nThe change before it stays, until another /undo." * bool(self.standing())
+
+    def standing(self) -> list[Exchange]:
+        """Its changes that were not undone."""
+        return [each for each in self._exchanges() if each.stands]
 
     def unapplied(self) -> Unapplied | None:
-        lacking = list(takewhile(lambda each: not each.is_applied, self._standing()[::-1]))[::-1]
+        def is_lacking(exchange: Exchange) -> bool:  # the user may have merged it by hand
+            return not (exchange.is_applied or is_in_history(git, exchange.commit or ""))
+
+        git = self.repository.git
+        lacking = list(takewhile(is_lacking, reversed(self.standing())))[::-1]
         if not (commits := [each.commit for each in lacking if each.commit]):
             return None
         try:
             before, after = require_applicable(self.repository, commits)
         except Conflict:
-            git = self.repository.git
             before, after = git.tree_of(f"{commits[0]}^"), git.tree_of(commits[-1])
         return Unapplied(tuple(each.run for each in lacking), before, after) if before != after else None
 
@@ -226,7 +238,7 @@ class Thread:
 
     async def _move(self, move: Move, verb: str) -> tuple[str, Applied]:
         def moved() -> tuple[str, Applied]:
-            if not (standing := self._standing()):
+            if not (standing := self.standing()):
                 raise UsageError(f"This conversation has no change to {verb}.")
             return move_change(self.repository.root, standing[-1].run, move)
 
@@ -243,9 +255,6 @@ class Thread:
             return ()
         with History.open(self.repository.root) as history:
             return exchanges_until(history, history.recorded(self.state.run).root)
-
-    def _standing(self) -> list[Exchange]:
-        return [each for each in self._exchanges() if each.stands]
 
     def _warm(self) -> None:
         """While the user reads, the checks run on the new files. They run unasked only after a change."""

@@ -104,6 +104,17 @@ async def test_a_denied_change_leaves_the_files_and_the_thread(calc, model):
     assert (calc / "calc.py").read_text() == CALC and "hello" in (calc / "other.py").read_text()
 
 
+async def test_a_denial_leaves_alone_what_the_user_merged_by_hand(calc, model):
+    model.replies += [FIX, GREET]
+    async with editing(calc, *QUICK) as editor:
+        editor.choice = None
+        await editor.say(GOAL)
+        git(calc, "merge", "-q", as_json(calc, "runs", "show")["branch"])
+        editor.choice = "reject_once"
+        await editor.say("Make greet say hello")
+    assert "a + b" in (calc / "calc.py").read_text() and "hello" not in (calc / "other.py").read_text()
+
+
 async def test_a_cancelled_turn_ends_at_once_and_the_session_goes_on(calc, model):
     model.replies += [hanging(model, piece("Let me see")), FIX]
     async with editing(calc, *QUICK) as editor:

@@ -9,7 +9,7 @@ from ruchat.core.errors import RuchatError
 from ruchat.runs.order import Order
 from ruchat.runs.slash import COMMANDS, is_question, respond
 from ruchat.runs.thread import Thread
-from tests.support.agent import CALC, FIX, GOAL, edit, recorded, returning, run_agent, script
+from tests.support.agent import CALC, FIX, GOAL, edit, free_port, recorded, returning, run_agent, script
 from tests.support.fake_ollama import piece
 from tests.support.repos import git, write
 from tests.support.running import hanging
@@ -106,7 +106,8 @@ def test_check_review_and_diff_see_the_change_and_the_users_edits(calc, model):
 def test_undo_goes_back_a_change_at_a_time(calc, model):
     model.replies += [FIX, GREET]
     thread = thread_in(calc)
-    assert "is dropped" in say(thread, GOAL, "/apply", "Make greet say hello", "/undo").text
+    said = say(thread, GOAL, "/apply", "Make greet say hello", "/undo").text
+    assert "is dropped" in said and "The change before it stays" in said
     assert "already holds" in say(thread, "/apply").text
     assert "is undone" in say(thread, "/undo").text and (calc / "calc.py").read_text() == CALC
     with pytest.raises(RuchatError, match="no change to undo"):
@@ -183,6 +184,15 @@ def test_an_interrupted_goal_is_remembered_and_not_pursued(calc, model):
     first, second = thread.result, say(thread, "Make greet say hello")
     assert (first.status, second.continues, second.goal) == ("interrupted", first.run, "Make greet say hello")
     assert f"User: {GOAL}\nNothing came of it" in prompt(model.requests[-1])
+
+
+def test_a_missing_server_is_an_error_that_the_thread_outlives(calc, model, monkeypatch):
+    model.replies += [FIX]
+    thread = thread_in(calc)
+    with monkeypatch.context() as patch, pytest.raises(RuchatError, match="Ollama"):
+        patch.setenv("OLLAMA_HOST", f"127.0.0.1:{free_port()}")
+        say(thread, GOAL)
+    assert thread.state.run is None and say(thread, GOAL).status == "committed"
 
 
 def test_a_gate_takes_yes_or_a_reason(calc):
