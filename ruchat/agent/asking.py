@@ -194,4 +194,4 @@ async def loop_tools(prompter: Prompter) -> tuple[Tools, Tools]:
     lists_all = technique.all_tools and technique.window >= WORKABLE_WINDOW
     listed = tuple(tool for tool in tools if lists_all or tool.name not in _RARELY_NEEDED)
     listed = tuple(tool for tool in listed if tool is not RunCommand)  # it has no command to run
-    return listed, (*tools, RequestScope, *(AskUser,) * all(tool.name != AskUser.name for tool in tools))
+    return listed, (*tools, RequestScope)

@@ -29,7 +29,6 @@ Kind = Literal["read", "edit", "delete", "move", "search", "execute", "think", "
 _STAGES: dict[str, tuple[str, Kind]] = {
     "scoper": ("Find the place", "search"),
     "checks": ("Run the checks", "execute"),
-    "critics": ("Review the change", "think"),
     "reviewer": ("Review the change", "think"),
 }
 # By the first word of a tool's name.
@@ -100,6 +99,15 @@ class Translator:
                 yield _plan(context, "in_progress")
             case e.ToolRan(is_asked_for=True):
                 yield self._tool_call(event, id)
+            case e.Reviewed(review=review):
+                title = well_formed(f"Critic {review.critic}: {review.verdict}")
+                yield s.ToolCallStart(
+                    tool_call_id=id,
+                    title=title,
+                    kind="think",
+                    status="completed",
+                    content=[*output(review.reason)],
+                )
             case e.ModelAnswered(reply=reply) if reply:
                 yield s.UsageUpdate(used=reply.prompt_tokens + reply.output_tokens, size=event.request.window)
 

@@ -3,9 +3,13 @@ import subprocess
 import sys
 
 import pytest
+from ruchat.sandbox.place import Place
 
 from ruchat.checks import selection, verdict
-from tests.support.repos import write
+from ruchat.checks.pythons import find_python
+from ruchat.core.checks import SandboxSettings
+from ruchat.sandbox.sandbox import Sandbox
+from tests.support.repos import make_repo, write
 
 pytestmark = pytest.mark.usefixtures("no_repeats")
 
@@ -219,3 +223,16 @@ def test_a_slow_conftest_is_no_failure(project):
         {"conftest.py": "import time\ntime.sleep(1.2)\n", "test_a.py": "def test_a():\n    pass\n"}
     )
     assert built.baseline.results[0].status == "passed"
+
+
+def test_a_runner_that_was_installed_since_the_last_run_is_found(tmp_path):
+    repo = make_repo(tmp_path / "calc", {"test_calc.py": "", ".gitignore": ".venv\n"})
+    site, place = make_venv(repo), Place(checkout=repo, worktree=repo, scratch=tmp_path / "scratch")
+
+    def modules():
+        sandbox = Sandbox(SandboxSettings(mode="off"), place)
+        return asyncio.run(find_python(sandbox, [str(repo / ".venv/bin")], "", ["newrunner"], set())).modules
+
+    assert modules() == modules() == ()
+    write(site, {"newrunner.py": ""})
+    assert modules() == ("newrunner",)

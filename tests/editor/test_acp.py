@@ -11,7 +11,7 @@ import pytest
 from acp import schema as s
 
 from ruchat.config.settings import config_dir
-from tests.support.agent import CALC, FIX, GOAL, as_json, cli, command, edit, script, until
+from tests.support.agent import APPROVE, CALC, FIX, GOAL, as_json, cli, command, edit, script, until
 from tests.support.fake_ollama import piece
 from tests.support.repos import git, write
 from tests.support.running import hanging
@@ -187,11 +187,14 @@ async def test_attached_files_are_named_or_quoted_and_secrets_refused(calc, mode
 async def test_a_question_ends_the_turn_and_a_gate_asks_permission(calc):
     write(calc, {".ruchat/teams/gated.toml": 'extends = "default"\ngates = ["Commit"]\n'})
     edits = [{"tool": "write_file", "path": "new.py", "content": "NEW = 1\n"}, {"tool": "finish"}]
-    replies = script(calc, {"Worker": [{"tool": "ask_user", "question": "Which name?"}, *edits]})
+    replies = script(
+        calc, {"Worker": [{"tool": "ask_user", "question": "Which name?"}, *edits], "Critic_0": [APPROVE]}
+    )
     async with editing(calc, "--team", "gated", "--no-check", "--replies", replies) as editor:
         assert await editor.say("Add a constant in new.py") == "end_turn" and "Which name?" in editor.text()
         await editor.say("NEW")
     gate, change = editor.asked
+    assert "Critic correctness: approve" in [each.title for each in editor.of("tool_call")]
     assert gate.title == "Approve Commit" and change.content[0].old_text is None
     assert (calc / "new.py").read_text() == "NEW = 1\n"
 

@@ -85,3 +85,8 @@ def test_an_approval_takes_no_answer(calc):
     run_agent(calc, {"Worker": [FIX]}, order={"approve": True}, no_check=True)
     done = cli(calc, "runs", "answer", "last", "yes")
     assert done.returncode == 2 and "runs approve" in done.stderr
+
+
+def test_unattended_no_list_of_tools_names_the_question(calc):
+    run = run_agent(calc, {"Worker": [{"tool": "teleport"}, FIX]}, no_check=True)
+    assert "You can use: " in run.seen_by("Worker")[1] and "ask_user" not in run.seen_by("Worker")[1]

@@ -250,7 +250,9 @@ class Calls:
         draft = self.dialogue.draft
         if self.answer or self.has_asked:
             return AFTER_THE_ANSWER if self.answer else AFTER_A_QUESTION, ""
-        healed = heal(written, self.tools, await step.call(FilesLike(written=written), draft))
+        # A model may ask though it was not offered that, and is then told that nobody is there.
+        tools = (AskUser, *self.tools) if written.name == AskUser.name else self.tools
+        healed = heal(written, tools, await step.call(FilesLike(written=written), draft))
         if isinstance(healed, Unusable):
             self.was_refused = True
             return healed.message, ""
