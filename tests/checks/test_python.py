@@ -3,11 +3,11 @@ import subprocess
 import sys
 
 import pytest
-from ruchat.sandbox.place import Place
 
 from ruchat.checks import selection, verdict
 from ruchat.checks.pythons import find_python
 from ruchat.core.checks import SandboxSettings
+from ruchat.sandbox.bubblewrap import Place
 from ruchat.sandbox.sandbox import Sandbox
 from tests.support.repos import make_repo, write
 
