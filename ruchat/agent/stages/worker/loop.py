@@ -251,7 +251,7 @@ class Calls:
         if self.answer or self.has_asked:
             return AFTER_THE_ANSWER if self.answer else AFTER_A_QUESTION, ""
         # A model may ask though it was not offered that, and is then told that nobody is there.
-        tools = (AskUser, *self.tools) if written.name == AskUser.name else self.tools
+        tools: Sequence[type[Call]] = (AskUser, *self.tools) if written.name == AskUser.name else self.tools
         healed = heal(written, tools, await step.call(FilesLike(written=written), draft))
         if isinstance(healed, Unusable):
             self.was_refused = True
