@@ -15,7 +15,7 @@ def prompter(goal="goal"):
     actor = Actor(profile=Profile(model="m", tier="t", technique=technique))
     spec = SimpleNamespace(actors={"Worker": actor}, prompts={"t": TEMPLATE})
     step = SimpleNamespace(count_tokens=lambda role, text: len(text.split()), window=lambda role: 1000)
-    return Prompter(SimpleNamespace(spec=spec, goal=goal), step, "Worker")
+    return Prompter(SimpleNamespace(spec=spec, goal=goal, recap=None, consultations=()), step, "Worker")
 
 
 def test_optional_parts_are_taken_in_order_and_items_only_whole():
