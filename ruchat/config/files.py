@@ -71,6 +71,8 @@ def _names_in(folder: Path) -> list[str]:
 
 def users_text(data: bytes, source: object) -> str:
     """What a user wrote or piped, with LF endings. Source code has `core.text.decode`, which is exact."""
+    if not data:
+        return ""  # of which the library would complain
     from bs4.dammit import UnicodeDammit  # slow, and many runs read nothing of the user's
 
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -155,15 +155,20 @@ class Tokenizer:
 
     @cached_property
     def _encoding(self) -> "tiktoken.Encoding":
-        import tiktoken
+        return _encoding_of(self._vocabulary)
 
-        ranks = _ranks(self._vocabulary.merges)
-        return tiktoken.Encoding(
-            "model",
-            pat_str=SPLITS.get(self._vocabulary.split, _LLAMA),
-            mergeable_ranks=ranks,
-            special_tokens={token: rank for rank, token in enumerate(self._vocabulary.whole, len(ranks))},
-        )
+
+@lru_cache(maxsize=4)  # a chat starts a run for each message
+def _encoding_of(vocabulary: Vocabulary) -> "tiktoken.Encoding":
+    import tiktoken
+
+    ranks = _ranks(vocabulary.merges)
+    return tiktoken.Encoding(
+        "model",
+        pat_str=SPLITS.get(vocabulary.split, _LLAMA),
+        mergeable_ranks=ranks,
+        special_tokens={token: rank for rank, token in enumerate(vocabulary.whole, len(ranks))},
+    )
 
 
 def _cache_file(digest: str, cache_dir: Path) -> Path:

@@ -20,7 +20,9 @@ from ruchat.teams.manager import Teams
 FAILURES_SHOWN = 10
 _COMMAND = regex(r"(?s)/([\w-]*)(?:\s+(.*))?")  # a path, as in "/usr/lib is missing", is none
 _ASKS = regex(r"(?i)(what|why|how|where|which|who|explain)\b(?![-_.(])")
-_REQUESTS = regex(r"(?i)(can|could|would|will) you (?!(please )?(explain|tell|show)\b)")
+_REQUESTS = regex(
+    r"(?im)(^|[.,!?:] )(can|could|would|will) (you|someone) (?!(please )?(explain|tell|show)\b)"
+)
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ def is_question(text: str) -> bool:
     """A wrong guess changes no file, and `/ask` or `/do` settles it."""
     lines = text.strip().split("\n")
     is_marked = any(line.rstrip().endswith(("?", "\uff1f")) for line in (lines[0], lines[-1]))
-    return bool(is_marked or _ASKS.match(lines[0])) and not _REQUESTS.match(lines[0])
+    return bool(is_marked or _ASKS.match(lines[0])) and not _REQUESTS.search(text)
 
 
 async def respond(thread: Thread, text: str, show: Show, attached: str = "") -> Result | Notice:

@@ -198,6 +198,14 @@ def test_a_small_model_writes_candidates_until_two_agree(repo):
     assert result.evidence == "unbroken" and "-(-total // size)" in git(repo, "show", result.commit)
 
 
+@contained
+def test_two_that_raise_the_same_error_in_other_words_agree(repo):
+    body = "\n    if total < 1:\n        raise ValueError('{}')\n    return total // size\n```"
+    with FakeOllama(writer(*map(body.format, ["empty", "no items", "too few"])), [SMALL]) as server:
+        result = run_agent(repo, goal="pages is wrong to accept an empty total", host=server.url).result
+    assert result.status == "committed"
+
+
 OTHERS = {
     "node": (
         {

@@ -47,6 +47,7 @@ def say(thread, *messages):
         ("pasted\ntext\nwhat is wrong here?", True),
         ("could you explain add?", True),
         ("Can you fix add?", False),
+        ("hey, add gives -1 for 2 and 3. Could you have a look?", False),
         ("which() misses folders", False),
         ("When the list is empty, return 0", False),
         ("no, the other way", False),

@@ -38,7 +38,7 @@ async def behaviour_of(bench: Workbench, code: Comparison) -> Behaviour | None:
     valid = sum(any(each and not each.error for each in pair) for pair in zip(old, new, strict=True))
     if valid < ENOUGH_INPUTS:
         return None
-    results = [(each.text, _result(now)) for each, was, now in zip(common, old, new, strict=False) if was]
+    results = [(each.text, _gist(now)) for each, was, now in zip(common, old, new, strict=False) if was]
     ran = {line for each in new if each for line in each.lines}
     return Behaviour(
         digest=hashlib.sha256(repr(results).encode()).hexdigest()[:16],
@@ -75,3 +75,8 @@ def _bodies(index: CodeIndex, functions: Sequence[Symbol]) -> str:
 
 def _result(seen: Observation | None) -> tuple[str, str] | None:
     return (seen.outcome, seen.effects) if seen else None
+
+
+def _gist(seen: Observation | None) -> tuple[str, str] | None:
+    """Two changes that raise the same error agree, however each words it."""
+    return (seen.error.partition(":")[0], seen.effects) if seen and seen.is_deliberate else _result(seen)
