@@ -2,9 +2,9 @@
 
     python -m benchmarks.prompt_cache REPOSITORY COMMIT --server http://127.0.0.1:8080
 
-A stand-in plays a 30B model that knows the commit: it reads a file, makes the true edits one at a time, runs the
-checks and finishes. Each of ruchat's requests then goes, in order, to the llama-server, which writes one token.
-Its model does not matter, so long as its template has tools and its window holds the prompts. Start it afresh.
+A stand-in plays a 30B model that knows the commit: it reads a file, makes the true edits one at a time, runs
+the checks and finishes. Each of ruchat's requests then goes, in order, to the llama-server, which writes one
+token. Any model will do whose template has tools and whose window holds the prompts. Start the server anew.
 """
 
 import argparse

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -27,7 +27,7 @@ from ruchat.agent.tools.patching import ApplyPatch, GiveUp, RequestScope
 from ruchat.agent.tools.recall import Memorize, Retrieve
 from ruchat.agent.tools.survey import FilesLike
 from ruchat.agent.tools.tool import Call, Tool
-from ruchat.core.chat import Message, Reply, ToolCall
+from ruchat.core.chat import Message, Reply, ToolCall, ToolSpec
 from ruchat.core.errors import PromptTooLargeError
 from ruchat.core.spec import WORKABLE_WINDOW
 
@@ -38,6 +38,15 @@ SHORT_ANSWER_TOKENS = 300
 DROPPED = "[Left out to make room.]"
 EDITING = (EditFile, WriteFile, DeleteFile, MoveFile, MoveDefinition, RenameDefinition)
 _RARELY_NEEDED = ("git_log", "git_blame", "git_diff", "git_search_history", "lint", "memorize", "apply_patch")
+
+
+@dataclass(frozen=True)
+class Prefix:
+    """How the Worker's dialogue begins. A question that begins alike fills the server's cache for it."""
+
+    system: str
+    tools: tuple[ToolSpec, ...]
+    opening: str
 
 
 async def ask(prompter: Prompter, prompt: Prompt, max_tokens: int, **details: Any) -> Reply | None:
@@ -86,31 +95,47 @@ async def converse(
     sample: int = 0,
     *,
     is_shown: bool = False,
+    prefix: Prefix | None = None,
 ) -> Call | Reply | None:
     """Serves tool calls until the model answers, in text or with a call that is an answer."""
     try:
-        return await _converse(prompter, prompt, tools, sample, is_shown)
+        return await _converse(prompter, prompt, tools, sample, is_shown, prefix)
     except PromptTooLargeError:  # the server has the last word on what fits
         thrifty = replace(prompter, changes={"window": prompter.technique.window * 3 // 4})
-        return await _converse(thrifty, prompt, tools, sample, is_shown)
+        return await _converse(thrifty, prompt, tools, sample, is_shown, None)
 
 
 async def _converse(
-    prompter: Prompter, prompt: Prompt, tools: Sequence[type[Call]], sample: int, is_shown: bool
+    prompter: Prompter,
+    prompt: Prompt,
+    tools: Sequence[type[Call]],
+    sample: int,
+    is_shown: bool,
+    prefix: Prefix | None,
 ) -> Call | Reply | None:
     technique, uses = prompter.technique, Counter[str]()
-    specs = [tool.spec() for tool in tools]
-    reserved = prompter.count(json.dumps([spec.model_dump() for spec in specs]))
-    opening = prompter.fit(prompt, reserved=reserved)
+    specs = prefix.tools if prefix else tuple(tool.spec() for tool in tools)
+    system = [Message(role="system", content=prefix.system)] if prefix else []
+    begun = f"{prefix.opening}\n\n" if prefix else ""
+    reserved = prompter.count(
+        json.dumps([spec.model_dump() for spec in specs]) + (prefix.system if prefix else "")
+    )
+    opening = begun + prompter.fit(prompt, reserved=reserved + prompter.count(begun))
+    not_yet = {spec.name for spec in specs} - {tool.name for tool in tools}
     turns: list[Message] = []
     for turn in range(technique.tool_calls + 2):
         # The last two turns offer only answers: one to give it, and one to mend it.
         offered = [
             t for t in tools if t.is_answer or (turn < technique.tool_calls and uses[t.name] < t.budget)
         ]
-        offer = tuple(tool.spec() for tool in offered)
-        guide = prompter.render("tools", {"tools": offer}) if offer and not technique.native_tools else ""
-        messages = [Message(role="user", content=opening), *_trimmed(prompter, turns, opening, reserved)]
+        offer = prefix.tools if prefix else tuple(tool.spec() for tool in offered)
+        is_guided = offer and not (technique.native_tools or prefix)
+        guide = prompter.render("tools", {"tools": offer}) if is_guided else ""
+        messages = [
+            *system,
+            Message(role="user", content=opening),
+            *_trimmed(prompter, turns, opening, reserved),
+        ]
         messages[-1] = messages[-1].model_copy(
             update={"content": f"{messages[-1].content}\n\n{guide}".strip()}
         )
@@ -120,6 +145,8 @@ async def _converse(
         )
         if reply is None or reply.cut_off or not (calls := calls_in(reply)):
             return reply
+        if any(each.name in not_yet for each in calls):
+            return reply  # it wants to get on with the work
         native = bool(reply.tool_calls)
         turns.append(
             Message(

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from ruchat.core.chat import Message
 from ruchat.core.checks import Failure, Judgement
@@ -85,6 +85,9 @@ class Plan(Frozen):
     steps: tuple[PlanStep, ...]
     files: tuple[str, ...]  # the patch scope
     summary: str = ""
+    # What the Architect was shown, and the files in it. The Worker begins alike, for the server's cache.
+    opening: str = Field(default="", exclude_if=lambda text: not text)
+    shown: tuple[str, ...] = Field(default=(), exclude_if=lambda paths: not paths)
 
     @property
     def label(self) -> str:

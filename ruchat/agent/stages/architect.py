@@ -1,12 +1,14 @@
 """Makes the plan, by a model or from the evidence. Its files bind a narrow question, and advise the loop."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ruchat.agent import prompting
-from ruchat.agent.asking import ask, converse, read_json, reading_tools
+from ruchat.agent.asking import Prefix, ask, converse, read_json, reading_tools
 from ruchat.agent.prompting import Prompt, Prompter
 from ruchat.agent.runner import Outcome
 from ruchat.agent.stages.scoper import leaves_a_choice, locate
+from ruchat.agent.stages.worker.messages import prefix_for
 from ruchat.agent.step import Step
 from ruchat.agent.tools.briefings import ShowFiles
 from ruchat.agent.tools.healing import calls_in
@@ -38,11 +40,12 @@ async def architect(context: Context, step: Step) -> Outcome:
     places = context.places or await locate(context, step)
     plan = draft_plan(context, places)
     unsettled = context.position.round > 1 or context.scope_request or leaves_a_choice(context, places)
-    asked = (
-        await _ask(prompter, places, plan)
-        if prompter.asks(when=prompter.technique.plans and bool(unsettled))
-        else None
-    )
+    asked, prefix, shown = None, None, plan.files if plan else ()
+    if prompter.asks(when=prompter.technique.plans and bool(unsettled)):
+        if _can_share_a_prefix(context):
+            worker = Prompter(context, step.lane("prefix:"), "Worker")
+            prefix = await prefix_for(worker, plan or Plan(steps=(), files=()))
+        asked = await _ask(prompter, places, plan, prefix)
     if asked is None and context.plan and (request := context.scope_request):
         granted = await step.call(
             ResolveSteps(steps=(WrittenStep(file=request.path, action=request.reason),))
@@ -50,13 +53,39 @@ async def architect(context: Context, step: Step) -> Outcome:
         asked = _with_scope(context, places, (*context.plan.steps, *granted), also=context.plan.files)
     unaided = Plan(steps=(), files=()) if Prompter(context, step, "Worker").technique.loops else None
     if plan := asked or plan or unaided:
+        plan = plan.model_copy(update={"opening": prefix.opening, "shown": shown}) if prefix else plan
         located = () if context.places else (Located(places=places),)
         return Outcome("done", (*located, Planned(plan=plan)))
     return Outcome("stuck", (GaveUp(reason=NOWHERE),))
 
 
-async def _ask(prompter: Prompter, places: Places, draft: Plan | None) -> Plan | None:
+def _can_share_a_prefix(context: Context) -> bool:
+    """With the Worker's first turn, on the same model. A run of an earlier version lacks the prompt."""
+    spec, worker = context.spec, context.spec.actors["Worker"].profile
+    is_alike = worker == spec.actors["Architect"].profile and worker.technique.ladder[0] == "explore"
+    is_first = context.places is not None and not context.attempts and not context.scope_request
+    return (
+        is_alike
+        and worker.technique.loops
+        and is_first
+        and "planning" in spec.prompts
+        and spec.replies is None
+    )
+
+
+async def _question(prompter: Prompter, places: Places, draft: Plan | None, *, is_bare: bool) -> Prompt:
+    """`is_bare` leaves out what a prefix has shown."""
     context, step = prompter.context, prompter.step
+    required = {"fixed_files": context.spec.files, "request": context.scope_request}
+    optional: dict[str, str | Sequence[str]] = {
+        "rules": "",
+        "setback": prompting.latest_setback(context),
+        "history": prompting.attempt_history(context),
+        "suspects": prompting.suspect_lines(places.suspects[:6]),
+        **dict.fromkeys(("tests", "background", "files", "map"), ""),
+    }
+    if is_bare:
+        return Prompt("architect", required, optional)
     overview = await step.call(
         ShowFiles(
             paths=draft.files if draft else (),
@@ -67,20 +96,23 @@ async def _ask(prompter: Prompter, places: Places, draft: Plan | None) -> Plan |
             can_read_on=prompter.technique.loops,
         )
     )
-    required = {"fixed_files": context.spec.files, "request": context.scope_request}
-    optional = {
+    optional |= {
         "rules": context.rules,
-        "setback": prompting.latest_setback(context),
-        "history": prompting.attempt_history(context),
-        "suspects": prompting.suspect_lines(places.suspects[:6]),
         "tests": prompting.failing_tests(overview.tests, "", detailed=False),
         "background": prompting.background(context),
         "files": prompting.fenced_files(overview.files),
         "map": overview.map,
     }
-    prompt = Prompt("architect", required, optional)
+    return Prompt("architect", required, optional)
+
+
+async def _ask(prompter: Prompter, places: Places, draft: Plan | None, prefix: Prefix | None) -> Plan | None:
+    context, step = prompter.context, prompter.step
+    prompt = await _question(prompter, places, draft, is_bare=prefix is not None)
+    if prefix:
+        prefix = replace(prefix, opening=f"{prefix.opening}\n\n{prompter.render('planning', {})}")
     if prompter.technique.loops:
-        reply = await converse(prompter, prompt, reading_tools(prompter))
+        reply = await converse(prompter, prompt, reading_tools(prompter), prefix=prefix)
     else:
         schema = WrittenPlan.model_json_schema()
         schema["required"] = ["summary", "steps"]

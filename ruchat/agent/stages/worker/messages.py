@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ruchat.agent import prompting
-from ruchat.agent.asking import ask_for_text
+from ruchat.agent.asking import Prefix, ask_for_text, loop_tools
 from ruchat.agent.prompting import Prompt, Prompter
 from ruchat.agent.stages.worker.wide import files_prompt
+from ruchat.agent.tools.briefings import ShowFiles
 from ruchat.agent.tools.verification import WholeChange
 from ruchat.core.chat import Message, ToolSpec
+from ruchat.core.context import Context
 from ruchat.core.text import clip
 from ruchat.core.work import DRAFTED, Attempt, Dialogue, DialogueEntry, Plan
 
@@ -45,12 +47,56 @@ async def brought_up_to_date(
         recent = _recent(prompter, turns, room // 4)
         digest = await _digest(prompter, dialogue.digest, turns[: len(turns) - len(recent)], room // 10)
         dialogue = dialogue.model_copy(update={"digest": digest})
-        opening = await _opening(prompter, plan, dialogue, room)
+        is_as_planned = plan.opening and not entries and _still_holds(plan.opening, context)
+        opening = await (
+            _after_planning(prompter, plan, room)
+            if is_as_planned
+            else _opening(prompter, plan, dialogue, room)
+        )
         entries = (DialogueEntry(message=Message(role="system", content=system)), said(opening), *recent)
     return dialogue.model_copy(update={"entries": entries, "heard": len(context.attempts)})
 
 
-async def _opening(prompter: Prompter, plan: Plan, dialogue: Dialogue, room: int) -> str:
+async def prefix_for(worker: Prompter, likeliest: Plan) -> Prefix:
+    tools = tuple(tool.spec() for tool in (await loop_tools(worker))[0])
+    system, room = system_text(worker, tools)
+    return Prefix(
+        system,
+        tools,
+        await _opening(worker, likeliest, Dialogue(draft=worker.context.tree), room, advises=False),
+    )
+
+
+def _still_holds(opening: str, context: Context) -> bool:
+    """A team may have stages between the Architect and the Worker, and the user may have spoken."""
+    is_untouched = not context.attempts and context.tree == context.spec.snapshot.tree
+    return is_untouched and all(
+        each in opening for each in (context.goal, context.rules, prompting.background(context))
+    )
+
+
+async def _after_planning(prompter: Prompter, plan: Plan, room: int) -> str:
+    """What the Architect saw, then the files that it has added, and its plan."""
+    spare = min(prompter.budget, room * 2 // 5) - prompter.count(plan.opening)
+    symbols = tuple(each.symbol for each in plan.steps if each.symbol)
+    paths = tuple(path for path in plan.files if path not in plan.shown)
+    more = await prompter.step.call(
+        ShowFiles(
+            paths=paths,
+            symbols=symbols,
+            failures=(),
+            characters=max(spare, 0),
+            map_characters=0,
+            can_read_on=True,
+        )
+    )
+    files = prompter.within(prompting.fenced_files(more.files), spare)[0]
+    return "\n\n".join([plan.opening, *files, _advice(plan)]).strip()
+
+
+async def _opening(
+    prompter: Prompter, plan: Plan, dialogue: Dialogue, room: int, *, advises: bool = True
+) -> str:
     """After a fold it shows the files as the draft has them."""
     context = prompter.context
     budget = max(min(prompter.budget, room * 2 // 5), 1)
@@ -67,7 +113,7 @@ async def _opening(prompter: Prompter, plan: Plan, dialogue: Dialogue, room: int
         optional["setback"] = _verdict(context.latest)
     elif optional["setback"]:
         optional["setback"] = f"An earlier attempt was rolled back:\n{optional['setback']}"
-    required = {**prompt.required, "plan": _advice(plan)}
+    required = {**prompt.required, "plan": _advice(plan) * advises}
     return prompter.fit(Prompt("worker_opening", required, optional))
 
 
