@@ -3,8 +3,10 @@
 import ast
 import inspect
 import json
+import re
 import sys
 from collections.abc import Iterator
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,7 @@ from ruchat.config.settings import USER_ONLY, Settings
 FOLDER = Path(__file__).parents[1] / "docs" / "reference"
 GENERATED = "<!-- Written by scripts/reference.py. Change the code, and run that. -->"
 EVERYWHERE = {"--repo", "--json"}
+MADE_BY_CALLERS = (ruchat.RuchatError, ruchat.Session)  # ruchat calls the other constructors itself
 
 
 def table(headings: tuple[str, ...], rows: list[tuple[str, ...]]) -> Iterator[str]:
@@ -49,27 +52,49 @@ def spelling(parameter: Any) -> str:
     return f"{names} {parameter.metavar or ''}".strip() or parameter.name.upper()
 
 
-def remarks(owner: type) -> dict[str, str]:
+@cache
+def source_of(module: str) -> tuple[list[str], dict[str, ast.stmt]]:
+    """Its lines, and its top-level classes, functions and aliases by name."""
+    text = inspect.getsource(sys.modules[module])
+    named = {}
+    for node in ast.parse(text).body:
+        if isinstance(node, ast.Assign):
+            named[ast.unparse(node.targets[0])] = node
+        elif hasattr(node, "name"):
+            named[node.name] = node
+    return text.split("\n"), named
+
+
+def definition(value: Any) -> Any:
+    return source_of(value.__module__)[1][value.__name__]
+
+
+def fields(owner: type) -> dict[str, tuple[ast.AnnAssign, str]]:
     """Each field, with the docstring under it or else the comment beside it."""
     found = {}
     for each in (each for each in reversed(owner.__mro__) if each.__module__.startswith("ruchat")):
-        source = inspect.getsource(each)
-        for field, following in pairwise([*ast.parse(source).body[0].body, None]):
+        lines = source_of(each.__module__)[0]
+        for field, following in pairwise([*definition(each).body, None]):
             if isinstance(field, ast.AnnAssign):
-                comment = source.split("\n")[field.end_lineno - 1][field.end_col_offset :].strip(" #")
-                found[field.target.id] = following.value.value if isinstance(following, ast.Expr) else comment
+                comment = lines[field.end_lineno - 1][field.end_col_offset :].strip(" #")
+                remark = following.value.value if isinstance(following, ast.Expr) else comment
+                found[field.target.id] = field, remark
     return found
 
 
-def settings() -> Iterator[tuple[str, ...]]:
-    said = remarks(Settings)
-    for name, field in Settings.model_fields.items():
-        meaning = said[name] + " Only in your own settings." * (name in USER_ONLY)
-        if not isinstance(field.default, BaseModel):
-            yield f"`{name}`", shown(field.default), meaning
-            continue
-        keys = (f"`{key}`" + f" ({shown(value)})" * bool(shown(value)) for key, value in field.default)
-        yield f"`[{name}]`", "", f"{meaning} Keys: {', '.join(keys)}."
+def settings(owner: BaseModel, prefix: str = "") -> Iterator[tuple[str, ...]]:
+    """A table whose keys are explained gets a row for each, and any other only lists them."""
+    for name, (_, remark) in fields(type(owner)).items():
+        default = getattr(owner, name)
+        meaning = remark + " Only in your own settings." * (prefix + name in USER_ONLY)
+        if not isinstance(default, BaseModel):
+            yield f"`{prefix}{name}`", shown(default), meaning
+        elif all(remark for _, remark in fields(type(default)).values()):
+            yield f"`[{name}]`", "", meaning
+            yield from settings(default, f"{name}.")
+        else:
+            keys = (f"`{key}`" + f" ({shown(value)})" * bool(shown(value)) for key, value in default)
+            yield f"`[{name}]`", "", f"{meaning} Keys: {', '.join(keys)}."
 
 
 def shown(default: Any) -> str:
@@ -77,30 +102,95 @@ def shown(default: Any) -> str:
 
 
 def python() -> Iterator[str]:
-    for name in sorted(set(ruchat.__all__) - {"__version__"}):
-        value = getattr(ruchat, name)
-        if inspect.isfunction(value):
-            yield from (f"## `{signature(value)}`", "", inspect.getdoc(value), "")
-            continue
-        own = ast.get_docstring(ast.parse(inspect.getsource(value)).body[0])
-        yield from (f"## `{name}`", "", *([own, ""] if own else []))
-        rows = [
-            (f"`{field}`", remark)
-            for field, remark in remarks(value).items()
-            if field[0] != "_" and not remark.startswith("not public")
-        ]
-        for key in (key for key in vars(value) if key[0] != "_"):
-            member = getattr(value, key)
-            if inspect.isroutine(member) or isinstance(member, property):
-                written = signature(member) if callable(member) else key
-                rows.append((f"`{written}`", inspect.getdoc(member) or ""))
-        yield from (f"- {member}" + f": {remark}" * bool(remark) for member, remark in rows)
+    public = [getattr(ruchat, name) for name in sorted(set(ruchat.__all__) - {"__version__"})]
+    for value in public:
+        node = definition(value)
+        own = ast.get_docstring(node)
+        heading = signature(node) if inspect.isfunction(value) else value.__name__
+        yield from (f"## `{heading}`", "", *([own, ""] if own else []))
+        rows = [] if inspect.isfunction(value) else list(members(value))
+        yield from (f"- `{written}`" + f": {remark}" * bool(remark) for written, remark in rows)
         yield from [""] * bool(rows)
+    yield from ("## Other types", "", "These are named above, but `ruchat` does not export them.", "")
+    yield from (f"- `{name}`: {written}" for name, written in sorted(other_types(public).items()))
+
+
+def members(owner: type) -> Iterator[tuple[str, str]]:
+    for name, (field, remark) in fields(owner).items():
+        if name[0] != "_" and not remark.startswith("not public"):
+            yield declaration(field), remark
+    for node in definition(owner).body:
+        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            continue
+        if node.name == "__init__" and owner in MADE_BY_CALLERS:
+            yield f"{owner.__name__}({parameters(node)})", ""
+        elif node.name[0] != "_":
+            yield signature(node), inspect.getdoc(getattr(owner, node.name)) or ""
+
+
+def declaration(field: ast.AnnAssign) -> str:
+    default = field.value
+    if isinstance(default, ast.Call) and ast.unparse(default.func).lower() == "field":
+        given = {each.arg: each.value for each in default.keywords}
+        factory = given.get("default_factory")
+        default = ast.Call(factory, [], []) if factory else given.get("default")
+    written = f"{field.target.id}: {code(field.annotation)}"
+    return f"{written} = {code(default)}" if default else written
+
+
+def code(node: ast.AST) -> str:
+    """As it is written, but without the quotes of forward references and the names of private values."""
+    text = re.sub(r"(?<!=)'([A-Z][a-z]\w*)'", r"\1", ast.unparse(node))
+    return "..." if text.startswith("_") else {"list()": "[]", "dict()": "{}"}.get(text, text)
+
+
+def parameters(function: Any) -> str:
+    written = re.sub(r"^(self|cls)\b(, )?", "", code(function.args))
+    return re.sub(r"(?<=\S)=(?=\S)", " = ", written)
 
 
 def signature(function: Any) -> str:
-    names = (name for name in inspect.signature(function).parameters if name != "self")
-    return f"{'async ' * inspect.iscoroutinefunction(function)}{function.__name__}({', '.join(names)})"
+    decorators = set(map(ast.unparse, function.decorator_list))
+    returns = code(function.returns)
+    if decorators & {"property", "cached_property"}:
+        return f"{function.name}: {returns}"
+    kind = "classmethod " * ("classmethod" in decorators)
+    kind += "async " * isinstance(function, ast.AsyncFunctionDef)
+    return f"{kind}{function.name}({parameters(function)}) -> {returns}"
+
+
+def other_types(public: list[Any]) -> dict[str, str]:
+    """The aliases and records that the public members name, and those that these name in turn."""
+    found: dict[str, str] = {}
+    waiting = [(each.__module__, row[0]) for each in public if inspect.isclass(each) for row in members(each)]
+    while waiting:
+        module, text = waiting.pop()
+        for name in set(re.findall(r"\b[A-Z][a-z]\w*", text)) - {*ruchat.__all__, *found}:
+            if not (home := home_of(name, module)):
+                continue
+            node, value = source_of(home)[1][name], getattr(sys.modules[home], name)
+            if isinstance(node, ast.Assign):
+                parts = [ast.unparse(node.value)]
+            elif issubclass(value, BaseModel):
+                parts = [declaration(field) for field, _ in fields(value).values()]
+            else:
+                continue
+            found[name] = ", ".join(f"`{part}`" for part in parts)
+            waiting.append((home, found[name]))
+    return found
+
+
+def home_of(name: str, module: str) -> str | None:
+    """The module of ruchat that defines what `module` knows by this name."""
+    if name in source_of(module)[1]:
+        return module
+    value = getattr(sys.modules[module], name, None)
+    holders = (
+        key
+        for key, each in sorted(sys.modules.items())
+        if key.startswith("ruchat.") and vars(each).get(name, ...) is value
+    )
+    return next((key for key in holders if name in source_of(key)[1]), None)
 
 
 def pages() -> dict[str, str]:
@@ -110,7 +200,11 @@ def pages() -> dict[str, str]:
     )
     bodies = {
         "commands": ["# Commands", "", shared, "", *commands(typer.main.get_command(app))],
-        "settings": ["# Every setting", "", *table(("Key", "Default", "Meaning"), list(settings()))],
+        "settings": [
+            "# Every setting",
+            "",
+            *table(("Key", "Default", "Meaning"), list(settings(Settings()))),
+        ],
         "python": [
             "# The Python API",
             "",
