@@ -52,7 +52,7 @@ def bench(
         list[int] | None, typer.Option(metavar="N", min=0, help="A seed to try; else 1. Repeatable.")
     ] = None,
     task: Annotated[
-        list[str] | None, typer.Option(metavar="GLOB", help="Only the tasks so named. Repeatable.")
+        list[str] | None, typer.Option(metavar="GLOB", help="Only these tasks or commits. Repeatable.")
     ] = None,
     split: Annotated[SuiteSplit | None, typer.Option(help="Only this part of the suite.")] = None,
     wording: Annotated[

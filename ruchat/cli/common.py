@@ -47,8 +47,8 @@ def option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
 
 Checks = Annotated[list[str] | None, option("Checks", "CMD", "A command that must exit 0. Repeatable.")]
 NoCheck = Annotated[bool, option("Checks", None, "Run no checks.", "--no-check")]
-Attempts = Annotated[int | None, option("Limits", "N", "Candidates for one plan.")]
-Rounds = Annotated[int | None, option("Limits", "N", "Plans.")]
+Attempts = Annotated[int | None, option("Limits", "N", "How many changes to try for one plan.")]
+Rounds = Annotated[int | None, option("Limits", "N", "How many plans to try.")]
 MaxTokens = Annotated[int | None, option("Limits", "N", "Ask no more after this many tokens.")]
 MaxCalls = Annotated[int | None, option("Limits", "N", "Ask no more after this many model calls.")]
 MaxSeconds = Annotated[float | None, option("Limits", "N", "Stop after this much active time.")]

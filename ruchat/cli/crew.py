@@ -102,7 +102,7 @@ def post(
     repo: Repo = HERE,
     as_json: Json = False,
 ) -> None:
-    """Say something: in the room, in a task's thread, or to one member.
+    """Say something: to everyone, in a task's thread, or to one member.
 
     Example: ruchat crew post "I take the parser" --as ada
     """
@@ -125,7 +125,7 @@ def read(
     repo: Repo = HERE,
     as_json: Json = False,
 ) -> None:
-    """Read what is new in the room, your messages and the threads of your tasks."""
+    """Read the new posts to everyone, to you, and in the threads of your tasks."""
     with opened(repo, name) as board:
         patience = timeout if timeout is not None else math.inf if wait else 0
         posts = board.read(task, again=again, patience=patience)

@@ -42,7 +42,7 @@ def add(
     repo: Repo = HERE,
     as_json: Json = False,
 ) -> None:
-    """Put a task on the board.
+    """Add a task to the backlog.
 
     Example: ruchat task add "Make parse_date accept ISO weeks" --file dates.py
     """

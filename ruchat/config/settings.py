@@ -82,18 +82,26 @@ class ChromaSettings(Strict):
 
 
 class NatsSettings(Strict):
-    queue: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{0,40}$")] = (
-        ""  # by default named after the first commit
-    )
-    credentials: str = ""  # a .creds file
+    queue: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{0,40}$")] = ""
+    """By default it is named after the repository's first commit, so set it where a clone is shallow."""
+    credentials: str = ""
+    """A `.creds` file. This has not been tested."""
     user: str = ""
+    """It may also be in the URL."""
     password: Annotated[str, Field(repr=False)] = ""
+    """Also `RUCHAT_NATS__PASSWORD`. In the URL, other users of the machine can see it."""
     token: Annotated[str, Field(repr=False)] = ""
+    """In place of a user and a password."""
     tls_ca: str = ""
+    """A PEM file. With any `tls_` key, or a `tls://` URL, there is no plain connection."""
     tls_cert: str = ""
+    """A PEM file with the client's certificate."""
     tls_key: str = ""
+    """A PEM file with its key."""
     ack_seconds: Annotated[float, Field(ge=1)] = 60
+    """A job goes to another worker after this much silence. The first to use a queue fixes it."""
     max_bundle_mb: PositiveFloat = 256
+    """For each journal and bundle. The bundle that goes out holds one commit's files, with no history."""
 
 
 class PlacedRole(Role):
@@ -108,53 +116,53 @@ class Settings(Limits):
     host: str = ""
     """Ollama (127.0.0.1:11434) or a [/v1 host](../servers.md); also `OLLAMA_HOST` or `OLLAMA_SERVER`."""
     hosts: Annotated[tuple[str, ...], BeforeValidator(_split_at_commas), Field(max_length=64)] = ()
-    """A pool of servers, of either kind."""
+    """A [pool](../servers.md#several-machines) of servers, of either kind."""
     allow_public_hosts: bool = False
     """Lets a /v1 host be outside loopback and the private ranges."""
     host_concurrency: Annotated[int, Field(ge=1, le=64)] = 1
-    """Requests at once on each host of a pool."""
+    """Requests at once on each host of a pool, counted over all of your ruchat processes on this machine."""
     candidates: PositiveInt | None = None
     """How many the Worker writes at once after a failure; by default one for each host."""
     nats: NatsSettings = NatsSettings()
-    """For [remote workers](../machines.md)."""
+    """For [remote workers](../backlog.md#workers-on-other-machines)."""
     model: str | None = None
     """For every role that names none; by default the best one installed."""
     team: str = "default"
     """A name or a file. `manager use` overrides the files."""
     options: ModelOptions = ModelOptions()
-    """Model options, under Ollama's names."""
+    """Under Ollama's names, and sent as you set them. A /v1 host gets those that it has."""
     roles: Annotated[dict[str, PlacedRole], BeforeValidator(lambda table: keyed_by_role(table))] = {}
     """`model`, `options`, `prompt`, `ask` and `host` for one role."""
     tier: Literal["small", "medium", "large"] | None = None
-    """The [profile](../models.md#profiles) of every model; by default each one's size decides."""
+    """`small`, `medium` or `large`: the [profile](../models.md#profiles) of every model, of any size."""
     technique: Technique = Technique()
     """Overrides the model's [profile](../models.md#profiles); each tier starts from these values."""
     patch: PatchLimits = PatchLimits()
-    """The largest change."""
+    """The largest change. Deleted and moved files, and those that only follow a move, do not count."""
     check: OneOrMany = ()
     """Commands that must exit 0, in place of the detected tests."""
     checks: dict[str, str] = {}
-    """Commands by name, each compared with its own baseline."""
+    """Further commands by name, each compared with its own baseline. A finding that moved is not new."""
     no_check: bool = False
     """Run no checks."""
     check_examples: bool = True
-    """Run the examples that a goal gives."""
+    """Run the calls that a goal quotes. `--test` turns this off too."""
     check_timeout: PositiveFloat | None = None
-    """Seconds for each check; by default derived from the baseline."""
+    """Seconds for each check, of which one test may take 70%; by default derived from the baseline."""
     setup: OneOrMany = ()
-    """Commands that prepare a worktree."""
+    """Commands that prepare the worktree before the checks of each change."""
     commands: dict[str, str] = {}
-    """[Command lines](../checks.md#commands) by name, which the Worker may run on its draft."""
+    """[Command lines](../checks.md#commands-for-the-model) by name, which the Worker may run on its draft."""
     no_verify: bool = False
     """Commit without git's hooks."""
     hook_timeout: PositiveFloat | None = None
-    """Seconds for the [hooks of a commit](../git.md#hooks-and-signing)."""
+    """Seconds for git's hooks; by default `check_timeout`, or else 2 minutes plus 5 times the baseline."""
     link: OneOrMany = ()
-    """Ignored files of the checkout that the checks need."""
+    """Ignored files of the checkout that the checks need. `_version.py` and `*_pb2.py` come unasked."""
     sandbox: SandboxSettings = SandboxSettings()
     """How checks are [contained](../safety.md)."""
     embed_model: str | None = None
-    """By default the best embedding model installed."""
+    """By default a collection's own, or else the best embedding model installed."""
     embed_host: str = ""
     """The server for embeddings; by default `host`, or the first of `hosts`."""
     vector_store: str = "chroma"
@@ -164,7 +172,7 @@ class Settings(Limits):
     history_commits: NonNegativeInt = 200
     """How many commits are indexed."""
     lessons: bool = False
-    """Remember what worked after a failure."""
+    """Keep a one-line memory of what worked after a failure. It is off, as no gain has been measured."""
     lease_minutes: PositiveFloat = 60
     """How long a member of the crew may be silent before its claims are stale."""
     plugins: OneOrMany = ()

@@ -59,7 +59,7 @@ class ChatRequest(Frozen):
     tools: tuple[ToolSpec, ...] = ()
     think: bool = False
     thinking_tokens: int = 0  # on top of `max_tokens`; with none, thinking has no budget of its own
-    may_grow: bool = False  # a reply that is cut by length is asked for again, with more room
+    may_grow: bool = False  # a reply that is cut by length is asked for again, with a higher limit
     users_options: tuple[str, ...] = ()  # the names of those that the user set, which are never adjusted
 
 
@@ -100,7 +100,7 @@ class ModelFacts(Frozen):
     cloud: bool = False  # the server would forward its prompts to another machine
     hosts: tuple[str, ...] = ()  # of a pool, those that have this digest
     presets: tuple[tuple[str, float], ...] = ()  # the numeric options in its Modelfile
-    memory_hint: str = Field(default="", exclude=True)  # how its server can make room for a larger window
+    memory_hint: str = Field(default="", exclude=True)  # how its server can free memory for a larger window
     fixed_window: int = Field(default=0, exclude=True)  # the server's, where no request can change it
     window_hint: str = Field(default="", exclude=True)  # how to raise a window that is the server's to choose
 

@@ -164,14 +164,23 @@ class SandboxSettings(Strict):
     """Only the user's own settings may hold these."""
 
     mode: Literal["auto", "require", "off"] = "auto"
-    scripts: bool = False  # whether a model may run scripts even without bubblewrap
+    """`require` runs no check without bubblewrap. `off` keeps only the limits and the filtered variables."""
+    scripts: bool = False
+    """Let a model run scripts even without bubblewrap."""
     network: bool = False
+    """Share the machine's whole network, and pass the proxy variables."""
     readable: tuple[str, ...] = ()
+    """Existing paths outside the checkout. A relative one starts at your home folder."""
     writable: tuple[str, ...] = ()
+    """The same, and checks may write there."""
     pass_env: tuple[str, ...] = ()
+    """More variables, by name or by a pattern such as `SHOP_*`; never `RUCHAT_API_KEY`."""
     memory_mb: PositiveInt = 4096
+    """For each process (`RLIMIT_DATA`), and for all together. AddressSanitizer needs far more."""
     processes: PositiveInt = 1024
+    """Alive at once."""
     output_mb: PositiveInt = 16
+    """Past this the command is ended, and the start and the end of its output are kept."""
 
 
 class Snippet(Frozen):

@@ -13,7 +13,7 @@ from ruchat.core.work import PatchLimits
 
 Rung = Literal[
     "rewrite",  # one definition, given the failure
-    "nudge",  # no model: one operator or bound at a time, until the failing tests pass
+    "nudge",  # no model: one operator, bound, constant or library function at a time, until the tests pass
     "lines",  # one statement at a time, with the old body hidden, until the failing tests pass
     "afresh",  # the definition with the old body hidden
     "repair",  # the last candidate, given its failure
@@ -29,27 +29,48 @@ WORKABLE_WINDOW = 16_384  # the least in which a model can work on whole files
 
 
 class Technique(Strict):
-    ladder: Annotated[tuple[Rung, ...], Field(min_length=1)] = ("explore",)  # repeats when it runs out
+    ladder: Annotated[tuple[Rung, ...], Field(min_length=1)] = ("explore",)
+    """The [methods](../models.md#how-a-model-is-asked) to try, in order. It repeats when it runs out."""
     window: PositiveInt = 65_536
-    prompt_tokens: PositiveInt = 16_000  # optional material is added only up to this
+    """Tokens. Setting it overrides the estimate of what fits, but a lack of memory still lowers it."""
+    prompt_tokens: PositiveInt = 16_000
+    """Optional material is added to a prompt only up to this."""
     reply_tokens: PositiveInt = 4_096
-    thinking_tokens: PositiveInt = 4_096  # on top of the reply
-    rules_tokens: NonNegativeInt = 1_500  # for AGENTS.md
-    retrieved_tokens: NonNegativeInt = 2_000  # for memories and hits of the index
-    reads_the_index: bool = True  # else it is shown only memories
+    """The limit for a reply. One that it cuts off may be asked for again with a higher one."""
+    thinking_tokens: PositiveInt = 4_096
+    """On top of the reply. A model that thinks for longer is stopped and asked to answer."""
+    rules_tokens: NonNegativeInt = 1_500
+    """For the `AGENTS.md` files."""
+    retrieved_tokens: NonNegativeInt = 2_000
+    """For memories and hits of the index. More than this is condensed."""
+    reads_the_index: bool = True
+    """Whether a run searches the code and the history. Otherwise it recalls only memories."""
     edit_form: EditForm = "blocks"
+    """Ask for SEARCH/REPLACE `blocks`, or for whole `definitions`. Either is understood."""
     prefill: bool = True
+    """Begin the reply for the model, where its server can."""
     think: bool = True
+    """Let a thinking model think."""
     native_tools: bool = True
-    tool_calls: NonNegativeInt = 10  # in one question of another role; with none, no role gets tools
-    turns: NonNegativeInt = 0  # of the Worker's loop; with none, `explore` is one question
-    all_tools: bool = True  # else the loop lists only the essential ones
-    plans: bool = True  # whether the Scoper, Librarian and Architect may ask it
-    learns_from_tests: bool = True  # else it repairs only what does not compile, and copies the rest back
-    trusted_critic: bool = True  # whether its objection buys a round
-    advisory_critics: NonNegativeInt = 16  # how many non-blocking critics are worth asking
+    """Use the server's tool calls. Otherwise the model writes them as JSON in its text."""
+    tool_calls: NonNegativeInt = 10
+    """In one question of a role other than the Worker. With none, no role gets tools."""
+    turns: NonNegativeInt = 0
+    """Of the Worker's loop, for the whole run. With none, `explore` is one question."""
+    all_tools: bool = True
+    """Also list the `git_` tools, `lint`, `apply_patch` and `memorize` in the loop."""
+    plans: bool = True
+    """Whether the Scoper, the Librarian and the Architect may ask the model."""
+    learns_from_tests: bool = True
+    """Otherwise `repair` is tried only on what does not compile, as the model copies the rest back."""
+    trusted_critic: bool = True
+    """Whether the model's objection to a change buys another round."""
+    advisory_critics: NonNegativeInt = 16
+    """How many of the critics that do not block are asked."""
     mechanical: bool = True
+    """Do renames and add missing imports without the model."""
     coverage: bool = True
+    """Where no place stands out, compare the lines that failing and passing Python tests run."""
 
     @property
     def loops(self) -> bool:

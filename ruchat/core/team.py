@@ -68,15 +68,15 @@ class Usage(Frozen):
 
 class Limits(Strict):
     attempts: PositiveInt = 4
-    """Candidates for one plan."""
+    """How many changes to try for one plan."""
     rounds: PositiveInt = 4
-    """Plans."""
+    """How many plans to try."""
     max_tokens: PositiveInt | None = None
-    """Ask no more after this many tokens."""
+    """Ask no more after this many tokens. The last question can overshoot."""
     max_calls: PositiveInt | None = None
     """Ask no more after this many model calls."""
     max_seconds: PositiveFloat | None = None
-    """Stop after this much active time."""
+    """Stop after this much active time. It ends a hung call, but not a draft's checks or the commit."""
     max_repeats: PositiveInt = 4
     """Attempts in a row that may end just as an earlier one did."""
     history_tokens: PositiveInt = 800

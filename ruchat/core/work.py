@@ -11,22 +11,22 @@ from ruchat.core.intent import Intent
 from ruchat.core.symbols import Suspect, Symbol
 
 RefusalKind = Literal[
-    "no_edit",
-    "cut_off",
-    "no_match",
-    "ambiguous",
-    "out_of_scope",
-    "forbidden",
+    "no_edit",  # the reply holds no edit in any form
+    "cut_off",  # the reply hit the length limit, or a block has no end
+    "no_match",  # the quoted text is not in the file, or a new file exists already
+    "ambiguous",  # the text, the definition or the path fits more than one place
+    "out_of_scope",  # the file is outside --file, or outside a plan that binds
+    "forbidden",  # the path is one that no model may touch
     "too_large",
-    "unencodable",
-    "syntax",
-    "elided",
+    "unencodable",  # the file is binary, or its encoding cannot hold the new text
+    "syntax",  # a new error, in source code or in a data file
+    "elided",  # a remark such as "rest unchanged" stands where code went missing
     "unchanged",
-    "cosmetic",
-    "weakens_tests",
-    "repeated",
-    "undefined",
-    "exhausted",
+    "cosmetic",  # only comments or white space change, which the goal did not ask for
+    "weakens_tests",  # or the runner's configuration
+    "repeated",  # the same change was already tried in this run
+    "undefined",  # something uses a name or a module that is gone, or that nothing defines
+    "exhausted",  # a method has nothing more to try
 ]
 
 MECHANICAL = "mechanical"  # the method of an attempt that asks no model
@@ -43,7 +43,9 @@ class Refusal(Frozen):
 
 class PatchLimits(Strict):
     files: PositiveInt = 12
+    """Files in one change."""
     changed_bytes: PositiveInt = 64_000
+    """Bytes in its changed lines."""
 
 
 class Scope(Frozen):
