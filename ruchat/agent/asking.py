@@ -101,6 +101,8 @@ async def converse(
     try:
         return await _converse(prompter, prompt, tools, sample, is_shown, prefix)
     except PromptTooLargeError:  # the server has the last word on what fits
+        if prefix:
+            return None  # the question means nothing without it
         thrifty = replace(prompter, changes={"window": prompter.technique.window * 3 // 4})
         return await _converse(thrifty, prompt, tools, sample, is_shown, None)
 

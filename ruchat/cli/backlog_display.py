@@ -124,5 +124,5 @@ class WorkDisplay:
         first = {task.status: task for task in reversed([*tasks, *self._board.tasks.listed("ready", 1)])}
         steps = [(f"task merge {first['ready'].slug}", "merge it")] if "ready" in first else []
         steps += [(f"task show {first['blocked'].slug}", "see why")] if "blocked" in first else []
-        show_next(repo, *steps or [("task list", "see the board")])
+        show_next(repo, *steps or [("task list", "see the backlog")])
         return int(counts["blocked"] > 0)

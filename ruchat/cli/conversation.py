@@ -85,7 +85,7 @@ def _show(outcome: Result | Notice, display: Display) -> None:
         if outcome.text:
             out.print(plain(outcome.text), style="red" * outcome.is_bad)
     elif outcome.pending:
-        if not outcome.pending.is_question:  # which the narration has told
+        if not (outcome.pending.is_question and display.has_asked):
             out.print(pending_text(outcome.pending))
     else:
         diff = artifacts_of(display.context).get("diff", "") if display.context else ""

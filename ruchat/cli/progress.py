@@ -13,7 +13,15 @@ from rich.text import Text
 from ruchat.cli.common import err, plain
 from ruchat.cli.narration import narrate, print_rest, transcript
 from ruchat.core.context import Context
-from ruchat.core.events import Event, ModelAnswered, Noted, RunResumed, RunStarted, StageStarted
+from ruchat.core.events import (
+    ApprovalAsked,
+    Event,
+    ModelAnswered,
+    Noted,
+    RunResumed,
+    RunStarted,
+    StageStarted,
+)
 from ruchat.core.spec import DEBUG_SEQUENCE
 from ruchat.runs.history import JournalEntry
 from ruchat.runs.logs import EventLog
@@ -26,6 +34,7 @@ class Display:
     def __init__(self, log: EventLog | None, *, shows_answer: bool, said: set[str] | None = None) -> None:
         """A chat gives the warnings that it has `said`, which are left out, like the line on the run."""
         self.window_share = 0.0  # at the latest reply
+        self.has_asked = False  # a resumed run waits without asking again
         self._said = said
         self.context: Context | None = None
         self.streamed = ""  # what standard output has had of the answer
@@ -69,6 +78,7 @@ class Display:
 
     def _show_event(self, event: Event, context: Context) -> None:
         self.context = context
+        self.has_asked |= isinstance(event, ApprovalAsked)
         if self._log:
             self._log.event(event, context)
         if isinstance(event, StageStarted):
@@ -105,7 +115,7 @@ class Display:
         if self._log:
             self._log.notice(notice)
         if self._narrates:
-            err.print(plain(notice), style="dim")
+            err.print(plain("\n" * bool(self.streamed) + notice), style="dim")
 
     def _panel(self) -> RenderableType:
         reply = self._reply

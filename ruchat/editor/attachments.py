@@ -58,10 +58,13 @@ def _after(words: str, more: str) -> str:
 
 def _resource(uri: str, text: str | None, repository: Repository) -> tuple[str, str]:
     """Its name in the message, and its text unless the project holds just that. Nothing is fetched."""
-    parts = urlsplit(uri)
-    if parts.scheme != "file":
-        return ("the attached text", text) if text else (uri, "")
-    path = Path(unquote(parts.path)).resolve()
+    try:
+        parts = urlsplit(uri)
+        if parts.scheme != "file":
+            return ("the attached text", text) if text else (uri, "")
+        path = Path(unquote(parts.path)).resolve()
+    except ValueError as error:
+        raise UsageError(f"The link {uri!r} cannot be read: {error}.", "Leave it out.") from error
     if not path.is_relative_to(repository.root):
         if is_secret_path(path.as_posix()):
             raise ForbiddenPathError(

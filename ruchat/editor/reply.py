@@ -91,11 +91,13 @@ class Reply:
             await self._end(id, "completed")
             return await self.say(said)
         await self._end(id, "failed")
-        for _ in change.runs if is_allowed is False else ():
+        if is_allowed is None:
+            return await self.say(_LATER)
+        if (left := await asyncio.to_thread(self._thread.unapplied)) is None:
+            return await self.say("Your checkout has gained that change meanwhile. /undo takes it out.")
+        for _ in left.runs:
             await self._thread.undo()
-        return await self.say(
-            _LATER if is_allowed is None else "The change is dropped. Your files are as they were."
-        )
+        return await self.say("The change is dropped. Your files are as they were.")
 
     def _diffs(self, files: dict[str, trees.TreeChange]) -> Iterator[Content]:
         repository = self._thread.repository

@@ -38,7 +38,7 @@ def apply_run(
 ) -> Applied:
     """A follow-up brings with it the runs before it that are not in the checkout yet."""
     repository = history.repository
-    earlier = list(takewhile(lambda each: not each.applied, _before(history, recorder.context)))[::-1]
+    earlier = lacking_before(history, recorder.context)
     commits = [_commit_of(repository, each, anyway=anyway) for each in (*earlier, recorder.context)]
     if (squash and earlier) or message:
         commits = [squashed(repository.git, commits, message)] * len(commits)
@@ -76,6 +76,25 @@ def take_back(history: History, recorder: Recorder) -> Applied:
     if not recorder.context.is_undone:
         recorder.record(CheckoutChanged(applied=None))
     return undone
+
+
+def lacking_before(history: History, context: Context) -> list[Context]:
+    """The runs whose changes it was verified with, and which the checkout lacks. Oldest first."""
+    thread = context.spec.predecessor.exchanges if context.spec.predecessor else ()
+    settled = {each.run for each in thread if each.is_applied}  # it saw them only as the checkout had them
+
+    def is_lacking(each: Context) -> bool:
+        return not each.applied or not (each.spec.id in settled or is_still_applied(history.repository, each))
+
+    return list(takewhile(is_lacking, _before(history, context)))[::-1]
+
+
+def is_still_applied(repository: Repository, context: Context) -> bool:
+    """A reset, or another branch, may have taken the commit away."""
+    git, applied = repository.git, context.applied
+    if applied is None or applied.commit is None:
+        return applied is not None
+    return git.resolve(applied.commit) is not None and is_in_history(git, applied.commit)
 
 
 def _before(history: History, context: Context) -> Iterator[Context]:

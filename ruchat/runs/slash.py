@@ -137,7 +137,9 @@ async def _file(turn: Turn) -> Notice:
         raise UsageError(f"/file cannot read that: {error}.", "Put a name with spaces in quotes.") from error
     fence(turn.thread, written)
     files = turn.thread.state.files
-    return Notice(f"Only {some_of(files, 20)} may change." if files else "Any file may change.")
+    new = [path for path in files if not (turn.thread.repository.root / path).exists()]
+    note = f" Not in your checkout yet: {some_of(new, 20)}." * bool(new)
+    return Notice(f"Only {some_of(files, 20)} may change.{note}" if files else "Any file may change.")
 
 
 def fence(thread: Thread, written: list[str]) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from ruchat.core.checks import Baseline
+from ruchat.core.context import Context
 from ruchat.core.data import Frozen
 from ruchat.core.errors import RuchatError, UsageError, warnings_to
 from ruchat.core.repository import Applied
@@ -21,7 +22,7 @@ from ruchat.git.apply import Conflict, is_in_history, require_applicable
 from ruchat.git.repository import Repository
 from ruchat.git.view import TreeReader
 from ruchat.runs import control
-from ruchat.runs.apply import Move, apply_run, move_change, take_back
+from ruchat.runs.apply import Move, apply_run, is_still_applied, lacking_before, move_change, take_back
 from ruchat.runs.between import next_baseline, next_tree, to_its_end
 from ruchat.runs.exchanges import exchanges_until
 from ruchat.runs.follow_up import Earlier
@@ -134,6 +135,11 @@ class Thread:
         """With the last run, which `how` answers or resumes."""
         if self.state.run is None:
             raise UsageError("This conversation has no run yet.", "Type a goal or a question.")
+        with History.open(self.repository.root) as history:
+            before = history.recorded(self.state.run).root.spec.predecessor
+        built_on = {each.run for each in before.exchanges if each.stands} if before else set()
+        if built_on - {each.run for each in self.standing()}:
+            raise UsageError("That run builds on a change that you have undone.", "Say your goal again.")
         await self.rest()
         how(session := Session(self.repository.root, self.state.run))
         try:
@@ -180,18 +186,23 @@ class Thread:
         return [each for each in self._exchanges() if each.stands]
 
     def unapplied(self) -> Unapplied | None:
-        def is_lacking(exchange: Exchange) -> bool:  # the user may have merged it by hand
-            return not (exchange.is_applied or is_in_history(git, exchange.commit or ""))
+        def is_lacking(run: Context) -> bool:  # the user may have merged it by hand
+            is_merged = run.delivery and is_in_history(git, run.delivery.commit)
+            return not (is_merged or is_still_applied(self.repository, run))
 
         git = self.repository.git
-        lacking = list(takewhile(is_lacking, reversed(self.standing())))[::-1]
-        if not (commits := [each.commit for each in lacking if each.commit]):
+        if not (standing := self.standing()):
+            return None
+        with History.open(self.repository.root) as history:
+            last = history.recorded(standing[-1].run).root
+            lacking = list(takewhile(is_lacking, [last, *reversed(lacking_before(history, last))]))[::-1]
+        if not (commits := [each.delivery.commit for each in lacking if each.delivery]):
             return None
         try:
             before, after = require_applicable(self.repository, commits)
         except Conflict:
             before, after = git.tree_of(f"{commits[0]}^"), git.tree_of(commits[-1])
-        return Unapplied(tuple(each.run for each in lacking), before, after) if before != after else None
+        return Unapplied(tuple(each.spec.id for each in lacking), before, after) if before != after else None
 
     def transcript(self) -> list[Result]:
         """Of each run, oldest first."""

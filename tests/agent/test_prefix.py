@@ -37,7 +37,7 @@ def requests_with(tmp_path, planned, model=LARGE):
 def test_the_worker_begins_as_the_architect_did_and_then_gets_the_plan(tmp_path, model):
     architect, worker = requests_with(tmp_path, PLAN, model)
     assert (architect["messages"][0], architect.get("tools")) == (worker["messages"][0], worker.get("tools"))
-    shared = prompt(architect).partition("Make no edit yet")[0]
+    shared = prompt(architect).partition("Likely places")[0]
     assert "return total // size" in shared and prompt(worker).startswith(shared)
     rest = prompt(worker).removeprefix(shared)
     assert "Remember the milk" in rest and "paging.py: Round up." in rest and "Make no edit" not in rest

@@ -115,6 +115,16 @@ async def test_a_denial_leaves_alone_what_the_user_merged_by_hand(calc, model):
     assert "a + b" in (calc / "calc.py").read_text() and "hello" not in (calc / "other.py").read_text()
 
 
+async def test_a_denial_leaves_alone_what_was_applied_while_it_asked(calc, model):
+    model.replies += [FIX]
+    async with editing(calc, *QUICK) as editor:
+        editor.choice, editor.on_asking = "reject_once", lambda: asyncio.to_thread(as_json, calc, "apply")
+        await editor.say(GOAL)
+        assert "meanwhile" in editor.text() and "a + b" in (calc / "calc.py").read_text()
+        with pytest.raises(acp.RequestError, match="cannot be read"):
+            await editor.say(s.ResourceContentBlock(type="resource_link", name="x", uri="http://[bad"))
+
+
 async def test_a_cancelled_turn_ends_at_once_and_the_session_goes_on(calc, model):
     model.replies += [hanging(model, piece("Let me see")), FIX]
     async with editing(calc, *QUICK) as editor:

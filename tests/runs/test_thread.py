@@ -170,18 +170,49 @@ def test_new_forgets_the_thread_and_says_how_to_get_it_back(calc, model):
     assert again.state.settings["team"] == "solo" and "is applied" in say(again, "/apply").text
 
 
+def interrupt(thread, goal):
+    async def show(update):
+        if update.kind == "reply" and update.role == "Worker":
+            work[0].cancel()
+
+    async def talk():
+        work.append(asyncio.create_task(respond(thread, goal, show)))
+        await asyncio.wait(work)
+
+    work = []
+    asyncio.run(talk())
+
+
+def test_a_run_on_top_of_an_undone_change_is_not_resumed(calc, model):
+    model.replies += [FIX, hanging(model, piece("Let me")), GREET]
+    say(thread := thread_in(calc), GOAL)
+    interrupt(thread, "Make greet say hello")
+    with pytest.raises(RuchatError, match="that you have undone"):
+        say(thread, "/undo", "/resume")
+    say(thread, "Make greet say hello", "/apply")
+    assert (calc / "calc.py").read_text() == CALC and "hello" in (calc / "other.py").read_text()
+
+
+def test_changes_that_a_reset_took_away_are_shown_and_applied_again(calc, model):
+    model.replies += [FIX, GREET]
+    say(thread := thread_in(calc), GOAL, "Make greet say hello", "/apply")
+    git(calc, "reset", "-q", "--hard", "HEAD~2")
+    assert all(word in say(thread, "/diff").diff for word in ("a + b", "hello"))
+    say(thread, "/apply")
+    assert "a + b" in (calc / "calc.py").read_text() and "hello" in (calc / "other.py").read_text()
+
+
+def test_a_change_that_the_user_reverted_before_the_next_goal_stays_out(calc, model):
+    model.replies += [FIX, GREET]
+    say(thread := thread_in(calc), GOAL, "/apply")
+    git(calc, "revert", "--no-edit", "HEAD")
+    say(thread, "Make greet say hello", "/apply")
+    assert (calc / "calc.py").read_text() == CALC and "hello" in (calc / "other.py").read_text()
+
+
 def test_an_interrupted_goal_is_remembered_and_not_pursued(calc, model):
     model.replies += [hanging(model, piece("Let me")), GREET]
-    thread = thread_in(calc)
-
-    async def interrupted():
-        async def show(update):
-            if update.kind == "reply" and update.role == "Worker":
-                work.cancel()
-
-        await asyncio.wait([work := asyncio.create_task(respond(thread, GOAL, show))])
-
-    asyncio.run(interrupted())
+    interrupt(thread := thread_in(calc), GOAL)
     first, second = thread.result, say(thread, "Make greet say hello")
     assert (first.status, second.continues, second.goal) == ("interrupted", first.run, "Make greet say hello")
     assert f"User: {GOAL}\nNothing came of it" in prompt(model.requests[-1])

@@ -1,7 +1,6 @@
 """Makes the plan, by a model or from the evidence. Its files bind a narrow question, and advise the loop."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 
 from ruchat.agent import prompting
 from ruchat.agent.asking import Prefix, ask, converse, read_json, reading_tools
@@ -22,6 +21,7 @@ from ruchat.core.work import Places, Plan, PlanStep
 DOUBT = 0.5  # what a failed round leaves of the belief in its plan
 NEAR_THE_TOP = 0.5  # suspects with this share of the best score join the scope
 MAX_EXTRA_FILES = 3
+MOST_SUSPECTS = 6
 
 NOWHERE = (
     "Nothing in the goal or the checks points at a place. Name the function, or give its file with --file."
@@ -73,20 +73,9 @@ def _can_share_a_prefix(context: Context) -> bool:
     )
 
 
-async def _question(prompter: Prompter, places: Places, draft: Plan | None, *, is_bare: bool) -> Prompt:
-    """`is_bare` leaves out what a prefix has shown."""
-    context, step = prompter.context, prompter.step
-    required = {"fixed_files": context.spec.files, "request": context.scope_request}
-    optional: dict[str, str | Sequence[str]] = {
-        "rules": "",
-        "setback": prompting.latest_setback(context),
-        "history": prompting.attempt_history(context),
-        "suspects": prompting.suspect_lines(places.suspects[:6]),
-        **dict.fromkeys(("tests", "background", "files", "map"), ""),
-    }
-    if is_bare:
-        return Prompt("architect", required, optional)
-    overview = await step.call(
+async def _question(prompter: Prompter, places: Places, draft: Plan | None) -> Prompt:
+    context = prompter.context
+    overview = await prompter.step.call(
         ShowFiles(
             paths=draft.files if draft else (),
             symbols=tuple(suspect.symbol for suspect in places.suspects),
@@ -96,8 +85,12 @@ async def _question(prompter: Prompter, places: Places, draft: Plan | None, *, i
             can_read_on=prompter.technique.loops,
         )
     )
-    optional |= {
+    required = {"fixed_files": context.spec.files, "request": context.scope_request}
+    optional = {
         "rules": context.rules,
+        "setback": prompting.latest_setback(context),
+        "history": prompting.attempt_history(context),
+        "suspects": prompting.suspect_lines(places.suspects[:MOST_SUSPECTS]),
         "tests": prompting.failing_tests(overview.tests, "", detailed=False),
         "background": prompting.background(context),
         "files": prompting.fenced_files(overview.files),
@@ -108,9 +101,12 @@ async def _question(prompter: Prompter, places: Places, draft: Plan | None, *, i
 
 async def _ask(prompter: Prompter, places: Places, draft: Plan | None, prefix: Prefix | None) -> Plan | None:
     context, step = prompter.context, prompter.step
-    prompt = await _question(prompter, places, draft, is_bare=prefix is not None)
     if prefix:
-        prefix = replace(prefix, opening=f"{prefix.opening}\n\n{prompter.render('planning', {})}")
+        prompt = Prompt(
+            "planning", {}, {"suspects": prompting.suspect_lines(places.suspects[:MOST_SUSPECTS])}
+        )
+    else:
+        prompt = await _question(prompter, places, draft)
     if prompter.technique.loops:
         reply = await converse(prompter, prompt, reading_tools(prompter), prefix=prefix)
     else:

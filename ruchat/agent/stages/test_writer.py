@@ -57,5 +57,6 @@ async def write_test(
             fault = "It expects what the report does not say."
         else:
             return TestWritten(tree=candidate.tree, path=brief.path, failures=failures)
-        step.note("info", f"The test is no use. {fault}")
+        cause = fault.partition(". ")[0].removesuffix(".")  # the rest is advice for the model
+        step.note("info", f"The test is no use. {cause}.")
     return fault

@@ -120,6 +120,7 @@ async def written_test(context: Context, step: Step, places: Places) -> tuple[Re
         return ()
     prompter = Prompter(context, step, "Reproduction")
     is_needed = not (context.open_failures or places.mechanical_files)
+    is_needed = is_needed and (context.is_bug_report or not context.recap)  # a correction reports no case
     is_needed = is_needed and (prompter.technique.plans or _is_a_function(places))
     if not (places.suspects and prompter.asks(when=is_needed)):
         return ()
