@@ -1,4 +1,4 @@
-"""What the journal costs: recording an event, and listing the runs of a long history.
+"""What the journal costs: recording an event, and listing and tidying the runs of a long history.
 
 The events are those of a real scripted run. Exits 1 if a target is missed.
 
@@ -6,6 +6,7 @@ The events are those of a real scripted run. Exits 1 if a target is missed.
 """
 
 import json
+import statistics
 import sys
 import tempfile
 import time
@@ -14,9 +15,10 @@ from pathlib import Path
 from benchmarks.repositories import RUCHAT, commit_all, cost, median_seconds
 from ruchat.agent.recorder import Recorder
 from ruchat.core.context import Context
+from ruchat.git.repository import Repository, run_refs
 from ruchat.runs.history import History
 
-FEW, MANY = 10, 10_000
+FEW, SOME, MANY = 10, 1000, 10_000
 MOST_MILLISECONDS = 2
 
 
@@ -40,15 +42,28 @@ def record_copies(root: Path, numbers: range) -> float:
     return 1000 * (time.perf_counter() - began) / (len(numbers) * len(record.events))
 
 
+def collect(root: Path) -> tuple[float, float]:
+    """Seconds for `runs gc` while every run keeps a tree, and for `runs list`."""
+    repository, seconds = Repository.discover(root), []
+    tree = repository.git.tree_of("HEAD")
+    for _ in range(5):
+        repository.update_refs(*(f"update {run_refs(f'{n:06}')}{tree}\0{tree}\0" for n in range(1, SOME)))
+        seconds.append(cost(root, RUCHAT, "runs", "gc")[0])
+    return statistics.median(seconds), median_seconds(root, RUCHAT, "runs", "list")
+
+
 def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         first_run(root := Path(folder))
         record_copies(root, range(1, FEW))
         few = median_seconds(root, RUCHAT, "runs", "list")
-        milliseconds = record_copies(root, range(FEW, MANY))
+        record_copies(root, range(FEW, SOME))
+        collecting, listing = collect(root)
+        milliseconds = record_copies(root, range(SOME, MANY))
         many = median_seconds(root, RUCHAT, "runs", "list")
     print(f"an event: {milliseconds:.2f} ms\nruns list: {few:.3f} s with {FEW}, {many:.3f} s with {MANY:,}")
-    return int(milliseconds >= MOST_MILLISECONDS or many > 2 * few)
+    print(f"runs gc: {collecting:.3f} s with {SOME:,}, {collecting / listing:.1f} times runs list")
+    return int(milliseconds >= MOST_MILLISECONDS or many > 2 * few or collecting > 3 * listing)
 
 
 if __name__ == "__main__":

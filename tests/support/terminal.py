@@ -1,6 +1,7 @@
 """A command in a real pseudo-terminal, and the screen that a person would see."""
 
 import os
+import signal
 import time
 from contextlib import suppress
 
@@ -12,11 +13,19 @@ from tests.support.agent import command
 CTRL_C, CTRL_D, UP, ALT_ENTER = "\x03", "\x04", "\x1b[A", "\x1b\r"
 
 
+def _heed_signals():
+    """As in a new terminal, even where the tests run under nohup or in the background."""
+    for number in (signal.SIGHUP, signal.SIGINT):
+        signal.signal(number, signal.SIG_DFL)
+
+
 class Terminal:
     def __init__(self, repo, *arguments, rows=200, columns=120, seconds=90):
         program, *rest = command(*arguments)
         env = os.environ | {"TERM": "xterm-256color", "NO_COLOR": ""}
-        self.child = pexpect.spawn(program, rest, cwd=repo, env=env, dimensions=(rows, columns))
+        self.child = pexpect.spawn(
+            program, rest, cwd=repo, env=env, dimensions=(rows, columns), preexec_fn=_heed_signals
+        )
         self.screen = pyte.Screen(columns, rows)
         self.screen.write_process_input = self.child.send  # it is asked where its cursor is
         self.received = b""
