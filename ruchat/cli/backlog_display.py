@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Self
 
 from rich.live import Live
 
-from ruchat.backlog.board import Board
-from ruchat.backlog.records import STATUSES, Post
 from ruchat.cli.common import emit, err, out, plain, show_next, table_of
 
 if TYPE_CHECKING:
@@ -64,7 +62,7 @@ def show_posts(posts: Iterable["Post"]) -> None:
 
 
 class WorkDisplay:
-    def __init__(self, board: Board) -> None:
+    def __init__(self, board: "Board") -> None:
         self.workers: set[str] = set()
         self._board = board
         self._read = board.posts.latest()
@@ -82,6 +80,8 @@ class WorkDisplay:
             self._live.stop()
 
     def refresh(self) -> None:
+        from ruchat.backlog.records import STATUSES
+
         for post in self._board.posts.of_workers(self._read):
             self._read = post.id
             if post.worker in self.workers:

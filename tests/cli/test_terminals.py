@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from shutil import which
 
 import pytest
@@ -108,3 +109,17 @@ def test_a_full_cache_disk_is_said_in_words(calc, kilobytes):
     done = in_a_mount_namespace(small, calc, "agent", GOAL, "--replies", script(calc, {"Worker": [FIX]}))
     reason = json.loads(done.stdout)["reason"]
     assert done.returncode in (2, 4) and "disk" in reason and "[" not in reason, reason
+
+
+def test_the_list_of_commands_loads_none_of_their_work():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "ruchat", "--help"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert not [
+        name
+        for name in ("backlog.board", "config.settings", "runs.session")
+        if f"ruchat.{name}" in done.stderr
+    ]
