@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
@@ -62,7 +63,7 @@ def needs(index: CodeIndex, symbol: Symbol, goal: str = "") -> list[str]:
         *([_shape(index, kind, symbol)] if kind else []),
         *(_fillers(index, kind, symbol) if kind else []),
         *(_shortened(index.source(callee)) for callee in used if callee.kind == "variable"),
-        *(_summary(index, callee) for callee in functions[:_MAX_CALLEES]),
+        *(_placed(index, callee, kind) for callee in functions[:_MAX_CALLEES]),
         *(_shape(index, callee, symbol) for callee in used if callee.kind == "class"),
         *_imports(index, symbol, ignored=decorating),
         *(_declaration(index, other) for other in _unused_neighbours(index, symbol)),
@@ -127,6 +128,12 @@ def _summary(index: CodeIndex, function: Symbol) -> str:
         return f"// {line}\n{signature}" if line else signature
     marks = "".join(re.findall(r"@(?:\w*property|staticmethod|classmethod)\n", head))
     return marks + (f'{signature}\n    """{line}"""' if line else f"{signature} ...")
+
+
+def _placed(index: CodeIndex, callee: Symbol, kind: Symbol | None) -> str:
+    """Indented, another class's method would seem to be part of the snippet above it."""
+    summary = _summary(index, callee)
+    return summary if kind and index.resolver.owner(callee) == kind else textwrap.dedent(summary)
 
 
 def _shape(index: CodeIndex, kind: Symbol, rewritten: Symbol) -> str:

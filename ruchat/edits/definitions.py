@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from ruchat.core.text import regex
-from ruchat.edits.document import RefusedError, Splice, text_of, unit_of
+from ruchat.edits.document import RefusedError, Splice, loose, text_of, unit_of
 from ruchat.edits.draft import Draft
-from ruchat.edits.imports import add_exports, add_imports, drop_unused_go_imports
+from ruchat.edits.imports import add_exports, add_imports, drop_unused_go_imports, imported_names
 from ruchat.edits.merging import frame_splices, own_lines, replacement
 from ruchat.edits.outline import Part, outline, walk
 from ruchat.edits.placement import Placer
@@ -48,6 +48,7 @@ class Splicer:
             what = f"{MAX_ADDITIONS} new definitions and imports"
             raise RefusedError("too_large", f"The reply brings over {what} to {self._path}.")
         self._refuse_broken(snippets)
+        self._drop_restated_context()
         added = self._wanted_additions(snippets)
         placer = Placer(self._lines, self.parts, self._versions, self._language, self._unit)
         splices = [splice for old, new in self._versions.items() for splice in self._splices(old, new)]
@@ -67,6 +68,21 @@ class Splicer:
         add_exports(self._document, statements, {part.name for part, _ in added})
         if self._language == "go":
             drop_unused_go_imports(self._path, self._document, before, self._syntax)
+
+    def _drop_restated_context(self) -> None:
+        """Shown only the signatures of what the focus calls, a model makes up bodies for them."""
+        focus, text = self._focus, text_of(self._lines)
+        asked = [old for old in self._versions if focus and old.name == focus.name]
+        if not focus or all(self._versions[old].reads_like(old) for old in asked):
+            return
+        imported = imported_names(self._syntax.imports(self._path, text), self._language)
+        for key, (part, container) in list(self._added.items()):
+            if part.name in imported and not container:
+                del self._added[key]
+        for old, new in list(self._versions.items()):
+            is_called = old not in asked and mentions(text_of(asked[0].lines), old.symbol.short_name)
+            if is_called and old.symbol.kind in ("function", "method") and _is_made_up(old, new):
+                del self._versions[old]
 
     def _changed_tests(self, added: Sequence[tuple[Part, Part | None]]) -> bool:
         return any(part.is_test for part in (*self._versions, *(part for part, _ in added)))
@@ -217,3 +233,13 @@ class Splicer:
                 )
         for splice in reversed(ordered):
             self._document.apply(splice)
+
+
+def _is_made_up(old: Part, new: Part) -> bool:
+    """It keeps no line of a body that the prompt left out, as it does that of all but the barest function."""
+    was_shown = len(old.lines) <= 3 and old.symbol.body - old.symbol.start <= 1
+    return not was_shown and not _body(old) & _body(new)
+
+
+def _body(part: Part) -> set[str]:
+    return {loose(line) for line in part.source[part.symbol.body - 1 : part.end] if re.search(r"\w", line)}

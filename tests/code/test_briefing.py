@@ -37,3 +37,12 @@ def test_the_map_fits_and_starts_with_the_focus(index_of, limit):
     assert len(text) <= limit
     assert text.startswith("src/shop/cart.py\n  class Cart:\n") == (limit > 0)
     assert ("README.md" in text) == (limit == 5000)
+
+
+def test_another_class_s_method_does_not_look_nested(index_of):
+    user = "class User:\n    def shown_name(self):\n        return self.name\n"
+    code = 'def known(user):\n    """Has an account."""\n    return 1\n\n\n'
+    code += "def greet(user):\n    return known(user) and user.shown_name()\n"
+    index = index_of({"user.py": user, "greet.py": code})
+
+    assert "def shown_name(self):\n    return self.name" in needs(index, index.find("greet")[0])

@@ -310,3 +310,36 @@ def test_markdown_keeps_its_own_fences(inner):
 
 def test_a_fragment_never_replaces_a_file_without_a_grammar():
     assert refused(fence("b = 5\n", "toml"), {"a.toml": "a = 1\nb = 2\nc = 3\n"}).kind == "elided"
+
+
+SHOP = """from tax import rate
+
+
+def net(cart):
+    \"""Without tax.\"""
+    prices = [item.price for item in cart]
+    return sum(prices)
+
+
+def fee():
+    return 1
+
+
+def gross(cart):
+    return net(cart) * rate() - fee()
+"""
+GROSS = "def gross(cart):\n    return net(cart) * rate() + fee()\n"
+
+
+@pytest.mark.parametrize(
+    "made_up", ["def rate():\n    return 1.2\n", "def net(cart):\n    return cart.total\n"]
+)
+def test_a_body_that_the_model_makes_up_for_a_callee_is_left_out(made_up):
+    assert edited(fence(f"{made_up}\n{GROSS}"), SHOP, focus="gross") == SHOP.replace("- fee", "+ fee")
+
+
+def test_a_callee_that_the_model_has_seen_or_alone_changes_is_taken():
+    both = edited(fence(f"def fee():\n    return 2\n\n{GROSS}"), SHOP, focus="gross")
+    alone = edited(fence("def net(cart):\n    return cart.total\n"), SHOP, focus="gross")
+
+    assert "return 2" in both and "+ fee" in both and "cart.total" in alone

@@ -2,12 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ruchat.agent import prompting
 from ruchat.agent.asking import ask
 from ruchat.agent.prompting import Prompt, Prompter
 from ruchat.agent.stages.checks import judge_for
-from ruchat.agent.stages.worker.prefill import Infill, Prefill, call_infills, prefill_for, statement_infills
+from ruchat.agent.stages.worker.prefill import (
+    Infill,
+    Prefill,
+    call_infills,
+    end_of_definition,
+    prefill_for,
+    statement_infills,
+)
 from ruchat.agent.tools.briefings import BriefDefinition, Briefing
 from ruchat.agent.tools.patching import ApplyPatch
 from ruchat.core.checks import Failure
@@ -53,7 +61,7 @@ class Writer:
             else SPARE_REPLY_TOKENS + 2 * prompter.count(start.source),
             prefill=prefill,
             sample=self.sample,
-            **({"end_of_answer": start.end_of_answer} if prefill else {}),
+            end_of_answer=start.end_of_answer if prefill else partial(end_of_definition, brief),
         )
         if reply is None:
             return None
@@ -130,17 +138,17 @@ async def write_lines(prompter: Prompter, plan: Plan, scope: Scope, sample: int)
     }
     # Otherwise from the top down, so that each reply begins like the last and the server's cache serves it.
     infills = sorted(statement_infills(brief), key=lambda numbered: numbered[0] not in blamed)
-    partial = None
+    mending = None
     for _, infill in infills[:MAX_STATEMENTS]:
         outcome = await writer.write(context.tree, brief, infill, shown="")
         if outcome is None:
-            return partial
+            return mending
         if isinstance(outcome, Candidate):
             judgement = await prompter.step.call(judge_for(context, outcome), outcome.tree)
             if judgement.convinces:
                 return outcome
-            partial = partial or (outcome if judgement.mends_some_of(context.open_failures) else None)
-    return partial or Refusal(kind="exhausted", message="No one rewritten statement makes the checks pass.")
+            mending = mending or (outcome if judgement.mends_some_of(context.open_failures) else None)
+    return mending or Refusal(kind="exhausted", message="No one rewritten statement makes the checks pass.")
 
 
 async def _write_step(writer: Writer, tree: str, rung: Rung) -> Answer:

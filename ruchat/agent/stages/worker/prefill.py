@@ -1,4 +1,4 @@
-"""How a prefilled reply begins and where it is complete. Code keeps all that the model does not write."""
+"""How a reply about one definition begins and where it is complete. Code keeps all the rest."""
 
 import re
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from ruchat.agent.tools.briefings import Briefing
 from ruchat.code.references import closing_bracket, statement_end
 from ruchat.core.text import regex, split_lines
 from ruchat.edits.document import indent_of
+from ruchat.edits.guards.elision import is_elision
 
 FENCE = "```"
 DOCUMENTATION_LINES = 7
@@ -22,6 +23,9 @@ _HEAD = regex(
     r"|(?:(?:let|const|var|mut) )*[\w.\[\], :]*?[\w\]](?= [-+*/:]?= )"
 )
 _NOT_WORTH_ASKING = regex(r"#|//|/?\*|(?:raise|throw|try|except|import|def|class)\b|(?:\W|else)*$")
+_CLOSED_FENCE = regex(r"^ *```(\w*)\n(.*?)^ *```\n", re.M | re.S)
+_EDIT_MARK = regex(r"^(<{4}|@@|--- )", re.M)
+_REMARK = regex(r'(?s:""".*?"""|/\*.*?\*/)|(^|\s)(#|//).*', re.M)
 
 
 @dataclass(frozen=True)
@@ -112,6 +116,28 @@ def prefill_for(
     return Prefill(
         language, source, header, header.rstrip("\n"), brief.header.rstrip("\n"), len(indent_of(source))
     )
+
+
+def end_of_definition(brief: Briefing, text: str) -> int | None:
+    """With no prefill: after the first fence with a new version. Explanations and demos would follow."""
+    name, old = re.escape(brief.symbol.short_name), brief.source or brief.declaration
+    if not (text.endswith("\n") and (head := re.search(rf"(?m)^(?!\s*[/*#@]).*?\b{name}\(", old))):
+        return None
+    defines = re.compile(rf"^\s*{re.escape(head[0].strip())}.*[({{:,]\s*$", re.M)
+    for fence in _CLOSED_FENCE.finditer(text):
+        code = fence[2]
+        if fence[1] == "diff" or _EDIT_MARK.search(code) or code.count('"""') % 2:
+            return None
+        is_sketch = any(map(is_elision, code.split("\n")))
+        # A model often quotes the old code first, or a part of it, with remarks of its own.
+        if defines.search(code) and not is_sketch and _brings_news(code, brief.source):
+            return fence.end()
+    return None
+
+
+def _brings_news(code: str, source: str) -> bool:
+    new, old = ("".join(_REMARK.sub("", each).split()) for each in (code, source))
+    return not old or (old not in new and new not in old)
 
 
 def statement_infills(brief: Briefing) -> Iterator[tuple[int, Infill]]:
