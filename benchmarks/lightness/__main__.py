@@ -111,6 +111,9 @@ class Bench:
             "Aider, with tests": [*aider, "--test-cmd", "run-tests", "--auto-test", "calc.py"],
         }
         compare("One edit", {name: partial(self.to_commit, *each) for name, each in rivals.items()})
+        trace = self.folder / "git.trace"
+        self.to_commit("env", f"GIT_TRACE={trace}", *rivals["ruchat, with tests"])
+        print(f"  ruchat, with tests, starts git {trace.read_text().count('trace: built-in: git')} times")
 
     def flow(self) -> None:
         (team := self.folder / "team.json").write_text(json.dumps(TEAM))

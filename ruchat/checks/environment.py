@@ -94,6 +94,7 @@ async def execute(
         "RUCHAT_REPORTS": str(folder),
         "RUCHAT_REPORT": str(folder / RECORDS),
         "RUCHAT_TEST_SECONDS": f"{limits.test:.1f}",
+        **({"RUCHAT_ONLY": " ".join(part)} if part and check.is_given else {}),
         **extra,
     }
     argv = ["/bin/sh", "-c", toolchain.preamble + _SCRIPT, "ruchat", line, str(folder)]
@@ -134,7 +135,7 @@ def place_of(
     worktree: Worktree, project: Project, settings: CheckSettings, runners: Iterable[Runner]
 ) -> Place:
     hidden: tuple[Path, ...] = ()
-    if lent := worktree.repository.git.lookup("config", "--local", ENVIRONMENT_KEY):
+    if lent := worktree.repository.config.local.get(ENVIRONMENT_KEY):
         lender = Repository.discover(Path(lent))
         project.checkout, hidden = lender.root, (lender.common_dir,)
     checkout = project.checkout
@@ -186,7 +187,11 @@ class Environment:
         if failed := await self.prepare(tree):
             return unprepared(check, failed)
         with self.reports() as folder:
-            return interpret(await self.execute(check, part, limits, folder), self.toolchain.runners)
+            result = interpret(await self.execute(check, part, limits, folder), self.toolchain.runners)
+        ran = "\n".join([*result.passed, *(failure.id for failure in result.failures)])
+        if check.is_given and not all(name in ran for name in part):  # as after `pytest a && pytest b`
+            return await self.run(tree, check, limits)
+        return result
 
     def obstacles(self, check: Check, result: CheckResult) -> dict[str, Obstacle]:
         """By the ids of the failures that they explain."""

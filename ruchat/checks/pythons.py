@@ -52,6 +52,12 @@ def outward(folder: str) -> list[str]:
 
 def installed_folders(project: Project, checkout: Path) -> list[str]:
     """The checkout's virtual environments and node_modules."""
+    if checkout not in project.installed:
+        project.installed[checkout] = _installed_folders(project, checkout)
+    return project.installed[checkout]
+
+
+def _installed_folders(project: Project, checkout: Path) -> list[str]:
     folders = {place for each in (project.start, *python_folders(project)) for place in outward(each)}
     folders |= {posixpath.join(folder, name) for folder in folders for name in _OF_TOX_AND_NOX}
     beside = (each for folder in folders for each in (checkout / folder).glob("*/"))

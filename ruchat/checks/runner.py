@@ -72,6 +72,7 @@ class Project:
         self.start = start  # the folder that the user was in
         self.paths = sorted(path for path in files.blobs() if not _FOREIGN.search(path.removeprefix(start)))
         self._known = set(self.paths)
+        self.installed: dict[Path, list[str]] = {}  # what `installed_folders` has found, by checkout
         self.suites: list[Check] = []  # those that earlier runners have found
         self.can_import: Callable[[str, str], bool] = lambda folder, module: False
 
@@ -177,8 +178,13 @@ class Check:
     def is_required(self) -> bool:
         return self.role in ("required", "example")
 
+    @property
+    def is_given(self) -> bool:
+        """A user's own line takes no arguments. A selection is then test names, which the probes obey."""
+        return self.runner is _SHELL
+
     def command(self, selection: Sequence[str] = ()) -> str:
-        return f"{self.line} {shlex.join(selection or self.everything)}".strip()
+        return f"{self.line} {shlex.join(() if self.is_given else selection or self.everything)}".strip()
 
     def holds(self, path: str) -> bool:
         return within(path, self.folder) and path.endswith(self.runner.suffixes)

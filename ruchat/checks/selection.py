@@ -44,11 +44,20 @@ async def unsteady(
     ids = sorted({failure.id.partition("[")[0] for failure in failures})
     if selection and check.runner.takes_ids and len(ids) <= MOST and all("::" in id for id in ids):
         selection = select_named(check, ids)
+    if check.is_given and known.lists_passes and len(ids) <= MOST and all(map(_is_python_test, failures)):
+        selection = sorted({failure.test_name or "" for failure in failures})
     runs = [await turned_in(selection) for _ in range(repeats(known) if failures else 0)]
+    if selection and len(runs) == 1 and runs[0]:
+        runs.append(await turned_in(selection))
     turned = set[str]().union(*runs)
-    if selection and len(runs) > 1 and (always := turned.intersection(*runs)):
+    if selection and runs and (always := turned.intersection(*runs)):
         turned -= always - await turned_in(())  # their result depends on other tests, and not on luck
     return turned
+
+
+def _is_python_test(failure: Failure) -> bool:
+    is_named = (failure.test_name or "").isidentifier()
+    return failure.kind == "test" and is_named and (failure.test_path or "").endswith(".py")
 
 
 def select_named(check: Check, tests: Sequence[str]) -> list[str]:

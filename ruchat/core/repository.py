@@ -72,7 +72,7 @@ class Applied(Frozen):
 def is_secret_path(path: str) -> bool:
     """Whether the name is one that credentials go by. A template such as `.env.example` is not."""
     folder, _, name = path.lower().rpartition("/")
-    if _SECRET_FOLDER.search(folder + "/"):
+    if "." in folder and _SECRET_FOLDER.search(folder + "/"):
         return True
     if not _SECRET_NAME.fullmatch(name):
         return False

@@ -77,7 +77,7 @@ async def deliver(
         delivery = Delivery(
             branch="",
             commit=commit,
-            files=repository.changed_files(footing.parent, commit),
+            files=repository.changed_files(git.tree_of(footing.parent), committed),
             tree=final,
             warnings=footing.warnings + ((f"A commit hook rewrote {rewritten}.",) if rewritten else ()),
         )

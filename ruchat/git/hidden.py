@@ -24,8 +24,7 @@ def is_environment(folder: Path) -> bool:
 
 def installed_among(paths: Collection[str], roots: Sequence[Path]) -> set[str]:
     """The paths inside an environment, whether a root has it or only the paths tell of it."""
-    parents = {path.rpartition("/")[0] for path in paths} - {""}
-    folders = parents.union(*map(trees.folders_of, parents))
+    folders = _folders_above(paths)
     names = folders.union(paths)
     inside: set[str] = set()
     for folder in sorted(folders):  # outermost first, so that nothing inside one is looked up
@@ -49,13 +48,13 @@ def hidden_among(
     """
     installed = installed_among(paths, roots)
     paths = [path for path in paths if path not in installed]
-    folders = {folder for path in paths for folder in trees.folders_of(path)}
+    folders = _folders_above(paths)
     files = [path for path in paths if path not in folders]
     if not files:
         return installed
     hidden = installed | {path for path in files if is_secret_path(path)} | encrypted_among(git, files)
     # Git applies any kind of ignore file to an index, so the paths become one. No content is read.
-    placeholder = trees.TreeEntry(trees.PLAIN_FILE, git.value("hash-object", "--stdin"))
+    placeholder = trees.TreeEntry(trees.PLAIN_FILE, git.about([], "hash-object", "--stdin").decode().strip())
     with trees.scratch_index(git) as index:
         trees.set_entries(index, dict.fromkeys(sorted(files), placeholder))
         for root in roots:
@@ -65,6 +64,11 @@ def hidden_among(
                 hidden.update(_ignored(index, copy, f"--exclude-per-directory={IGNORE_FILE}") if copy else ())
     # One index cannot hold both `a` and `a/b`.
     return hidden | hidden_among(git, folders.intersection(paths), roots, with_gitignore=with_gitignore)
+
+
+def _folders_above(paths: Collection[str]) -> set[str]:
+    parents = {path.rpartition("/")[0] for path in paths} - {""}
+    return parents.union(*map(trees.folders_of, parents))
 
 
 def _ignored(index: Git, root: Path, rules: str) -> list[str]:

@@ -16,7 +16,7 @@ from pathlib import Path
 from ruchat.core.repository import HookRejection, basename
 from ruchat.core.text import clip, plain_text, regex
 from ruchat.git import trees
-from ruchat.git.command import nul_split, setting_flags, user_environment
+from ruchat.git.command import setting_flags, user_environment
 from ruchat.git.filters import run_from_checkout
 from ruchat.git.repository import Repository
 from ruchat.git.worktree import Worktree
@@ -24,7 +24,7 @@ from ruchat.git.worktree import Worktree
 _MAX_OUTPUT = 8000
 _GRACE_SECONDS = 1
 _MOST_SCRIPTS = 50
-_PERSONAL_SETTINGS = r"^(user|author|committer|gpg)\.|^commit\.gpgsign$"
+_PERSONAL_SETTINGS = regex(r"(user|author|committer|gpg)\.|commit\.gpgsign$")
 _OF_A_COMMIT = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "reference-transaction")
 _CONFIGURATION = regex(
     r"(^|/)(\.husky/.*|\.githooks/.*|\.pre-commit-config\.ya?ml|\.?lefthook[^/]*|\.overcommit\.yml|\.pnpmfile\.cjs"
@@ -153,7 +153,7 @@ async def commit_with_hooks(
         commit = checkout.git.value("rev-parse", "HEAD")
         if rejection and not (rejection.timed_out and commit != parent):  # else it was a post-commit hook
             return rejection
-        if not trees.changes(repository.git, parent, commit):
+        if repository.git.tree_of(commit) == repository.git.tree_of(parent):
             return HookRejection(output="A commit hook took the whole change out again.")
         return commit
     finally:
@@ -162,17 +162,16 @@ async def commit_with_hooks(
 
 
 def _hooks_folder(repository: Repository) -> str:
+    if "core.hookspath" not in repository.config.merged:
+        return str(repository.common_dir / "hooks")
     git = repository.git.with_settings({"core.hooksPath": None})
     return git.value("rev-parse", "--path-format=absolute", "--git-path", "hooks")
 
 
 def _settings(repository: Repository, hooks: Hooks) -> dict[str, str]:
     """Read in the user's checkout, where conditional includes and relative paths have their meaning."""
-    rows = nul_split(
-        repository.git.call("config", "-z", "--get-regexp", _PERSONAL_SETTINGS, ok=(0, 1)).stdout
-    )
     return {
-        **{key: value if given else "true" for key, given, value in (row.partition("\n") for row in rows)},
+        **{key: value for key, value in repository.config.merged.items() if _PERSONAL_SETTINGS.match(key)},
         **run_from_checkout(repository.git),
         "core.hooksPath": os.devnull if hooks.skipped else _hooks_folder(repository),
         "core.fsmonitor": "false",

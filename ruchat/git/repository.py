@@ -6,12 +6,14 @@ import shutil
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from ruchat.core.errors import UsageError
 from ruchat.core.repository import Snapshot, is_secret_path
 from ruchat.git import trees
 from ruchat.git.command import Git, GitError, nul_joined
+from ruchat.git.config import GitConfig
 from ruchat.git.hidden import hidden_among
 from ruchat.git.ignore_files import is_ignore_file
 
@@ -44,6 +46,7 @@ class Repository:
     root: Path
     git_dir: Path
     common_dir: Path
+    _kept: set[tuple[str, str]] = field(default_factory=set, init=False, compare=False, repr=False)
 
     @classmethod
     def discover(cls, start: Path) -> "Repository":
@@ -81,6 +84,11 @@ class Repository:
     def git(self) -> Git:
         return Git(self.root, {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.root)})
 
+    @cached_property
+    def config(self) -> GitConfig:
+        """As it was when first asked for. Each run discovers its repository anew."""
+        return GitConfig.of(self.git)
+
     def require_ready(self) -> None:
         self.require_idle()
         if not self.has_identity():
@@ -102,9 +110,17 @@ class Repository:
             raise UsageError(f"{path} has an unresolved merge conflict.", "Resolve it, then `git add` it.")
 
     def has_identity(self) -> bool:
+        """Where none is spelt out, git may still make one up from the system's accounts."""
+
+        def is_given(role: str, part: str) -> bool:
+            known = self.config.merged
+            configured = known.get(f"{role}.{part}", known.get(f"user.{part}", ""))
+            return any(map(str.isalnum, os.environ.get(f"GIT_{role}_{part}".upper(), configured)))
+
         return all(
-            self.git.call("var", name, ok=(0, 128)).returncode == 0
-            for name in ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT")
+            (is_given(role, "name") and is_given(role, "email"))
+            or self.git.call("var", f"GIT_{role.upper()}_IDENT", ok=(0, 128)).returncode == 0
+            for role in ("author", "committer")
         )
 
     def branch(self) -> str:
@@ -131,11 +147,14 @@ class Repository:
 
     def keep(self, run_id: str, *kept: str) -> None:
         """Protects trees from `git gc`. A ref to a bare tree shows in no log and no list of branches."""
-        self.update_refs(*(f"update {run_refs(run_id)}{tree}\0{tree}\0" for tree in set(kept)))
+        if new := {(run_id, tree) for tree in kept} - self._kept:
+            self.update_refs(*(f"update {run_refs(run_id)}{tree}\0{tree}\0" for _, tree in new))
+            self._kept.update(new)
 
     def forget(self, *run_ids: str) -> None:
         names = self.git.value("for-each-ref", "--format=%(refname)", "refs/ruchat/runs/").splitlines()
         folders = tuple(map(run_refs, run_ids))
+        self._kept.clear()
         self.update_refs(*(f"delete {name}\0" for name in names if name.startswith(folders)))
 
     def update_refs(self, *commands: str) -> None:
@@ -191,9 +210,11 @@ class _Uncommitted:
 
 
 def _take_snapshot(git: Git, index_file: Path) -> Snapshot:
-    head = git.resolve("HEAD")
+    status = ("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind")
+    first, *rest = git.fields(*status, "-uall", "--no-renames", "--ignore-submodules=none")
+    head = None if first.endswith("(initial)") else first.removeprefix("# branch.oid ")
     head_tree = git.tree_of(head) if head else trees.empty_tree(git)
-    rows = git.fields("status", "--porcelain=v2", "-z", "-uall", "--no-renames", "--ignore-submodules=none")
+    rows = [row for row in rest if not row.startswith("# ")]
     work = _Uncommitted()
     for row in rows:
         if row.startswith("1 "):

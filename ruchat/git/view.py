@@ -7,7 +7,6 @@ import re
 import shutil
 import stat
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from io import BytesIO
@@ -105,7 +104,9 @@ class Checkout:
 
     def move_head(self, head: str | None) -> None:
         git = self.git.with_settings({"core.logAllRefUpdates": "false"})
-        if head:
+        if head and "extensions.refstorage" not in self.source.config.local:
+            (self.git_dir / "HEAD").write_text(f"{head}\n")
+        elif head:
             git.call("update-ref", "--no-deref", "HEAD", head)
         else:
             git.call("update-ref", "-d", _UNBORN)
@@ -185,20 +186,18 @@ class View:
 
     def blobs(self) -> Mapping[str, str]:
         if self._unlisted:
-            files = [path for path in self._unlisted if self._is_plain_file(path)]
-            shown = set(files) - self.hidden(files)
-            self._blobs = {
-                path: entry.id for path, entry in self.entries.items() if path in shown or path in self._blobs
-            }
+            files = self._plain_files([path for path in self.entries if path in self._unlisted])
+            shown = set(files).difference(self.hidden(files)).union(self._blobs)
+            self._blobs = {path: entry.id for path, entry in self.entries.items() if path in shown}
             self._unlisted = set()
         return MappingProxyType(self._blobs)
 
     def hidden(self, paths: Collection[str]) -> set[str]:
-        unknown = {path for path in paths if path not in self._is_hidden}
+        unknown = dict.fromkeys((path for path in paths if path not in self._is_hidden), False)
         # The user's own rules count too, so that a patch to an ignore file uncovers nothing.
         source = self._checkout.source
         found = hidden_among(source.git, unknown, [source.root, self._checkout.path])
-        self._is_hidden.update((path, path in found) for path in unknown)
+        self._is_hidden |= unknown | dict.fromkeys(found, True)
         return {path for path in paths if self._is_hidden[path]}
 
     def resolve(self, path: str) -> str:
@@ -237,15 +236,22 @@ class View:
                 return name
         return None
 
-    def _is_plain_file(self, path: str) -> bool:
-        entry = self.entries.get(path)
-        if entry is None or entry.mode in (trees.SYMLINK, trees.SUBMODULE):
-            return False
-        if len(path) > _MAX_PATH_LENGTH or _NOT_TEXT.search(path) or _OUTSIDE.search(path):
-            return False
-        with suppress(OSError):  # a file that a test removed is still part of the tree
-            return os.lstat(f"{self._checkout.path}/{path}").st_size <= MAX_FILE_BYTES
-        return True
+    def _plain_files(self, paths: list[str]) -> list[str]:
+        """This runs on every path of a tree, so the cheap tests come first."""
+        root, plain = f"{self._checkout.path}/", []
+        for path in paths:
+            if self.entries[path].mode in (trees.SYMLINK, trees.SUBMODULE) or len(path) > _MAX_PATH_LENGTH:
+                continue
+            is_odd = not path.isascii() or "\\" in path or ".." in path or path[1:2] in ":/"
+            if is_odd and (_NOT_TEXT.search(path) or _OUTSIDE.search(path)):
+                continue
+            try:
+                size = os.lstat(root + path).st_size
+            except OSError:  # a file that a test removed is still part of the tree
+                size = 0
+            if size <= MAX_FILE_BYTES:
+                plain.append(path)
+        return plain
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ class Worktree:
     def tree(self) -> str:
         if self._tree is None:
             git = self.repository.git
-            self._tree = (self.head and git.resolve(self.head, "tree")) or trees.empty_tree(git)
+            self._tree = git.tree_of(self.head) if self.head else trees.empty_tree(git)
             self.restore(self._tree)
         return self._tree
 
@@ -65,23 +65,23 @@ class Worktree:
         return self._view
 
     def restore(self, tree: str) -> None:
-        """The files become exactly this tree. Ignored files, such as build products, stay."""
+        """The files become exactly the tree of this id. Ignored files, such as build products, stay."""
         if tree == self._tree and self._is_untouched():
             return
-        resolved = self.repository.git.resolve(tree, "tree")
-        if resolved is None:
-            raise UsageError(f"The repository no longer holds the tree {tree}.", "Start a new run.")
         self._settled_at = 0
         try:
             self.checkout.link()
             self._next_tick()  # so that build tools see a rewritten file as newer than their products
-            self.checkout.reset(resolved)
-        except (GitError, OSError):
+            self.checkout.reset(tree)
+        except (GitError, OSError) as error:
+            if self.repository.git.resolve(tree, "tree") is None:
+                gone = f"The repository no longer holds the tree {tree}."
+                raise UsageError(gone, "Start a new run.") from error
             # Damaged, by a test or by a cleaner of caches. Nothing in it is precious.
             self.checkout.discard()
             self._open()
-            self.checkout.reset(resolved)
-        self._tree, self._settled_at = resolved, self._next_tick()
+            self.checkout.reset(tree)
+        self._tree, self._settled_at = tree, self._next_tick()
 
     @contextmanager
     def visiting(self, tree: str) -> Iterator[None]:
@@ -125,7 +125,7 @@ class Worktree:
         entry = self.view.entries.get(target)
         if entry is None:
             return None
-        data = self._read_untouched(target)
+        data = self.read_untouched(target, entry)
         if data is None:
             data = content_of(self, target, entry) or b""
         _require_size(path, data)
@@ -150,7 +150,10 @@ class Worktree:
             )
         return False
 
-    def _read_untouched(self, path: str) -> bytes | None:
+    def read_untouched(self, path: str, entry: trees.TreeEntry) -> bytes | None:
+        """The start of the file, if it is this entry as it was written."""
+        if self.view.entries.get(path) != entry:
+            return None
         file = self.path / path
         with suppress(OSError, RuntimeError):  # the latter: a loop of symlinks
             if file.lstat().st_ctime_ns < self._settled_at and file.resolve() == file:
@@ -263,6 +266,8 @@ def content_of(worktree: Worktree, path: str, entry: trees.TreeEntry) -> bytes |
     """As git checks it out."""
     if not entry.exists or entry.mode == trees.SUBMODULE:
         return None
+    if (data := worktree.read_untouched(path, entry)) and len(data) <= MAX_FILE_BYTES:
+        return data
     return worktree.checkout.git.call("cat-file", "--filters", f"--path={path}", entry.id).stdout
 
 

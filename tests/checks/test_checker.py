@@ -65,22 +65,34 @@ def test_wrong():
     assert "test_a.py::test_flaky is flaky, so it proves nothing." in flaky.baseline.warnings
 
 
-def test_only_the_tests_whose_result_changed_run_again(project, counter):
-    tests = f"""import os, shop
-def test_price():
-    os.system("echo price >> '{counter}/runs'")
-    assert shop.PRICE == 1
-def test_other():
-    os.system("echo other >> '{counter}/runs'")
+@pytest.mark.parametrize("commands", [[], ["python -m pytest -q"], ["python -m unittest"]])
+def test_only_the_tests_whose_result_changed_run_again(project, counter, commands):
+    tests = f"""import os, shop, unittest
+class TestShop(unittest.TestCase):
+    def test_price(self):
+        os.system("echo price >> '{counter}/runs'")
+        assert shop.PRICE == 1
+    def test_other(self):
+        os.system("echo other >> '{counter}/runs'")
 """
-    shop = project({"shop.py": "PRICE = 2\n", "test_a.py": tests}, sandbox={"writable": [str(counter)]})
+    files = {"shop.py": "PRICE = 2\n", "test_a.py": tests}
+    shop = project(files, commands=commands, sandbox={"writable": [str(counter)]})
     assert shop.judge({"shop.py": "PRICE = 1\n"}).evidence == "fixed"
     runs = (counter / "runs").read_text().split()
     assert (runs.count("other"), runs.count("price")) == (2, 6)
 
 
+def test_a_command_that_stops_short_of_the_tests_in_question_runs_whole(project, monkeypatch):
+    monkeypatch.setattr(selection, "QUICK_SECONDS", 0)
+    files = {"shop.py": "PRICE = 2\n", "test_a.py": "def test_a(): pass\n"}
+    files["test_b.py"] = "import shop\ndef test_b(): assert shop.PRICE == 1\n"
+    shop = project(files, commands=["python -m pytest test_a.py && python -m pytest test_b.py"])
+    assert shop.judge({"shop.py": "PRICE = 1\n"}).evidence == "fixed"
+
+
 @pytest.mark.parametrize("demand", ["not seen or shop.PRICE == 1", "seen and shop.PRICE == 1"])
-def test_a_result_that_depends_on_another_test_is_not_taken_for_luck(project, demand):
+def test_a_result_that_depends_on_another_test_is_not_taken_for_luck(project, demand, monkeypatch):
+    monkeypatch.setattr(selection, "QUICK_SECONDS", 0)  # as for a slow suite
     tests = f"import shop\nseen = []\ndef test_a():\n    seen.append(1)\ndef test_b():\n    assert {demand}\n"
     shop = project({"shop.py": "PRICE = 2\n", "test_a.py": tests})
     assert list(shop.failures) == ["test_a.py::test_b"]

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from .recorder import describe, is_own, record, record_stray_import, watched
+from .recorder import ONLY, describe, is_own, record, record_stray_import, watched
 
 if TYPE_CHECKING:  # Python 3.8 cannot evaluate this
     Wrapper = Generator[None, Any, None]
@@ -81,6 +81,9 @@ class Reporter:
             record(outcome="over", **identify(collector))
         else:
             yield
+
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        items[:] = [item for item in items if not ONLY or identify(item)["name"] in ONLY]
 
     def pytest_exception_interact(self, node: Any, call: Any, report: Any) -> None:
         if report.when == "collect":

@@ -15,6 +15,7 @@ from typing import Any
 
 ROOT = os.path.realpath(os.environ.get("RUCHAT_ROOT", ".")) + os.sep
 LIMIT = float(os.environ.get("RUCHAT_TEST_SECONDS", "15"))
+ONLY = os.environ.get("RUCHAT_ONLY", "").split()  # names of tests; with none, all run
 WAITING_FACTOR = 2  # the limit is on processor time; a test may wait for longer
 TICK = 0.5
 

@@ -16,7 +16,7 @@ import unittest
 from pathlib import Path
 from typing import Any
 
-from .recorder import Hang, describe, record, record_stray_import, watched
+from .recorder import ONLY, Hang, describe, record, record_stray_import, watched
 
 _now = time.monotonic
 
@@ -81,6 +81,15 @@ class ReportingResult(unittest.TextTestResult):
 
 class ReportingRunner(unittest.TextTestRunner):
     resultclass = ReportingResult  # type: ignore[assignment]
+
+    def run(self, test: Any) -> Any:
+        return super().run(unittest.TestSuite(chosen(test)) if ONLY else test)
+
+
+def chosen(test: Any) -> list[Any]:
+    if isinstance(test, unittest.BaseTestSuite):
+        return [each for inner in test for each in chosen(inner)]
+    return [test] if identify(test).get("name") in ONLY else []
 
 
 def load(file: str) -> unittest.TestSuite | None:
