@@ -119,6 +119,12 @@ def trimmed(lines: Sequence[str]) -> list[str]:
 
 def align(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
     """For each item of `new` that was kept from `old`, where it was."""
+    head = _shared_start(old, new)
+    tail = _shared_start(old[head:][::-1], new[head:][::-1])
+    if set(old[head : len(old) - tail]).isdisjoint(
+        new[head : len(new) - tail]
+    ):  # most edits; spares an import
+        return {at: at for at in range(head)} | {len(new) - n: len(old) - n for n in range(tail, 0, -1)}
     from rapidfuzz.distance import Indel, Levenshtein
 
     numbers: dict[str, int] = {}
@@ -128,6 +134,11 @@ def align(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
     else:  # Banded: the cost follows the number of differences, not the square of the length.
         steps = Levenshtein.opcodes(before, after, score_hint=64)
     return {run.b + step: run.a + step for run in steps.as_matching_blocks() for step in range(run.size)}
+
+
+def _shared_start(old: Sequence[str], new: Sequence[str]) -> int:
+    pairs = enumerate(zip(old, new, strict=False))
+    return next((at for at, (one, other) in pairs if one != other), min(len(old), len(new)))
 
 
 def indent_of(line: str) -> str:

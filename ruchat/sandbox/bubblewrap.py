@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Literal, assert_never
 
@@ -54,7 +55,9 @@ class Mounts:
 
     def reveal(self, paths: Iterable[Path], never: set[Path]) -> None:
         """Brings back, read-only, those paths that lie inside a hidden folder."""
-        sources = {self.follow(path) for path in set(paths) if os.access(path, os.F_OK)}
+        folder_of = cache(self.follow)  # most paths share theirs
+        present = (path.absolute() for path in set(paths) if os.access(path, os.F_OK))
+        sources = {self._enter(folder_of(path.parent), path.name) for path in present}
         for source in sorted(sources - never):
             if self._is_hidden(source):
                 self.table[source] = Mount("read", source)
@@ -63,12 +66,16 @@ class Mounts:
         """The real path. Symbolic links on the way to it are restored where they were hidden."""
         here = Path("/")
         for part in path.absolute().parts[1:]:
-            here = here.parent if part == ".." else here / part
-            if here.is_symlink():
-                if self._is_hidden(here):
-                    self.table[here] = Mount("symlink", real(here))
-                here = real(here)
+            here = self._enter(here, part)
         return here
+
+    def _enter(self, folder: Path, name: str) -> Path:
+        here = folder.parent if name == ".." else folder / name
+        if not here.is_symlink():
+            return here
+        if self._is_hidden(here):
+            self.table[here] = Mount("symlink", real(here))
+        return real(here)
 
     def arguments(self, open_files: ExitStack) -> tuple[list[str], list[int]]:
         """The options for bubblewrap, and the descriptors that they name."""

@@ -16,7 +16,9 @@ from ruchat.core.text import clip, regex
 
 Limit = Literal["time", "memory", "output", "processes"]
 
-SUPERVISOR = (sys.executable, "-I", "-S", str(Path(__file__).with_name("supervisor.py")))
+# Imported, since a script would be compiled anew each time.
+_START = "import sys; sys.path.append(sys.argv[1]); import supervisor; supervisor.main()"
+SUPERVISOR = (sys.executable, "-I", "-S", "-c", _START, str(Path(__file__).parent))
 _KILLED = 137
 _MEGABYTE = 1 << 20
 _KEPT_OF_A_FLOOD = 200_000

@@ -1,8 +1,8 @@
 """The process that stands between ruchat and one command, and ends everything the command started.
 
 It reads a job from standard input and writes the result to standard output. The input stays open as a
-lifeline: when ruchat cancels or dies, it closes. This file runs as a script, once for every command, so it
-imports little and nothing from ruchat.
+lifeline: when ruchat cancels or dies, it closes. This file is a program of its own, started for every
+command, so it imports little and nothing from ruchat.
 """
 
 import ctypes
@@ -17,6 +17,7 @@ import time
 
 LINUX = sys.platform == "linux"
 WATCH_SECONDS = 0.2
+TEARDOWN_SECONDS = 0.03  # bubblewrap's last process leaves by itself, and searching /proc is slow
 CANNOT_START = 126
 
 PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 36, 38
@@ -169,9 +170,10 @@ class Command:
 
     def end(self) -> None:
         kill(-self.pid)
-        give_up = time.monotonic() + 10  # a process stuck in the kernel, or another user's, will not die
-        while self.reap() and time.monotonic() < give_up:
-            for pid in descendants():
+        ended = time.monotonic()
+        # A process stuck in the kernel, or another user's, will not die.
+        while self.reap() and (waited := time.monotonic() - ended) < 10:
+            for pid in descendants() if waited > TEARDOWN_SECONDS else ():
                 kill(pid)
             time.sleep(0.001)
         while len(self.output) <= self.output_limit and select.select([self.pipe], [], [], 0)[0]:
@@ -204,7 +206,5 @@ def main() -> None:
     if reason != "cancelled":
         exit_code = 128 + signal.SIGKILL if reason else command.exit_code
         sys.stdout.buffer.write(marshal.dumps((exit_code, bytes(command.output), reason)))
-
-
-if __name__ == "__main__":
-    main()
+        sys.stdout.buffer.flush()
+    os._exit(0)  # there is nothing to clean up

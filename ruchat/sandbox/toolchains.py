@@ -88,7 +88,7 @@ def programs_in(folder: Path) -> Iterator[Path]:
         return
     yield from (folder, *_parts_of(real(folder).parent))
     homes = set()
-    for link in (entry for entry in _entries(folder) if entry.is_symlink() and shutil.which(entry)):
+    for link in filter(shutil.which, _links_in(folder)):
         for program in {Path(os.path.normpath(folder / link.readlink())), real(link)}:
             yield program
             homes |= {program.parent.parent} if program.parent.name == "bin" else set()
@@ -100,13 +100,20 @@ def _parts_of(installation: Path) -> Iterator[Path]:
     for sign, parts in _PARTS_BY_SIGN.items():
         wanted += parts.split() if os.access(installation / sign, os.F_OK) else []
     entries = _entries(installation)
-    shown = [entry for entry in entries if any(fnmatchcase(entry.name, part) for part in wanted)]
+    patterns = [part for part in wanted if "*" in part]
+    shown = [e for e in entries if e.name in wanted or any(fnmatchcase(e.name, part) for part in patterns)]
     yield from [installation] if shown and shown == entries else shown  # each mount costs time
     yield from (installation / part for part in wanted if "/" in part)
 
 
 def _folders(env: Mapping[str, str], variable: str) -> list[Path]:
-    return list(filter(Path.is_absolute, map(Path, env.get(variable, "").split(os.pathsep))))
+    return list(filter(Path.is_absolute, map(Path, dict.fromkeys(env.get(variable, "").split(os.pathsep)))))
+
+
+def _links_in(folder: Path) -> list[Path]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return [Path(entry) for entry in entries if entry.is_symlink()]
+    return []
 
 
 def _entries(folder: Path) -> list[Path]:

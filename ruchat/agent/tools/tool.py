@@ -3,7 +3,7 @@
 import asyncio
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from inspect import cleandoc
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, TypeVar, get_type_hints
@@ -176,6 +176,7 @@ class Call(Strict):
         return spec_of(cls.name, cleandoc(cls.__doc__ or ""), cls)
 
 
+@lru_cache(maxsize=128)  # each turn of a loop lists every tool
 def spec_of(name: str, description: str, arguments: type[BaseModel]) -> ToolSpec:
     schema = arguments.model_json_schema()
     properties = {

@@ -87,11 +87,12 @@ def _check_removals(whole: Assessment, removals: Removals, scope: Scope) -> None
         each.source for each in whole.changes if each.deleted and not whole.goal.removes_path(each.source)
     ]
     gone = [each for each in removals.definitions if each.path not in deleted and not is_test_path(each.path)]
+    missed = {each.name for each in gone}
     moved = {
         symbol.name
         for each in whole.changes
         for symbol in whole.syntax.definitions(each.path, each.new)
-        if not mentions(each.old, symbol.short_name) or each.created
+        if symbol.name in missed and (each.created or not mentions(each.old, symbol.short_name))
     }
     gone = [each for each in gone if each.name not in moved]
     owners = {each.label for each in gone}
