@@ -1,5 +1,9 @@
 import os
 import signal
+import sysconfig
+import venv
+from importlib.metadata import distribution
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -36,6 +40,26 @@ def private_user(tmp_path_factory, monkeypatch):
     for kind in ("CONFIG", "CACHE", "DATA"):
         monkeypatch.setenv(f"XDG_{kind}_HOME", str(home / kind.lower()))
     return home
+
+
+@pytest.fixture(scope="session")
+def bare_environment(tmp_path_factory):
+    """A Python with pytest alone. The plugins in ours would double the time of each of a project's runs."""
+    folder = tmp_path_factory.mktemp("python")
+    venv.create(folder, symlinks=True)
+    packages = Path(sysconfig.get_path("purelib", vars={"base": str(folder)}))
+    for name in ("pytest", "pluggy", "iniconfig", "packaging", "pygments"):
+        package = distribution(name)
+        for top in {file.parts[0] for file in package.files} - {"..", "__pycache__"}:
+            (packages / top).symlink_to(package.locate_file(top))
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def quick_checks(private_user, bare_environment, monkeypatch):
+    """Most of this suite's time goes on the tests of its small projects. Few of those are flaky."""
+    monkeypatch.setenv("VIRTUAL_ENV", str(bare_environment))
+    monkeypatch.setenv("RUCHAT_CHECK_REPEATS", "0")
 
 
 @pytest.fixture

@@ -50,7 +50,7 @@ def _key(environment: Environment, tree: str, check: Check) -> str:
     settings, toolchain, sandbox = environment.settings, environment.toolchain, environment.toolchain.sandbox
     parts = [
         (tree, check.name, check.folder, check.command(), check.role, settings.setup, settings.timeout),
-        (toolchain.checkout, toolchain.fingerprint(), sandbox.settings, sandbox.contained),
+        (toolchain.checkout, toolchain.fingerprint(), sandbox.settings, sandbox.contained, settings.repeats),
         inherited(os.environ, sandbox.settings.pass_env, sandbox.settings.network),
         max(file.stat().st_mtime_ns for file in Path(__file__).parent.rglob("*.py")),  # ruchat's own readers
     ]
@@ -80,7 +80,7 @@ async def _measure(environment: Environment, tree: str, check: Check) -> CheckRe
         again = await environment.run(tree, check, limits, selection)
         return {f.id for f in doubtful if f.id in again.passed or again.status == "passed"}
 
-    flaky = await unsteady(check, result, doubtful, passing)
+    flaky = await unsteady(check, result, doubtful, passing, environment.settings)
     return result.model_copy(update={"excused": tuple(sorted(flaky))})
 
 

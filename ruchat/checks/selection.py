@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ruchat.checks.runner import Check, Project, Runner
 from ruchat.checks.runners import detect
-from ruchat.core.checks import Baseline, CheckResult, Failure
+from ruchat.core.checks import Baseline, CheckResult, CheckSettings, Failure
 from ruchat.core.repository import Files
 from ruchat.core.text import regex
 
@@ -38,6 +38,7 @@ async def unsteady(
     known: CheckResult,
     failures: Sequence[Failure],
     turned_in: Callable[[Sequence[str]], Awaitable[set[str]]],
+    settings: CheckSettings,
 ) -> set[str]:
     """Runs these tests again. `turned_in` runs a selection, and gives those that had the other result."""
     selection = select(check, known, failures)
@@ -46,7 +47,7 @@ async def unsteady(
         selection = select_named(check, ids)
     if check.is_given and known.lists_passes and len(ids) <= MOST and all(map(_is_python_test, failures)):
         selection = sorted({failure.test_name or "" for failure in failures})
-    runs = [await turned_in(selection) for _ in range(repeats(known) if failures else 0)]
+    runs = [await turned_in(selection) for _ in range(repeats(known, settings) if failures else 0)]
     if selection and len(runs) == 1 and runs[0]:
         runs.append(await turned_in(selection))
     turned = set[str]().union(*runs)
@@ -72,12 +73,14 @@ def select_named(check: Check, tests: Sequence[str]) -> list[str]:
     return check.runner.select(check, paths, names) if paths else []
 
 
-def repeats(result: CheckResult) -> int:
+def repeats(result: CheckResult, settings: CheckSettings) -> int:
     """How often to run again before believing a change. Hangs and build errors do not come by chance."""
     if result.status in ("timeout", "broken") or any(failure.kind == "hang" for failure in result.failures):
         return 0
     if result.failures and all(failure.kind not in ("test", "check") for failure in result.failures):
         return 0
+    if settings.repeats is not None:
+        return settings.repeats
     return 2 if result.seconds < QUICK_SECONDS else 1
 
 

@@ -199,7 +199,7 @@ class Evaluation:
         is_vague = any(failure.kind == "check" for failure in entry.after.failures)
         if selection and (is_vague or entry.after.status in ("empty", "broken")):
             return await self._try(entry, ())  # the runner may not have understood the selection
-        for _ in range(repeats(entry.after)):
+        for _ in range(repeats(entry.after, self.environment.settings)):
             verdict = entry.verdict
             hopeless = not verdict.fixed and any(failure.id in self.targets for failure in verdict.remaining)
             failing = {f.id for f in entry.after.failures if f.kind in ("test", "check")}
@@ -229,7 +229,8 @@ class Evaluation:
             failures.update((failure.id, failure) for failure in again.remaining)
             return {failure.id for failure in fixed if failure.id not in again.fixed}
 
-        lucky = await unsteady(entry.check, entry.after, fixed, failing) if entry.after else set()
+        settings = self.environment.settings
+        lucky = await unsteady(entry.check, entry.after, fixed, failing, settings) if entry.after else set()
         entry.verdict.fixed = [id for id in entry.verdict.fixed if id not in lucky]
         entry.verdict.remaining += [failure for id, failure in failures.items() if id in lucky]
         self.warnings += [f"{id} passed and then failed, so it is not fixed." for id in sorted(lucky)]

@@ -149,6 +149,8 @@ class Settings(Limits):
     """Run the calls that a goal quotes. `--test` turns this off too."""
     check_timeout: PositiveFloat | None = None
     """Seconds for each check, of which one test may take 70%; by default derived from the baseline."""
+    check_repeats: NonNegativeInt | None = None
+    """How often a failed or mended test runs again, to rule out luck; by default twice, once if slow."""
     setup: OneOrMany = ()
     """Commands that prepare the worktree before the checks of each change."""
     commands: dict[str, str] = {}
@@ -202,6 +204,7 @@ class Settings(Limits):
             enabled=not self.no_check,
             examples=self.check_examples,
             timeout=self.check_timeout,
+            repeats=self.check_repeats,
             setup=self.setup,
             link=self.link,
         )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from ruchat.core.data import Frozen, Strict
 from ruchat.core.symbols import Symbol
@@ -150,6 +150,7 @@ class CheckSettings(Strict):
     enabled: bool = True
     examples: bool = True  # whether the goal's own examples are run
     timeout: PositiveFloat | None = None  # by default derived from the baseline
+    repeats: NonNegativeInt | None = None  # by default it depends on the suite's time
     setup: tuple[str, ...] = ()  # commands that prepare a worktree
     link: tuple[str, ...] = ()  # ignored files of the checkout that the checks need
     start: str = ""  # the folder that the user was in

@@ -7,7 +7,7 @@ import pytest
 
 from ruchat.core.checks import SandboxSettings
 from ruchat.sandbox.probe import probe
-from tests.support.agent import LEAN_PYTEST, as_json, edit, reject, run_agent
+from tests.support.agent import as_json, edit, reject, run_agent
 from tests.support.checkouts import commit
 from tests.support.fake_ollama import FakeOllama
 from tests.support.repos import git, make_repo
@@ -43,7 +43,7 @@ WRONG = giving("max(total // size, 1)")
 @pytest.fixture
 def repo(tmp_path):
     return make_repo(
-        tmp_path / "r", {"paging.py": PAGING, "test_paging.py": TESTS, "pytest.ini": LEAN_PYTEST}
+        tmp_path / "r", {"paging.py": PAGING, "test_paging.py": TESTS, "pytest.ini": "[pytest]\n"}
     )
 
 

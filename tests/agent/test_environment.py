@@ -19,7 +19,6 @@ contained = pytest.mark.skipif(probe(SandboxSettings()).method != "bubblewrap", 
 @pytest.fixture
 def home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
     return tmp_path
 
 

@@ -10,7 +10,7 @@ from ruchat.core.errors import StorageError
 from ruchat.core.events import Judged, ModelAnswered, Noted, Planned, ToolRan
 from ruchat.runs.replay import replay
 from tests.runs.test_resume import failing_appends
-from tests.support.agent import APPROVE, CALC, FIX, LEAN_PYTEST, PROJECT, edit, reject, run_agent
+from tests.support.agent import APPROVE, CALC, FIX, PROJECT, edit, reject, run_agent
 from tests.support.calls import FINISH, MEND, SPOIL, call, replace, together
 from tests.support.repos import git, make_repo, write
 from tests.support.running import denied, resumed
@@ -298,7 +298,7 @@ def test_only_the_tests_that_a_change_touches_are_listed_and_shown_to_the_critic
         "import pytest\nfrom shop import price\n\n\ndef test_negative():\n    assert price('-2') == -1\n\n\n"
         "@pytest.mark.parametrize('kind', ['text'])\ndef test_kinds(kind):\n    assert price('2') == 1\n"
     )
-    repo = make_repo(tmp_path / "shop", {"shop.py": shop, "test_shop.py": tests, "pytest.ini": LEAN_PYTEST})
+    repo = make_repo(tmp_path / "shop", {"shop.py": shop, "test_shop.py": tests, "pytest.ini": "[pytest]\n"})
     edits = together(
         call("move_definition", path="shop.py", name="LIMIT", to="limits.py"),
         replace(

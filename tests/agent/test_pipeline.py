@@ -303,3 +303,13 @@ def test_a_check_that_cannot_start_is_refused_before_any_model_call(calc):
 
     assert (run.result.status, run.result.usage.calls) == ("error", 0)
     assert "pytset" in run.result.reason
+
+
+@pytest.mark.parametrize(("repeats", "runs"), [(None, 6), ("1", 4), ("0", 2)])
+def test_the_settings_say_how_often_a_check_runs_again(calc, tmp_path, monkeypatch, repeats, runs):
+    monkeypatch.setenv("RUCHAT_CHECK_REPEATS", repeats or "")
+    (log := tmp_path / "log").mkdir()
+    check = f"echo >> '{log}/runs'; grep -q 'a + b' calc.py"
+    run = run_agent(calc, {"Worker": [FIX]}, check=check, sandbox={"writable": [str(log)]})
+
+    assert run.result.evidence == "fixed" and (log / "runs").read_text() == "\n" * runs

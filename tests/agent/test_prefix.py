@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.agent import LEAN_PYTEST, edit, run_agent
+from tests.support.agent import edit, run_agent
 from tests.support.fake_ollama import FakeOllama
 from tests.support.repos import make_repo
 from tests.support.serving import LARGE, is_review, prompt, side_role, writer
@@ -13,7 +13,7 @@ from tests.support.serving import LARGE, is_review, prompt, side_role, writer
 FILES = {
     "paging.py": "def pages(total, size):\n    return total // size\n",
     "notes.txt": "Remember the milk.\n",
-    "pytest.ini": LEAN_PYTEST,
+    "pytest.ini": "[pytest]\n",
 }
 FIX = edit("paging.py", "    return total // size", "    return -(-total // size)")
 PLAN = json.dumps({"steps": [{"file": path, "action": "Round up."} for path in ("paging.py", "notes.txt")]})

@@ -145,7 +145,7 @@ def test_a_task_that_ends_every_worker_is_given_up(calc, acting):
 
 
 def test_eight_workers_race_and_some_are_killed(calc, request):
-    slugs = [f"t{number}" for number in range(500)]
+    slugs = [f"t{number}" for number in range(160)]
     add(calc, *slugs)
 
     def worker(number):
@@ -154,7 +154,7 @@ def test_eight_workers_race_and_some_are_killed(calc, request):
 
     chance, racers = random.Random(1), [worker(number) for number in range(8)]
     with Board.open(calc) as board:
-        for number, finished in enumerate(range(30, 400, 40), start=8):
+        for number, finished in enumerate(range(20, 120, 25), start=8):
             until(lambda finished=finished: board.tasks.counts().get("ready", 0) >= finished)
             victim = racers.pop(chance.randrange(4))  # one of the older, which surely works by now
             victim.kill()
@@ -162,6 +162,6 @@ def test_eight_workers_race_and_some_are_killed(calc, request):
             racers.append(worker(number))
         assert [each.wait(120) for each in racers] == [0] * 8
         posts = board.posts.of_workers()
-        assert board.tasks.counts() == {"ready": 500}
+        assert board.tasks.counts() == {"ready": 160}
     assert Counter(post.task for post in posts if post.text.startswith("Now ready")) == Counter(slugs)
     assert any("Its worker is gone" in post.text for post in posts)

@@ -1,8 +1,6 @@
 """Tasks from a repository's own commits: real git, a real environment and the real agent."""
 
 import json
-import subprocess
-import sys
 import sysconfig
 import venv
 
@@ -17,6 +15,7 @@ from ruchat.core.checks import SandboxSettings
 from ruchat.git.repository import Repository
 from ruchat.models.tokens import estimate_tokens
 from ruchat.sandbox.probe import probe
+from tests.support.agent import cli
 from tests.support.fake_ollama import FakeOllama
 from tests.support.repos import git, make_repo, write
 
@@ -49,8 +48,7 @@ def shop(tmp_path):
 
 
 def bench(root, *options):
-    argv = [sys.executable, "-m", "ruchat", "bench", "-C", root, *options]
-    return subprocess.run(argv, capture_output=True, text=True, check=False)
+    return cli(root, "bench", *options)
 
 
 def clone_of(root):

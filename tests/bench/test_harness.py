@@ -4,14 +4,13 @@ import json
 import os
 import re
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
 
 import pytest
 
 from ruchat.bench.results import Results, Setup, Trial, setup_variables
 from ruchat.bench.trial import run_for
+from tests.support.agent import cli
 from tests.support.fake_ollama import FakeOllama
 
 
@@ -34,8 +33,7 @@ def ollama(monkeypatch):
 @pytest.fixture
 def bench(suite, tmp_path, ollama):
     def bench(*options):
-        argv = [sys.executable, "-m", "ruchat", "bench", suite, "-C", tmp_path, *options]
-        return subprocess.run(argv, capture_output=True, text=True, check=False)
+        return cli(tmp_path, "bench", suite, *options)
 
     return bench
 
@@ -138,6 +136,7 @@ def test_verifying_needs_no_model_and_fails_on_an_unsound_task(bench, ollama, re
 
 
 def test_logging_and_the_servers_address_are_no_part_of_a_setup(monkeypatch):
+    monkeypatch.delenv("RUCHAT_CHECK_REPEATS")
     for name in ("RUCHAT_LOG", "RUCHAT_HOST", "RUCHAT_ROUNDS"):
         monkeypatch.setenv(name, "2")
     assert [name for name in setup_variables() if "_TEST_" not in name] == ["RUCHAT_ROUNDS"]

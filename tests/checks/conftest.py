@@ -1,12 +1,11 @@
 import asyncio
-import sys
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
 import pytest
 
-from ruchat.checks import environment, selection, verdict
+from ruchat.checks import environment
 from ruchat.checks.checker import Checker
 from ruchat.core.checks import CheckSettings, SandboxSettings
 from ruchat.git.repository import Repository
@@ -36,29 +35,21 @@ class Project:
 
 
 @pytest.fixture
-def project(tmp_path, monkeypatch):
-    """Makes a repository from files, with a Checker on a worktree of it."""
-    monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
+def project(tmp_path):
+    """Makes a repository from files, with a Checker on a worktree of it. Unless asked, no test runs again."""
     with ExitStack() as stack:
 
-        def make(files, sandbox=None, runners=(), **settings):
+        def make(files, sandbox=None, runners=(), repeats=0, **settings):
             root = Path(tmp_path, "my project")
             if files is not None:
                 make_repo(root, files)
             worktree = stack.enter_context(Worktree.acquire(Repository.discover(root), tmp_path / "cache"))
-            checks, sandbox = CheckSettings(**settings), SandboxSettings(**sandbox or {})
+            checks, sandbox = CheckSettings(repeats=repeats, **settings), SandboxSettings(**sandbox or {})
             return Project(
                 root, worktree, Checker(worktree, root, checks, sandbox, tmp_path / "cache", runners)
             )
 
         yield make
-
-
-@pytest.fixture
-def no_repeats(monkeypatch):
-    """For tests that are not about flakiness: each suite runs once."""
-    for module in (selection, verdict):
-        monkeypatch.setattr(module, "repeats", lambda _: 0)
 
 
 @pytest.fixture

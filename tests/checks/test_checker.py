@@ -46,7 +46,12 @@ def test_the_baseline_is_cached_by_tree_command_and_environment(project, counter
 )
 def test_flakiness_is_told_apart_by_running_again(project, counter, monkeypatch, outcomes, evidence, passed):
     monkeypatch.setattr(selection, "QUICK_SECONDS", 0)  # one repeat
-    flaky = project({"a": "1"}, commands=[scripted(counter, *outcomes)], sandbox={"writable": [str(counter)]})
+    flaky = project(
+        {"a": "1"},
+        commands=[scripted(counter, *outcomes)],
+        sandbox={"writable": [str(counter)]},
+        repeats=None,
+    )
     judgement = flaky.judge({"a": "2"})
     assert (judgement.passed, bool(judgement.fixed)) == (passed, evidence == "fixed")
     assert not passed or judgement.evidence == evidence
@@ -60,7 +65,7 @@ def test_flaky():
 def test_wrong():
     assert 1 == 2
 """
-    flaky = project({"test_a.py": tests}, sandbox={"writable": [str(counter)]})
+    flaky = project({"test_a.py": tests}, sandbox={"writable": [str(counter)]}, repeats=None)
     assert list(flaky.failures) == ["test_a.py::test_wrong"]
     assert "test_a.py::test_flaky is flaky, so it proves nothing." in flaky.baseline.warnings
 
@@ -76,7 +81,7 @@ class TestShop(unittest.TestCase):
         os.system("echo other >> '{counter}/runs'")
 """
     files = {"shop.py": "PRICE = 2\n", "test_a.py": tests}
-    shop = project(files, commands=commands, sandbox={"writable": [str(counter)]})
+    shop = project(files, commands=commands, sandbox={"writable": [str(counter)]}, repeats=None)
     assert shop.judge({"shop.py": "PRICE = 1\n"}).evidence == "fixed"
     runs = (counter / "runs").read_text().split()
     assert (runs.count("other"), runs.count("price")) == (2, 6)
@@ -86,7 +91,7 @@ def test_a_command_that_stops_short_of_the_tests_in_question_runs_whole(project,
     monkeypatch.setattr(selection, "QUICK_SECONDS", 0)
     files = {"shop.py": "PRICE = 2\n", "test_a.py": "def test_a(): pass\n"}
     files["test_b.py"] = "import shop\ndef test_b(): assert shop.PRICE == 1\n"
-    shop = project(files, commands=["python -m pytest test_a.py && python -m pytest test_b.py"])
+    shop = project(files, commands=["python -m pytest test_a.py && python -m pytest test_b.py"], repeats=None)
     assert shop.judge({"shop.py": "PRICE = 1\n"}).evidence == "fixed"
 
 
@@ -94,7 +99,7 @@ def test_a_command_that_stops_short_of_the_tests_in_question_runs_whole(project,
 def test_a_result_that_depends_on_another_test_is_not_taken_for_luck(project, demand, monkeypatch):
     monkeypatch.setattr(selection, "QUICK_SECONDS", 0)  # as for a slow suite
     tests = f"import shop\nseen = []\ndef test_a():\n    seen.append(1)\ndef test_b():\n    assert {demand}\n"
-    shop = project({"shop.py": "PRICE = 2\n", "test_a.py": tests})
+    shop = project({"shop.py": "PRICE = 2\n", "test_a.py": tests}, repeats=None)
     assert list(shop.failures) == ["test_a.py::test_b"]
     assert shop.judge({"shop.py": "PRICE = 1\n"}).evidence == "fixed"
 

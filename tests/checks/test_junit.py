@@ -5,8 +5,6 @@ import pytest
 from ruchat.checks import formats
 from ruchat.checks.runner import Runner
 
-pytestmark = pytest.mark.usefixtures("no_repeats")
-
 PASSING = '<testsuite name="Sums"><testcase name="adds()" time="0.5"/></testsuite>'
 FAILING = """<testsuites><testsuite name="all"><testsuite name="Sums">
 <testcase name="adds()"><failure message="expected 3, got -1">at calc.x:2</failure></testcase>

@@ -4,8 +4,6 @@ import pytest
 
 from tests.support.live import require_program
 
-pytestmark = pytest.mark.usefixtures("no_repeats")
-
 RUST = """pub fn add(a: i32, b: i32) -> i32 { a - b }
 
 #[cfg(test)]

@@ -11,8 +11,6 @@ from ruchat.sandbox.bubblewrap import Place
 from ruchat.sandbox.sandbox import Sandbox
 from tests.support.repos import make_repo, write
 
-pytestmark = pytest.mark.usefixtures("no_repeats")
-
 BAD = "def add(a, b):\n    return a - b\n\ndef one():\n    return 1\n"
 GOOD = BAD.replace("-", "+")
 TESTS = """from calc import add, one

@@ -3,8 +3,6 @@ import pytest
 from ruchat.checks import selection, verdict
 from ruchat.checks.runners import built_in
 
-pytestmark = pytest.mark.usefixtures("no_repeats")
-
 TEST = "import shop\n\n\ndef test_price():\n    assert shop.PRICE == 1\n"
 CASE = "import unittest\n\n\nclass Case(unittest.TestCase):\n    def test_a(self):\n        assert {}\n"
 

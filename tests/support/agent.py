@@ -13,6 +13,7 @@ import ruchat
 from ruchat.core.context import Context
 from ruchat.core.events import ModelAnswered
 from ruchat.runs.history import History
+from tests.support.forking import can_fork, forked
 
 GOAL = "Fix add so that it returns the sum"
 CALC = "def add(a, b):\n    return a - b\n\n\ndef double(a):\n    return a * 2\n"
@@ -27,24 +28,11 @@ def test_add():
 def test_double():
     assert double(4) == 8
 """
-# The plugins that this suite needs would double the time of each of the project's test runs.
-LEAN_PYTEST = "[pytest]\naddopts = " + " ".join(
-    f"-p no:{name}"
-    for name in (
-        "hypothesispytest",
-        "anyio",
-        "respx",
-        "xdist",
-        "xdist.looponfail",
-        "platformdirs",
-        "huggingface_hub",
-    )
-)
 PROJECT = {
     "calc.py": CALC,
     "test_calc.py": TESTS,
     "other.py": "def greet():\n    return 'hi'\n",
-    "pytest.ini": LEAN_PYTEST,
+    "pytest.ini": "[pytest]\n",
 }
 
 
@@ -109,10 +97,12 @@ def command(*arguments):
 
 
 def cli(repo, *arguments, env=None, **options):
-    options["env"] = os.environ | (env or {})
-    done = subprocess.run(
-        command(*arguments), cwd=repo, capture_output=True, text=True, timeout=300, **options
-    )
+    env = os.environ | (env or {})
+    if can_fork(env) and not options:
+        done = forked(repo, list(map(str, arguments)), env, timeout=300)
+    else:
+        argv = command(*arguments)
+        done = subprocess.run(argv, cwd=repo, env=env, capture_output=True, text=True, timeout=300, **options)
     assert "Traceback" not in done.stderr, done.stderr
     return done
 

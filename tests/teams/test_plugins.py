@@ -93,7 +93,6 @@ def test_a_plugins_stage_sends_the_worker_back_and_its_hook_hears_the_end(calc, 
 
 @pytest.fixture
 def documented(tmp_path, monkeypatch):
-    monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
     make_repo(tmp_path / "paper", {"calc.py": CALC, "README.md": ">>> import calc\n>>> calc.add(2, 3)\n5\n"})
     return tmp_path / "paper"
 

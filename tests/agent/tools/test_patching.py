@@ -1,7 +1,6 @@
 """Whole changes, through the real worktree, guards and checks."""
 
 import asyncio
-import sys
 
 import pytest
 
@@ -32,7 +31,6 @@ SCOPE = Scope(files=(), goal="Make price exact for odd amounts", is_open=True)
 
 @pytest.fixture
 def bench(tmp_path, monkeypatch):
-    monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
     make_repo(tmp_path / "shop", SHOP)
     repository = Repository.discover(tmp_path / "shop")
     spec = RunSpec.model_construct(

@@ -2,7 +2,7 @@ import pytest
 
 
 @pytest.fixture
-def project(project, no_repeats, monkeypatch):
+def project(project, monkeypatch):
     """As in a new terminal, where no environment is active."""
     monkeypatch.delenv("VIRTUAL_ENV")
     return project

@@ -110,6 +110,7 @@ def test_the_index_takes_its_vectors_from_a_host_of_their_own(store):
 
 
 def test_a_benchmarks_record_holds_no_key_or_host(monkeypatch):
+    monkeypatch.delenv("RUCHAT_CHECK_REPEATS")
     for name in ("API_KEY", "EMBED_HOST", "TIER"):
         monkeypatch.setenv(f"RUCHAT_{name}", "small")
     assert [name for name in setup_variables() if "_TEST_" not in name] == ["RUCHAT_TIER"]
