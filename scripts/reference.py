@@ -1,6 +1,7 @@
 """Writes docs/reference/ from the code. With --check it only says whether that is up to date."""
 
 import ast
+import enum
 import inspect
 import json
 import re
@@ -9,7 +10,7 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import typer
 from pydantic import BaseModel
@@ -48,8 +49,13 @@ def commands(command: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
 
 
 def spelling(parameter: Any) -> str:
-    names = ", ".join(parameter.opts) if parameter.param_type_name == "option" else ""
-    return f"{names} {parameter.metavar or ''}".strip() or parameter.name.upper()
+    if parameter.param_type_name == "argument":
+        name = parameter.metavar or parameter.name.upper()
+        return name if parameter.required or name.startswith("[") else f"[{name}]"
+    kind = parameter.type_descriptor.annotation
+    values = [each.value for each in kind] if isinstance(kind, enum.EnumType) else get_args(kind)
+    choices = " or ".join(each for each in values if isinstance(each, str))
+    return f"{', '.join([*parameter.opts, *parameter.secondary_opts])} {parameter.metavar or choices}".strip()
 
 
 @cache

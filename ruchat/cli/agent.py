@@ -32,7 +32,7 @@ def agent(
         typer.Option(
             "--ask/--no-ask",
             show_default=False,
-            help="Let the Worker ask you and wait; on a terminal it may.",
+            help="Let the model stop and ask you a question. On by default on a terminal.",
         ),
     ] = None,
     message: c.Message = None,

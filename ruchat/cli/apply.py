@@ -17,7 +17,7 @@ def apply(
         bool, typer.Option("--squash", help="Make one commit of it and the runs that it follows up.")
     ] = False,
     anyway: Annotated[
-        bool, typer.Option("--anyway", help="Take the best candidate of a run that committed nothing.")
+        bool, typer.Option("--anyway", help="Take the best attempt of a run that committed nothing.")
     ] = False,
     message: Message = None,
     repo: Repo = HERE,

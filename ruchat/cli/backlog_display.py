@@ -48,10 +48,10 @@ def task_table(tasks: Iterable["Task"], current: "Task | None" = None) -> "Table
 
 
 def post_line(post: "Post") -> str:
-    place = post.task or {"direct": "to you"}.get(post.channel, post.channel)
+    place = post.task or {"direct": "to you", "room": "everyone"}.get(post.channel, post.channel)
     sent = f"{datetime.fromisoformat(post.sent).astimezone():%b %d %H:%M}"
     # The indentation keeps a line of the text from passing for another member's post.
-    return plain(f"{sent} [{place}] {post.worker or post.sender or 'board'}: {post.text}").replace(
+    return plain(f"{sent} [{place}] {post.worker or post.sender or 'ruchat'}: {post.text}").replace(
         "\n", "\n    "
     )
 

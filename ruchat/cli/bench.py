@@ -76,14 +76,14 @@ def bench(
         ),
     ] = None,
     profile: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A profile of your own settings, for the agent.")
+        str | None, typer.Option(metavar="NAME", help="A named group of your settings, for the agent.")
     ] = None,
     results: Annotated[
         Path | None,
         typer.Option(
             "--out",
             metavar="DIR",
-            help="Where records and traces go; else ruchat-bench, or the cache for history.",
+            help="Where records go; else ruchat-bench, or the cache for a scorecard or history.",
         ),
     ] = None,
     verify: Annotated[

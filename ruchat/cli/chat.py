@@ -21,7 +21,7 @@ def chat(
     replies: c.Replies = None,
     repo: c.Repo = c.HERE,
 ) -> None:
-    """Talk to the agent: goals, questions and corrections, in one thread.
+    """Talk to the agent: goals, questions and corrections, in one conversation.
 
     Example: ruchat chat --continue last
     """

@@ -36,7 +36,7 @@ Files = Annotated[
     list[str] | None, typer.Option(metavar="PATH", help="Change only this file; it may be new. Repeatable.")
 ]
 TeamName = Annotated[str | None, typer.Option(metavar="NAME|FILE", help="A built-in team, or your own.")]
-Profile = Annotated[str | None, typer.Option(metavar="NAME", help="A profile of your settings.")]
+Profile = Annotated[str | None, typer.Option(metavar="NAME", help="Use this named group of your settings.")]
 Message = Annotated[str | None, typer.Option(metavar="TEXT", help="The commit's message.")]
 Detach = Annotated[bool, typer.Option("--detach", help="Go on in the background, and return at once.")]
 

@@ -19,7 +19,7 @@ Thread = Annotated[str | None, typer.Option("--task", metavar="SLUG", help="That
 def register(
     new: Name,
     role: Annotated[
-        Literal["member", "supervisor"], typer.Option(help="The first supervisor takes the slot.")
+        Literal["member", "supervisor"], typer.Option(help="The first to register as supervisor becomes it.")
     ] = "member",
     name: As = None,
     repo: Repo = HERE,
@@ -40,7 +40,7 @@ def register(
 
 @app.command("list")
 def list_(name: As = None, repo: Repo = HERE, as_json: Json = False) -> None:
-    """Show the roster."""
+    """List the members."""
     with opened(repo, name) as board:
         members, in_hand = board.crew.present(), board.tasks.in_hand()
     tasks = {each.id: [task.slug for task in in_hand if task.owner_id == each.id] for each in members}
@@ -87,7 +87,7 @@ def unregister(name: As = None, repo: Repo = HERE, as_json: Json = False) -> Non
 
 @app.command()
 def handoff(successor: Name, name: As = None, repo: Repo = HERE, as_json: Json = False) -> None:
-    """Pass the supervisor's slot to a member who has that role."""
+    """Make another member, who registered with that role, the supervisor."""
     with opened(repo, name) as board:
         member = board.crew.hand_off(board.me, successor)
     emit(member) if as_json else out.print(plain(f"{member.name} now supervises."))
@@ -110,7 +110,7 @@ def post(
 
     with opened(repo, name) as board:
         posted = board.post(read_input(MAX_POST_CHARACTERS) if text == "-" else text, task, to)
-    emit(posted) if as_json else out.print(plain(f"Posted to {to or task or 'the room'}."))
+    emit(posted) if as_json else out.print(plain(f"Posted to {to or task or 'everyone'}."))
 
 
 @app.command()

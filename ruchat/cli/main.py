@@ -64,7 +64,10 @@ class Commands(TyperGroup):
         module = import_module(f"ruchat.cli.{home}")
         function = getattr(module, cmd_name.replace("-", "_"), None)
         if self._is_listing:
-            text = getdoc(function) if function else module.app.info.help
+            described = function or (
+                module.app.registered_callback and module.app.registered_callback.callback
+            )
+            text = getdoc(described) if described else module.app.info.help
             return TyperCommand(cmd_name, help=text, rich_help_panel=purpose)
         holder = typer.Typer(add_completion=False)
         if function:

@@ -15,6 +15,12 @@ from ruchat.core.work import DRAFTED, MECHANICAL, Refusal
 
 WIDEST = 200
 
+_METHODS = {
+    MECHANICAL: "no model needed",
+    "nudge": "small edits, no model",
+    "afresh": "from scratch",
+    "lines": "line by line",
+}
 _DIFF_STYLES = {"header": "bold", "added": "green", "removed": "red", "hunk": "cyan", "context": ""}
 _STATUS_STYLES = {0: "", 3: "yellow"}
 
@@ -64,7 +70,7 @@ def narrate(event: e.Event, context: Context) -> Iterator[Text]:
             if context.spec.predecessor and recap.summary != context.spec.predecessor.summary:
                 yield _line("Summarizer", recap.summary)
             if recap.referent:
-                yield _line("Thread", f"goes on from {recap.referent.replace('`', '')}")
+                yield _line("Context", f"goes on from {recap.referent.replace('`', '')}")
         case e.ApprovalAsked(is_question=True):
             yield _line(event.stage, f"asks: {event.text}", "yellow", whole=True)
         case e.ApprovalGiven() if event.question:
@@ -86,7 +92,7 @@ def narrate(event: e.Event, context: Context) -> Iterator[Text]:
             refusal = event.refusal.partition("\n")[0]
             yield _line(context.name, event.label + f": {refusal}" * bool(refusal), "yellow" * bool(refusal))
         case e.Proposed(outcome=outcome):
-            method = "no model needed" if event.method == MECHANICAL else event.method
+            method = _METHODS.get(event.method, event.method)
             attempt = f"attempt {context.position.attempt} ({method})"
             if isinstance(outcome, Refusal):
                 yield _line("Worker", f"{attempt} refused: {outcome.message.partition(chr(10))[0]}", "yellow")

@@ -240,7 +240,7 @@ def show(
 
 @app.command(rich_help_panel=LOOK)
 def diff(run: RunId = "last", repo: Repo = HERE, as_json: Json = False) -> None:
-    """Show a run's change; for a run that committed nothing, its best candidate."""
+    """Show a run's change; for a run that committed nothing, its best attempt."""
     _print_artifact(repo, run, "diff", as_json=as_json)
 
 
@@ -275,7 +275,7 @@ def _print_artifact(repo: Repo, run: str, name: str, *, as_json: bool) -> None:
     if as_json:
         emit({"run": record.run, name: text})
     elif not text:
-        err.print(f"Run {record.run} made no candidate.")
+        err.print(f"Run {record.run} made no change.")
     elif not name.endswith("diff"):
         out.print(plain(text.rstrip("\n")))
     elif sys.stdout.isatty():

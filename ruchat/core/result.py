@@ -254,7 +254,7 @@ def _why_nothing_landed(context: Context) -> str:
         if best.hook_output is not None:
             return f"A change passed its checks, but {best.complaint}"
         if context.is_guesswork:
-            return "A change broke no check, but it has no proof, and no two candidates behave alike."
+            return "A change broke no check, but it has no proof, and no two attempts behave alike."
         if blockers := context.blockers(best):
             said = "\n".join(best.objections) or context.reason or "No verdict was given."
             names, critics = ", ".join(blockers), context.spec.team.critics

@@ -208,7 +208,7 @@ def cramped_window(profile: Profile, window: int) -> tuple[str, str] | None:
     if not needs_room or window >= WORKABLE_WINDOW:
         return None
     ways = ", ".join(filter(None, ["free some memory", profile.memory_hint, "or use a smaller model"]))
-    remedy = f"Raise options.num_ctx if the model was trained for more; to make room, {ways}."
+    remedy = f"Raise options.num_ctx if the model was trained for more; to fit it, {ways}."
     return (
         f"{profile.model} gets a window of only {window:,} tokens, and needs {WORKABLE_WINDOW:,}.",
         profile.window_hint or remedy,

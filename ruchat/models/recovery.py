@@ -164,13 +164,13 @@ class Recovery:
         if attempt.ending == "oversized" or not reply.cut_off:
             return None
         if is_surprise and attempt.ending == "length":
-            return "thinks unasked; trying again with room for that"
+            return "thinks unasked; trying again with more tokens"
         if sent.thinking_tokens and reply.thinking and not attempt.has_answer:
             if attempt.ending == "length" and sent.tools:
                 self._grow(reply)  # the server holds back a call that is cut, so only the thinking shows
             return self._after_overthinking(reply)
         if attempt.ending == "length" and self._grow(reply, beyond=sent.max_tokens):
-            return f"was cut off; trying again with room for {self._cap:,} tokens"
+            return f"was cut off; trying again with a limit of {self._cap:,} tokens"
         return None
 
     def _after_garbling(self, attempt: Completion) -> str | None:

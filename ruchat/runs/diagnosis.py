@@ -80,7 +80,7 @@ def _window_too_small(record: RunRecord, result: Result) -> Findings:
         )
     elif (count := len(_refusals(record, "cut_off"))) > 1:
         yield (
-            f"The window left too little room: {count} replies were cut off.",
+            f"The context window was too small: {count} replies were cut off.",
             servers_way or "Raise options.num_ctx and options.num_predict, or ask for a smaller change.",
         )
 

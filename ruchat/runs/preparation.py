@@ -161,7 +161,7 @@ def _gated(team: Team, order: Order) -> Team:
     if not order.approve:
         return team
     if not team.commits:
-        raise UsageError("--approve gates the commit, and this team makes none.", "Leave it out.")
+        raise UsageError("--approve asks before a commit, and this team makes none.", "Leave it out.")
     commits = (name for name, node in team.stages.items() if node.kind == "commit")
     return team.model_copy(update={"gates": tuple(dict.fromkeys((*team.gates, *commits)))})
 

@@ -212,7 +212,8 @@ class Broker:
             except _PASSING as error:
                 if "resources" in str(error) or "exceeded" in str(error):
                     raise UsageError(
-                        f"The NATS server at {self.url} is full: {error}.", "Give it room."
+                        f"The NATS server at {self.url} is full: {error}.",
+                        "Free its disk, or raise its JetStream limits.",
                     ) from error
                 self._require_open()
                 await asyncio.sleep(0.5)

@@ -83,7 +83,7 @@ def _read(journal: bytes) -> tuple[list[e.Event], Context]:
         result_of(context)
     except (ValueError, LookupError, AssertionError) as error:
         raise TransferError(
-            "Its journal cannot be read.", "Run the same version of ruchat on both sides."
+            "Its record cannot be read.", "Run the same version of ruchat on both sides."
         ) from error
     return events, context
 
@@ -166,7 +166,7 @@ class Dispatcher:
             raise _UnfitError(error.cause, error.remedy) from error
         if any(each.gates for each in team.family()):
             raise _UnfitError(
-                f"The team {team.name} has gates, and nobody could approve there.", "Run it here."
+                f"The team {team.name} asks for approval, and nobody could give it there.", "Run it here."
             )
         head = board.repository.git.value("rev-parse", "HEAD")
         # A limit that is not set leaves the team's in force.
