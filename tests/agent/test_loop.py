@@ -255,6 +255,7 @@ def test_a_dialogue_that_outgrows_the_window_is_folded_and_goes_on(calc):
 
 
 def test_a_run_that_is_cut_off_after_any_event_reaches_the_same_tree(tmp_path, monkeypatch):
+    monkeypatch.setenv("RUCHAT_SANDBOX__MODE", "off")  # for speed
     replies = (together(SPOIL, GREET), FINISH, replace("calc.py", "a * b", "a + b"))
     whole = quickly(make_repo(tmp_path / "whole", PROJECT), *replies)
     for kept in itertools.count(10):

@@ -1,6 +1,8 @@
 """Indexing and searching, with real git, SQLite and Chroma."""
 
+import sqlite3
 import subprocess
+from contextlib import closing
 from dataclasses import replace
 from itertools import islice, permutations
 
@@ -142,7 +144,12 @@ def test_a_kill_while_chroma_is_written_and_two_indexers_at_once_do_no_harm(stor
     rivals = [subprocess.Popen(command("index"), **options) for _ in range(2)]
 
     assert [rival.wait() for rival in rivals] == [0, 0]
-    assert "prices.py:5" in places(store, "postage", count=20)
+    # Counted, since an approximate search can miss the best of so many vectors that are alike.
+    [folder] = (store / ".git/ruchat/index").glob("vectors-*/chroma.sqlite3")
+    with closing(sqlite3.connect(folder)) as database:
+        [(stored,)] = database.execute("SELECT count(*) FROM embeddings")
+    assert stored == sum(each["passages"] for each in as_json(store, "index")["collections"]) > 400
+    assert search(store, "postage").by_meaning
 
 
 def test_without_an_embedder_search_is_lexical_and_says_so(store, ollama):

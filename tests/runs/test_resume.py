@@ -51,6 +51,7 @@ def failing_appends(monkeypatch, is_lost, error):
 
 
 def test_a_run_that_is_cut_off_after_any_event_ends_the_same(tmp_path, monkeypatch):
+    monkeypatch.setenv("RUCHAT_SANDBOX__MODE", "off")  # for speed
     first = make_repo(tmp_path / "whole", PROJECT)
     whole = run_agent(first, EVENTFUL, check=CHECK)
     for kept in itertools.count(1):
