@@ -19,6 +19,7 @@ RECORDS = "records.jsonl"
 JUNIT_MB = 32  # for all the reports of one check
 
 _MISSING = regex(r"No module named '([\w.]+)'|Cannot find (?:module|package) '([^./#][^']*)'")
+_NO_FIXTURE = regex(r"fixture '(\w+)' not found")
 _NODE_HANG = regex(r"^ruchat: hang in (.*)$", re.M)
 _NODE_TEST = regex(r"""\b(?:test|it)\(\s*(['"`])(.+?)\1""")
 _MANIFEST = regex(r"(^|/)(pyproject\.toml|setup\.(py|cfg)|requirements[^/]*\.txt|Pipfile)$")
@@ -156,10 +157,18 @@ def _failure(run: CheckRun, record: ProbeRecord) -> Failure:
         kind, message, name = "hang", hang[1], _enclosing_test(run, locations, path)
     if kind == "hang":
         message = hang_message(message)
-    elif kind == "load" and is_third_party(run, message, locations):
+    elif (kind == "load" and is_third_party(run, message, locations)) or _lacks_a_plugin(run, message):
         kind = "dependency"
     hides = {"own": id, "all": ""}.get(record.hides or "")
     return run.failure(id, message, locations, kind=kind, hides=hides, path=path, name=name)
+
+
+def _lacks_a_plugin(run: CheckRun, message: str) -> bool:
+    """A pytest fixture that none of the project's tests define."""
+    if not (fixture := _NO_FIXTURE.fullmatch(message)):
+        return False
+    tests = [path for path in run.paths if path.endswith(".py") and is_test_path(path)]
+    return not run.defining(rf"def {fixture[1]}\(|name=[\"']{fixture[1]}[\"']", tests)
 
 
 def _enclosing_test(run: CheckRun, locations: list[Location], path: str | None) -> str | None:

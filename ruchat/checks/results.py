@@ -154,6 +154,12 @@ def _whole_check(run: CheckRun) -> Failure:
 def report(result: CheckResult, before: CheckResult, targets: Collection[str], *, is_chosen: bool) -> str:
     """For a model. Several old failures that are no targets, and were not asked for, are only named."""
     old = {each.id for each in before.failures} | set(before.excused)
+    if not (result.required or is_chosen):  # the user, too, is told of these only by a warning
+        counted = tuple(f for f in result.failures if f.kind != "dependency" or f.id not in before.excused)
+        is_clean = result.status == "failed" and result.failures and not counted
+        result = result.model_copy(
+            update={"failures": counted, "status": "passed" if is_clean else result.status}
+        )
     unrelated = [each.id for each in result.failures if each.id in old and each.id not in targets]
     unrelated *= len(unrelated) > 2 and not is_chosen
     failures = sorted((f for f in result.failures if f.id not in unrelated), key=lambda f: f.id in old)

@@ -17,7 +17,7 @@ FailureKind = Literal[
     "test",
     "hang",
     "load",  # a collection or compile error
-    "dependency",  # a third-party module is not installed
+    "dependency",  # a third-party module or plugin is not installed
     "diagnostic",  # a finding of a formatter, linter or type checker
     "check",  # the whole check, which says nothing more exact
 ]

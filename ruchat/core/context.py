@@ -322,7 +322,8 @@ class Context:
     @property
     def kept_candidate(self) -> Candidate | None:
         """The best that the run has to show, whether or not it passed."""
-        attempts = (self.best, self.held_up, self.off_the_goal, *reversed(self.attempts))
+        newest = sorted(self.attempts, key=lambda each: each.kept)[::-1]
+        attempts = (self.best, self.held_up, self.off_the_goal, *newest)
         return next((each.candidate for each in attempts if each and each.candidate), None)
 
     def news_in(self, request: ChatRequest) -> tuple[Message, ...]:

@@ -14,6 +14,8 @@ _VISIBILITY = regex(
 )
 _DOCSTRING = regex(r"\s*[rRuU]?(\"|')")
 _FIELD = regex(r"([^=:;]+)[=:;]")
+_SHORT_DOCSTRING = 5  # lines
+_DOCUMENTATION = ("docstring", "docstrings", "doctest", "doctests", "doc", "docs", "documentation", "comment")
 _ALTERNATIVES = {"staticmethod", "classmethod", "property", "cached_property", "cache", "lru_cache"}
 
 
@@ -155,6 +157,12 @@ def _docstring(part: Part) -> list[str]:
 
 def _with_docstring(old: Part, new: Part, declaration: list[str], goal: Permissions) -> list[str]:
     body = new.symbol.body - 1 - (new.end - len(new.declaration))
-    if _docstring(new) or body < 1 or goal.removes("docstring") or goal.removes("docstrings"):
+    if body < 1 or goal.removes("docstring") or goal.removes("docstrings"):
         return declaration
+    if written := len(_docstring(new)):
+        is_gutted = len(_docstring(old)) > max(_SHORT_DOCSTRING, 2 * written)
+        if not is_gutted or any(map(goal.names, _DOCUMENTATION)):
+            return declaration
+        start = len(trimmed(declaration[:body])) - written
+        return [*declaration[:start], *_docstring(old), *declaration[start + written :]]
     return [*declaration[:body], *_docstring(old), *declaration[body:]]

@@ -36,10 +36,16 @@ class Comparison:
     @cached_property
     def rewritten(self) -> list[tuple[Symbol, Symbol]]:
         """Each function that differs, as it was and as it is."""
-        old = {each.label: each for path in self.code_paths for each in _functions(self.before, path)}
-        new = (each for path in self.code_paths for each in _functions(self.after, path) if each.label in old)
-        pairs = ((old[each.label], each) for each in new)
-        return [(was, now) for was, now in pairs if self.before.source(was) != self.after.source(now)]
+        old, new = (_by_label(index, self.code_paths) for index in (self.before, self.after))
+        pairs: list[tuple[Symbol, Symbol]] = []
+        for label, versions in new.items():  # overloads and a property's accessors share one
+            was = {self.before.source(each): each for each in old.get(label, ())}
+            now = {self.after.source(each): each for each in versions}
+            gone, come = (
+                [side[text] for text in side if text not in other] for side, other in ((was, now), (now, was))
+            )
+            pairs += reversed(list(zip(reversed(gone), reversed(come), strict=False)))
+        return pairs
 
     @cached_property
     def is_within_functions(self) -> bool:
@@ -136,6 +142,13 @@ def _functions(index: CodeIndex, path: str) -> list[Symbol]:
     return [
         each for each in index.symbols(path) if each.kind in ("function", "method") and not in_tests(each)
     ]
+
+
+def _by_label(index: CodeIndex, paths: Sequence[str]) -> dict[str, list[Symbol]]:
+    found: dict[str, list[Symbol]] = {}
+    for each in (each for path in paths for each in _functions(index, path)):
+        found.setdefault(each.label, []).append(each)
+    return found
 
 
 def _parameters(index: CodeIndex, name: str) -> str:

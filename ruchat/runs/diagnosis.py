@@ -80,7 +80,7 @@ def _window_too_small(record: RunRecord, result: Result) -> Findings:
         )
     elif (count := len(_refusals(record, "cut_off"))) > 1:
         yield (
-            f"The context window was too small: {count} replies were cut off.",
+            f"The window or the limit on a reply was too small: {count} replies were cut off.",
             servers_way or "Raise options.num_ctx and options.num_predict, or ask for a smaller change.",
         )
 

@@ -6,6 +6,8 @@ import shutil
 import pytest
 
 from ruchat.core.checks import SandboxSettings
+from ruchat.core.intent import Intent
+from ruchat.goal.fulfilment import Comparison
 from ruchat.sandbox.probe import probe
 from tests.support.agent import as_json, edit, reject, run_agent
 from tests.support.checkouts import commit
@@ -157,6 +159,30 @@ def test_the_cause_is_preferred_to_the_symptom(repo):
     result = result_of(repo, inlined, RIGHT, goal="make the tests pass")
     assert result.proof == "existing" and "-(-total" in git(repo, "show", result.commit)
     assert "stops calling `pages`" in result_of(repo, inlined, goal="make the tests pass").warnings[0]
+
+
+def test_definitions_that_share_a_name_are_not_taken_for_versions_of_each_other(index_of):
+    book = "class Book:\n    @property\n    def title(self):\n        return self.name\n\n"
+    book += "    @title.setter\n    def title(self, text):\n        self.name = shout(text)\n"
+    code = Comparison(
+        *(index_of({"paging.py": text}) for text in (PAGING + book, PAGING.replace("//", "/") + book)),
+        ["paging.py"],
+        "",
+        Intent(),
+    )
+    assert [now.name for _, now in code.rewritten] == ["pages"]
+
+
+def test_a_written_test_goes_where_the_given_check_will_run_it(tmp_path):
+    tests = "from paging import pages\n\n\nclass TestFull:\n    def test_pages(self):\n        size = 5\n"
+    tests += "        assert pages(10, size) == 2\n\n\n"
+    tests += "class TestOther:\n    def test_one(self):\n        assert 1\n"
+    repo = make_repo(tmp_path / "r", {"paging.py": PAGING, "test_a.py": TESTS, "test_b.py": tests})
+    bare = "```python\n    def test_a_part_counts(self):\n        assert pages(11, 5) == 3\n```"
+    replies = {"Worker": [RIGHT], "Reproduction": [bare]}
+    result = run_agent(repo, replies, goal=REPORT, check="python -m pytest test_b.py").result
+
+    assert (result.proof, result.files) == ("written", ("paging.py", "test_b.py"))
 
 
 def test_an_answer_about_the_intent_permits_what_the_goal_asks_for(repo):

@@ -234,3 +234,14 @@ def test_a_runner_that_was_installed_since_the_last_run_is_found(tmp_path):
     assert modules() == modules() == ()
     write(site, {"newrunner.py": ""})
     assert modules() == ("newrunner",)
+
+
+def test_a_test_whose_fixture_would_come_from_a_plugin_is_set_aside(project):
+    tests = "def test_fine(): pass\ndef test_speed(benchmark): pass\ndef test_cart(cart): pass\n"
+    elsewhere = "import pytest\n@pytest.fixture\ndef cart(): pass\n"
+    shop = project({"test_a.py": tests, "other/conftest.py": elsewhere})
+
+    assert list(shop.failures) == ["test_a.py::test_cart"]
+    assert any("test_speed cannot run: fixture 'benchmark'" in each for each in shop.baseline.warnings)
+    said = asyncio.run(shop.checker.rehearse(shop.base, shop.baseline, shop.base, (), ()))
+    assert said.startswith("pytest: failed, 1 pass, 1 fail") and "test_speed" not in said

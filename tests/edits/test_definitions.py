@@ -343,3 +343,13 @@ def test_a_callee_that_the_model_has_seen_or_alone_changes_is_taken():
     alone = edited(fence("def net(cart):\n    return cart.total\n"), SHOP, focus="gross")
 
     assert "return 2" in both and "+ fee" in both and "cart.total" in alone
+
+
+def test_a_long_docstring_is_only_shortened_when_the_goal_is_about_it():
+    old = (
+        'def add(a, b):\n    """Adds.\n\n' + "    >>> add(1, 1)\n    2\n" * 3 + '    """\n    return a - b\n'
+    )
+    new = 'def add(a, b):\n    """Adds them."""\n\n    return a + b\n'
+
+    assert edited(fence(new), old, focus="add") == old.replace("    return a - b", "\n    return a + b")
+    assert edited(fence(new), old, focus="add", goal="Fix add and trim its docstring") == new

@@ -28,9 +28,8 @@ async def write_test(
     if isinstance(brief, Refusal):
         return brief.message
     context, step, fault = prompter.context, prompter.step, ""
-    scope = Scope(
-        files=(brief.path,), goal=f"Add a test.\n{context.mandate}", limits=context.spec.patch_limits
-    )
+    wish = f"Add a test.\n{brief.container}{context.mandate}"  # a bare method joins the class that this names
+    scope = Scope(files=(brief.path,), goal=wish, limits=context.spec.patch_limits)
     begun = brief.start if prompter.technique.prefill and not prompter.technique.plans else ""
     start = Prefill(brief.language, "", "", begun, brief.container + begun, len(indent_of(begun)))
     tool = NewFailures(may_not_load=is_new, path=brief.path if is_for_a_report else "")

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from ruchat.agent.tools.tool import Tool, Workbench
 from ruchat.code.words import spelt_out
-from ruchat.core.checks import Failure
+from ruchat.core.checks import Baseline, Failure
 from ruchat.core.data import Frozen
 from ruchat.core.repository import is_test_path
 from ruchat.core.symbols import Symbol
@@ -43,7 +43,7 @@ class BriefTest(Tool[TestBrief | Refusal]):
             return Refusal(kind="exhausted", message="The checks are turned off.")
         if subject is None:
             return Refusal(kind="exhausted", message="The goal points at no code. Name the function.")
-        if self.is_for_a_report and (neighbour := _nearest_test(bench, subject)):
+        if self.is_for_a_report and (neighbour := _nearest_test(bench, subject, await bench.baseline())):
             return _beside(bench, subject, neighbour)
         given = () if self.is_for_a_report else given  # outside the fence, it still guides
         suffix = posixpath.splitext(subject.path)[1]
@@ -67,10 +67,12 @@ class BriefTest(Tool[TestBrief | Refusal]):
         )
 
 
-def _nearest_test(bench: Workbench, subject: Symbol) -> Symbol | None:
-    """A short one that gets to the subject most directly."""
-    index = bench.index
-    paths = [path for path in index.affected_tests([subject.path])[:MOST_FILES] if path != subject.path]
+def _nearest_test(bench: Workbench, subject: Symbol, baseline: Baseline) -> Symbol | None:
+    """A short one that gets to the subject most directly, in a file that the checks are known to run."""
+    index, running = bench.index, {id.partition("::")[0] for each in baseline.results for id in each.passed}
+    affected = index.affected_tests([subject.path])
+    affected = [path for path in affected if path in running] or affected
+    paths = [path for path in affected[:MOST_FILES] if path != subject.path]
     tests = [each for path in paths or [subject.path] for each in index.symbols(path) if each.is_test]
     tests = [each for each in tests if each.kind in ("function", "method")]
     tests.sort(key=lambda test: subject.short_name not in index.source(test))

@@ -91,7 +91,7 @@ async def _after_planning(prompter: Prompter, plan: Plan, room: int) -> str:
         )
     )
     files = prompter.within(prompting.fenced_files(more.files), spare)[0]
-    return "\n\n".join([plan.opening, *files, _advice(plan)]).strip()
+    return "\n\n".join([plan.opening, *files, _advice(plan), "Now make the change."]).strip()
 
 
 async def _opening(
