@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import sysconfig
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from ruchat.checks.runners.go import Go
 from ruchat.code.index import CodeIndex
 from ruchat.code.syntax import TreeSitterSyntax
 from tests.support.agent import PROJECT
@@ -20,6 +22,7 @@ settings.load_profile("seeded")
 
 # A shell starts a background job with Ctrl-C ignored, and the runs that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+gc.set_threshold(100_000)  # as the command does
 
 
 @pytest.fixture(autouse=True)
@@ -28,6 +31,7 @@ def private_user(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("user")
     (home / "gitconfig").write_text(
         "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"
+        "[core]\nfsync = none\n[maintenance]\nauto = false\n"
     )
     for name in [
         name
@@ -52,6 +56,8 @@ def bare_environment(tmp_path_factory):
         package = distribution(name)
         for top in {file.parts[0] for file in package.files} - {"..", "__pycache__"}:
             (packages / top).symlink_to(package.locate_file(top))
+    # Collecting garbage, above all as it ends, is a sixth of a short pytest run.
+    (packages / "quick.pth").write_text("import gc; gc.disable(); gc.collect = gc.freeze\n")
     return folder
 
 
@@ -60,6 +66,14 @@ def quick_checks(private_user, bare_environment, monkeypatch):
     """Most of this suite's time goes on the tests of its small projects. Few of those are flaky."""
     monkeypatch.setenv("VIRTUAL_ENV", str(bare_environment))
     monkeypatch.setenv("RUCHAT_CHECK_REPEATS", "0")
+
+
+@pytest.fixture
+def warm_go(request, monkeypatch):
+    """Sandbox settings for a build cache that outlasts the test, as a user's worktree has one."""
+    cache, variables = str(request.config.cache.mkdir("go-build")), Go.variables
+    monkeypatch.setattr(Go, "variables", lambda *given: variables(*given) | {"GOCACHE": cache})
+    return {"writable": [cache]}
 
 
 @pytest.fixture

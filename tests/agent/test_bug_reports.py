@@ -278,12 +278,13 @@ OTHERS = {
 @pytest.mark.parametrize(
     ("goal", "proof"), [("{}(11, 5) da 2 en vez de 3", "example"), ("{} is wrong", "written")]
 )
-def test_other_languages_get_proof_too(tmp_path, program, goal, proof):
+def test_other_languages_get_proof_too(tmp_path, program, goal, proof, warm_go):
     if not shutil.which(program):
         pytest.skip(f"needs {program}")
     files, name, body, test = OTHERS[program]
     with FakeOllama(writer(body, Reproduction=test), [SMALL]) as server:
-        result = run_agent(make_repo(tmp_path / "r", files), goal=goal.format(name), host=server.url).result
+        repo = make_repo(tmp_path / "r", files)
+        result = run_agent(repo, goal=goal.format(name), host=server.url, sandbox=warm_go).result
     assert (result.evidence, result.proof) == ("fixed", proof)
 
 

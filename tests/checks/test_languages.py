@@ -77,10 +77,11 @@ def test_compiler_errors_go_one_by_one(project):
     assert (len(built.fixed), [f.test_name for f in built.remaining]) == (2, ["adds"])
 
 
-def test_go(project, impatient):
+def test_go(project, impatient, warm_go):
     require_program("go")
     calc = project(
-        {"go.mod": "module example/calc\ngo 1.20\n", "sum/calc.go": GO, "sum/calc_test.go": GO_TESTS}
+        {"go.mod": "module example/calc\ngo 1.20\n", "sum/calc.go": GO, "sum/calc_test.go": GO_TESTS},
+        sandbox=warm_go,
     )
     (failure,) = calc.baseline.failures
     assert brief(failure) == ("got -1, want 3", "sum/calc_test.go", "TestAdd")
