@@ -6,6 +6,7 @@ import inspect
 import json
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
@@ -22,6 +23,7 @@ from ruchat.config.settings import USER_ONLY, Settings
 FOLDER = Path(__file__).parents[1] / "docs" / "reference"
 GENERATED = "<!-- Written by scripts/reference.py. Change the code, and run that. -->"
 EVERYWHERE = {"--repo", "--json"}
+SHARED_FROM = 3  # commands
 MADE_BY_CALLERS = (ruchat.RuchatError, ruchat.Session)  # ruchat calls the other constructors itself
 
 
@@ -31,8 +33,25 @@ def table(headings: tuple[str, ...], rows: list[tuple[str, ...]]) -> Iterator[st
     yield from [""] * bool(rows)
 
 
-def commands(command: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
-    if path:
+def walk(command: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    yield from [(path, command)] * bool(path)
+    for name in command.list_commands(None) if hasattr(command, "commands") else ():
+        yield from walk(command.get_command(None, name), (*path, name))
+
+
+def meanings(command: Any) -> dict[str, Any]:
+    """Its parameters, by their lines."""
+    described = (each for each in command.params if each.help and EVERYWHERE.isdisjoint(each.opts))
+    return {f"- `{spelling(each)}`: {' '.join(each.help.split())}": each for each in described}
+
+
+def commands(root: Any) -> Iterator[str]:
+    """What several commands take is explained once."""
+    found = list(walk(root))
+    counts = Counter(line for _, command in found for line in meanings(command))
+    shared = [line for line, count in counts.items() if count >= SHARED_FROM]
+    yield from ("Several commands take these:", "", *shared, "")
+    for path, command in found:
         arguments = [each for each in command.params if each.param_type_name == "argument"]
         text, _, example = inspect.cleandoc(command.help or "").partition("\n\nExample: ")
         usage = " ".join([*path, *map(spelling, arguments)])
@@ -42,10 +61,10 @@ def commands(command: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
             text + f" Example: `{example}`" * bool(example),
             "",
         )
-        described = [each for each in command.params if each.help and EVERYWHERE.isdisjoint(each.opts)]
-        yield from table(("Takes", "Meaning"), [(f"`{spelling(each)}`", each.help) for each in described])
-    for name in command.list_commands(None) if hasattr(command, "commands") else ():
-        yield from commands(command.get_command(None, name), (*path, name))
+        lines = [line for line in meanings(command) if line not in shared]
+        also = [each for line, each in meanings(command).items() if line in shared and each not in arguments]
+        lines += ["- " + ", ".join(f"`{each.opts[0]}`" for each in also)] * bool(also)
+        yield from [*lines, ""] * bool(lines)
 
 
 def spelling(parameter: Any) -> str:
