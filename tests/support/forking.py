@@ -14,6 +14,7 @@ _FORKS.set_forkserver_preload(
         __name__,
         *(f"ruchat.{name}" for name in ("runs.driver", "runs.session", "models.connect", "backlog.board")),
         *("httpcore", "rapidfuzz", "rich.live", "rich.table", "ruchat.retrieval.library", "typer"),
+        *(f"ruchat.{name}" for name in ("bench.scorecard", "doctor.examination", "models.ollama.server")),
     ]
 )
 
