@@ -58,16 +58,22 @@ def test_following_again_repeats_no_event(calc, slow_model, detached):
     assert seen[-1]["status"] == "committed"
 
 
+def living(processes):
+    """Their names. `process_iter` passes over a process that ends while it is read."""
+    found = psutil.process_iter(["name", "status"])
+    return [each.info["name"] for each in found if each in processes and each.info["status"] != "zombie"]
+
+
 def test_kill_ends_a_stuck_run_with_its_children(calc):
     replies = script(calc, {"Worker": [FIX]})
     run = as_json(calc, "agent", GOAL, "--detach", "--check", "sleep 987", "--replies", replies)["run"]
     holder = psutil.Process(json.loads((calc / f".git/ruchat/locks/{run}.lock").read_text())["pid"])
-    until(lambda: any(child.name() == "sleep" for child in holder.children(recursive=True)))
+    until(lambda: "sleep" in living(holder.children(recursive=True)))
     family = [holder, *holder.children(recursive=True)]
     holder.suspend()
 
     assert as_json(calc, "runs", "kill", run)["status"] == "killed"
-    assert all(not each.is_running() or each.status() == "zombie" for each in family)
+    assert not living(family)
 
 
 def test_kill_spares_a_process_that_only_has_the_holders_id(calc):
