@@ -1,7 +1,7 @@
 """Tasks from a repository's own commits: real git, a real environment and the real agent."""
 
 import json
-import sysconfig
+import shutil
 import venv
 
 import pytest
@@ -35,13 +35,15 @@ def commit(root, message, files):
 
 
 @pytest.fixture
-def shop(tmp_path):
+def shop(tmp_path, bare_environment):
     """An editable install, and a module that its build wrote. The newest commit is a task."""
     files = {CODE: HALF, "tests/test_shop.py": TEST, ".gitignore": ".venv\n_version.py\n"}
     root = make_repo(tmp_path / "shop", files)
     venv.create(root / ".venv", symlinks=True)
     [site] = root.glob(".venv/lib/python*/site-packages")
-    (site / "shop.pth").write_text(f"{root / 'lib'}\n{sysconfig.get_path('purelib')}\n")
+    [with_pytest] = bare_environment.glob("lib/python*/site-packages")
+    (site / "shop.pth").write_text(f"{root / 'lib'}\n{with_pytest}\n")
+    shutil.copy(with_pytest / "quick.pth", site)
     write(root, {"lib/shop/_version.py": "version = '1'\n"})
     commit(root, "Make half exact for odd amounts", {CODE: EXACT, "tests/test_shop.py": TEST + ODD})
     return root
