@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import subprocess
 from contextlib import asynccontextmanager
 
@@ -13,6 +12,7 @@ from acp import schema as s
 from ruchat.config.settings import config_dir
 from tests.support.agent import APPROVE, CALC, FIX, GOAL, as_json, cli, command, edit, script, until
 from tests.support.fake_ollama import piece
+from tests.support.forking import connected
 from tests.support.repos import git, write
 from tests.support.running import hanging
 from tests.support.serving import prompt
@@ -52,10 +52,23 @@ class Editor:
 
 
 @asynccontextmanager
+async def agent_for(editor, arguments):
+    with connected("/", ["acp", *map(str, arguments)]) as streams:
+        (_, writer), (reader, unused) = [await asyncio.open_connection(sock=each) for each in streams]
+        agent = acp.connect_to_agent(editor, writer, reader)
+        try:
+            yield agent
+        finally:
+            await agent.close()
+            for each in writer, unused:
+                each.close()
+                await each.wait_closed()
+
+
+@asynccontextmanager
 async def editing(repo, *arguments, session=None):
     editor = Editor()
-    starting = acp.spawn_agent_process(editor, *command("acp", *arguments), env=dict(os.environ), cwd="/")
-    async with starting as (editor.agent, _):
+    async with agent_for(editor, arguments) as editor.agent:
         assert (await editor.agent.initialize(protocol_version=1)).agent_capabilities.load_session
         if session:
             await editor.agent.load_session(cwd=str(repo), session_id=session, mcp_servers=[])

@@ -75,7 +75,9 @@ def script(repo, replies):
 
 def recorded(repo, result):
     with History.open(repo) as history:
-        return Run(result, history.record(result.run).events, history.recorded(result.run))
+        record = history.record(result.run)
+    assert not record.damage
+    return Run(result, record.events, record.context)
 
 
 def run_agent(repo, replies=None, goal=GOAL, files=(), tests=(), sequence=None, order=None, **settings):
